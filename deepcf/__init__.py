@@ -1,0 +1,1 @@
+"""The models: histories in, scores out. Nothing here knows SQL or HTTP."""

@@ -1,0 +1,44 @@
+"""Array types, and operations on ragged rows that are stored end to end."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+
+def run_starts(*columns: Ints) -> Bools:
+    """True where any column differs from the row before."""
+    starts = np.zeros(len(columns[0]), dtype=bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def first_occurrences(values: Ints) -> Bools:
+    order = np.argsort(values, kind="stable")
+    first = np.empty(len(values), dtype=bool)
+    first[order] = run_starts(values[order])
+    return first
+
+
+def offsets_of(lengths: Ints | Bools) -> Ints:
+    """Where each row starts, followed by the total length."""
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges `start .. start + length`, joined."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def places(sorted_rows: Ints) -> Ints:
+    """Each element's position within its run of equal values."""
+    return np.arange(len(sorted_rows)) - np.searchsorted(sorted_rows, sorted_rows)

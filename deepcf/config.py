@@ -1,0 +1,90 @@
+"""Hyper-parameters. A checkpoint stores the ones that its model was built with."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+ModelName: TypeAlias = Literal[
+    "deepcf-a-live",
+    "deepcf-a",
+    "neumf",
+    "mlp-a",
+    "mlp",
+    "gmf",
+    "bpr",
+    "eals",
+    "itemknn",
+    "itempop",
+    "trending",
+    "buy-again",
+]
+DEFAULT_MODEL: ModelName = "deepcf-a-live"
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "mlp-a"]
+
+
+class ModelConfig(BaseModel):
+    """Enough, as it is, for a model that has no settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class NetworkConfig(ModelConfig):
+    mlp_size: NonNegativeInt  # of each of the MLP branch's two embeddings
+    layers: tuple[PositiveInt, ...] = Field(min_length=1)
+    dropout: float = Field(ge=0, le=0.95)
+    negatives: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: float = Field(ge=0)
+    epochs: PositiveInt  # at most: validation may stop sooner
+
+
+class Pool(ModelConfig):
+    """A sum of item embeddings, each weighted by exp(-per_step * steps - per_day * days) ago."""
+
+    per_step: float = 0.0
+    per_day: float = 0.0
+
+
+class LiveConfig(NetworkConfig):
+    gmf_size: PositiveInt
+    pools: tuple[Pool, ...] = Field(min_length=1)
+    gated_layers: tuple[PositiveInt, ...]
+    as_sets: float = Field(ge=0, le=1)  # the share of histories trained on without their order
+    neighbours: PositiveInt = 100
+    without: tuple[Part, ...] = ()
+    mlp_size: PositiveInt = 16
+    layers: tuple[PositiveInt, ...] = Field((32, 16), min_length=1)
+    weight_decay: float = Field(0.01, ge=0)
+
+
+class NcfConfig(NetworkConfig):
+    """A branch whose size is 0 is switched off."""
+
+    gmf_size: NonNegativeInt
+    attention: bool
+    pretrain: bool = False
+
+
+class FactorConfig(ModelConfig):
+    factors: PositiveInt = 16
+    epochs: PositiveInt
+    weight_decay: float = Field(ge=0)
+
+
+class BprConfig(FactorConfig):
+    epochs: PositiveInt = 100
+    weight_decay: float = Field(0.003, ge=0)
+    learning_rate: PositiveFloat = 0.05
+
+
+class EalsConfig(FactorConfig):
+    epochs: PositiveInt = 40
+    weight_decay: float = Field(1.0, ge=0)
+    missing_weight: PositiveFloat = 0.2  # of an unobserved pair, on average
+    popularity_power: float = Field(0.25, ge=0)
+
+
+class KnnConfig(ModelConfig):
+    neighbours: PositiveInt = 100

@@ -1,0 +1,77 @@
+"""The MLP-A branch and the output layer of `deepcf-a-live`."""
+
+import torch
+from torch import Tensor, nn
+
+from deepcf.attention import Term, Tower
+from deepcf.config import LiveConfig, Part
+from deepcf.signals import ITEM, OWN, RELATED, USER
+
+# A candidate's features, in order: the GMF score, then the related, item and own signals.
+GROUPS = (1, RELATED, ITEM, OWN)
+FEATURES = sum(GROUPS)
+# The part that each feature belongs to, for leaving parts out. GMF and popularity always stay.
+PARTS: list[Part | None] = [None]
+PARTS += ["neighbours"] * RELATED + [None] + ["trend"] * (ITEM - 2) + ["repeats"] * (1 + OWN)
+
+
+class Head(nn.Module):
+    """score = output layer over [GMF; signals; MLP-A's last hidden layer].
+
+    MLP-A reads a user's and an item's embedding through attention, and the signals beside them.
+    The weights of GMF and the signals vary with the user, but stay linear in the item. So that
+    part can be computed for the whole catalogue, to find the candidates.
+    """
+
+    used: Tensor  # [FEATURES]
+    centre: Tensor  # [FEATURES + USER]
+    scale: Tensor
+
+    def __init__(self, config: LiveConfig) -> None:
+        super().__init__()
+        self.deep_share = float("mlp-a" not in config.without)
+        self.user_embedding = nn.Parameter(
+            torch.randn(config.gmf_size + 1, config.mlp_size) * 0.005
+        )
+        self.item_embedding = nn.Parameter(
+            torch.randn(config.gmf_size + 1, config.mlp_size) * 0.005
+        )
+        self.tower = Tower(config.mlp_size, config.layers, attention=True)
+        self.candidate_layer = nn.Linear(FEATURES, config.layers[0], bias=False)
+        self.user_layer = nn.Linear(USER, config.layers[0], bias=False)
+        self.hidden_weights = nn.Parameter(torch.zeros(config.layers[-1]))
+        self.weights = nn.Parameter(torch.tensor([0.5] + [0.25] * RELATED + [0.0] * (ITEM + OWN)))
+        self.user_weights = nn.Parameter(torch.zeros(USER, FEATURES))
+        self.register_buffer(
+            "used", torch.tensor([float(part not in config.without) for part in PARTS])
+        )
+        self.register_buffer("centre", torch.zeros(FEATURES + USER))
+        self.register_buffer("scale", torch.zeros(FEATURES + USER))
+
+    def calibrate(self, features: Tensor, user: Tensor) -> None:
+        """Standardises each input. One that never varied in training is ignored from now on."""
+        spread = torch.cat([features.std(0, correction=0) * self.used, user.std(0, correction=0)])
+        self.centre = torch.cat([features.mean(0), user.mean(0)])
+        self.scale = torch.where(spread > 1e-5, 1 / spread.clamp(min=0.3), 0.0)
+
+    def item_term(self, q: Tensor) -> Term:
+        return self.tower.item_term(q @ self.item_embedding)
+
+    def linear_weights(self, user: Tensor) -> Tensor:
+        """[rows, FEATURES]"""
+        weights = torch.addmm(self.weights, self._standard(user), self.user_weights, alpha=0.3)
+        return weights * self.used
+
+    def forward(
+        self, p: Tensor, user: Tensor, item: Term, features: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The linear part of the scores and MLP-A's part, each [rows, candidates]."""
+        linear = (features * self.linear_weights(user).unsqueeze(1)).sum(-1)
+        weight = self.candidate_layer.weight * self.scale[:FEATURES]
+        shift = self.user_layer(self._standard(user)) - weight @ self.centre[:FEATURES]
+        extra = (features @ weight.T).add_(shift.unsqueeze(1))
+        hidden = self.tower(self.tower.user_term(p.unsqueeze(1) @ self.user_embedding), item, extra)
+        return linear, (hidden * (self.hidden_weights * self.deep_share)).sum(-1)
+
+    def _standard(self, user: Tensor) -> Tensor:
+        return ((user - self.centre[FEATURES:]) * self.scale[FEATURES:]).clamp(-3, 3)

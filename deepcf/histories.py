@@ -1,0 +1,154 @@
+"""What still stands of each user's events, once returns and dislikes are applied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from deepcf.arrays import Bools, Floats, Ints, offsets_of, ranges, run_starts
+from deepcf.events import DAY, EARLIEST_TIME, Events, Role
+
+# A longer pause counts as this long, so that one event today does not erase an old export.
+LONGEST_PAUSE_DAYS = 60.0
+
+
+@dataclass(frozen=True)
+class Clock:
+    now: int
+    repeat_after: int | None = None  # how long a consumed item stays seen; by default for good
+
+
+@dataclass(frozen=True)
+class Histories:
+    """A batch of histories, end to end, oldest event first. Each holds positives and dislikes."""
+
+    users: Ints  # [rows]
+    offsets: Ints  # [rows + 1]
+    events: Events
+
+    @classmethod
+    def of(cls, events: Events, users: Ints | None = None) -> Self:
+        """One history for each of `users` (sorted; by default all who have events)."""
+        if users is None:
+            users = events.user[run_starts(events.user)]
+        standing = _standing(events)
+        kept = events if standing.all() else events[standing]
+        return cls(users, np.append(np.searchsorted(kept.user, users), len(kept)), kept)
+
+    @classmethod
+    def join(cls, parts: Sequence["Histories"]) -> Self:
+        if len(parts) == 1:
+            return cls(parts[0].users, parts[0].offsets, parts[0].events)
+        lengths = np.concatenate([part.lengths for part in parts])
+        users = np.concatenate([part.users for part in parts])
+        return cls(
+            users, offsets_of(lengths), Events(*Events.columns([part.events for part in parts]))
+        )
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def take(self, rows: Ints, starts: Ints | None = None, ends: Ints | None = None) -> Self:
+        """The given rows, whole or only their events from `starts` up to `ends`."""
+        starts = self.offsets[rows] if starts is None else starts
+        lengths = (self.offsets[rows + 1] if ends is None else ends) - starts
+        return type(self)(
+            self.users[rows], offsets_of(lengths), self.events[ranges(starts, lengths)]
+        )
+
+    def where(self, keep: Bools) -> Self:
+        """The same rows, with only some of their events."""
+        if keep.all():
+            return self
+        return type(self)(self.users, offsets_of(keep)[self.offsets], self.events[keep])
+
+    def latest(self, count: int) -> Self:
+        if self.lengths.max(initial=0) <= count:
+            return self
+        return self.where(self.offsets[1:][self.row] - np.arange(len(self.events)) <= count)
+
+    def with_items(self, item: Ints) -> Self:
+        """Each event's item replaced, less the events for which that is -1."""
+        return replace(self, events=replace(self.events, item=item)).where(item >= 0)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def row(self) -> Ints:
+        """Each event's row."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    @cached_property
+    def step(self) -> Ints:
+        """Each event's step, counted through the whole batch."""
+        return np.cumsum(run_starts(self.row, self.events.moment), dtype=np.int32) - 1
+
+    @cached_property
+    def pause(self) -> Floats:
+        """Days between each event and the one before it in its row."""
+        pause = np.diff(self.events.moment, prepend=0) / DAY
+        pause[run_starts(self.row) | ~self.events.timed] = 0
+        return np.minimum(pause, LONGEST_PAUSE_DAYS).astype(np.float32)
+
+    @cached_property
+    def steps_back(self) -> Floats:
+        """How many steps lie between each event and the end of its row."""
+        return self._until_end(self.step)
+
+    @cached_property
+    def days_back(self) -> Floats:
+        return self._until_end(np.cumsum(self.pause, dtype=np.float64))
+
+    def cells(self, n_items: int) -> Ints:
+        """Each event's place in a flattened [rows, n_items] matrix."""
+        return self.row.astype(np.int64) * n_items + self.events.item
+
+    def total(self, values: Floats | Bools) -> Floats:
+        """The sum of `values` over each row's events."""
+        return np.bincount(self.row, values, len(self)).astype(np.float32)
+
+    def seen(self, clock: Clock) -> Bools:
+        """The events that make their item seen. An untimed event counts as long ago."""
+        role, moment = self.events.role, self.events.moment
+        consumed = role == Role.CONSUMED
+        if clock.repeat_after is not None:
+            consumed &= moment > clock.now - clock.repeat_after
+        browsed = (role == Role.BROWSED) & (moment > max(clock.now - DAY, EARLIEST_TIME))
+        return np.asarray(consumed | browsed)
+
+    def _until_end(self, clock: Ints | Floats) -> Floats:
+        return np.asarray(clock[self.offsets[1:][self.row] - 1] - clock, dtype=np.float32)
+
+
+def _standing(events: Events) -> Bools:
+    standing: Bools = events.weight > 0
+    disliked = events.role == Role.DISLIKED
+    revoking = disliked | (events.value < 0)
+    if not revoking.any():
+        return standing
+    pair = events.pair
+    touched = np.flatnonzero(np.isin(pair, pair[revoking]))
+    touched = touched[np.argsort(pair[touched], kind="stable")]
+    # Walk each such user and item backwards: what comes later decides what stands.
+    current, returned, rejected, liked = -1, 0.0, False, False
+    for index in touched[::-1].tolist():
+        if pair[index] != current:
+            current, returned, rejected, liked = pair[index], 0.0, False, False
+        value = float(events.value[index])
+        if disliked[index]:
+            standing[index] = not (liked or rejected)
+            rejected = True
+        elif value < 0:
+            returned -= value
+        elif standing[index]:
+            if returned > 0 and events.role[index] == Role.CONSUMED:
+                amount = 1.0 if np.isnan(value) else value
+                standing[index] = amount > returned * (1 + 1e-6)
+                returned = max(returned - amount, 0.0)
+            standing[index] &= not rejected
+            liked |= bool(standing[index])
+    return standing

@@ -1,0 +1,43 @@
+"""What every model offers: one batched `predict`."""
+
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+from torch import Tensor, nn
+
+from deepcf.arrays import Bools
+from deepcf.config import ModelConfig
+from deepcf.histories import Histories
+
+Query = TypeVar("Query")
+
+
+class Model(nn.Module, ABC, Generic[Query]):
+    """Items are the model's own indices. A query is the user's side, computed once for a batch."""
+
+    # False where `survey` only finds candidates, which `predict` must then score.
+    survey_is_exact = True
+
+    def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
+        super().__init__()
+        self.config, self.n_items, self.n_users = config, n_items, n_users
+
+    def prepare(self) -> None:
+        """Computes what depends on the weights alone. Call it whenever they have changed."""
+        self.eval()
+
+    def knows(self, histories: Histories) -> Bools:
+        """The rows that this model can score. The rest get the fallback."""
+        return histories.total(histories.events.weight) > 0
+
+    @abstractmethod
+    def encode(self, histories: Histories) -> Query:
+        """The query for histories that the model knows."""
+
+    @abstractmethod
+    def predict(self, query: Query, candidates: Tensor) -> Tensor:
+        """Scores [rows, candidates]. Each is independent of the other rows and candidates."""
+
+    @abstractmethod
+    def survey(self, query: Query) -> Tensor:
+        """A new tensor [rows, n_items], from which the best are taken as candidates."""

@@ -1,0 +1,106 @@
+"""Models that look a user up by key, and so know only the users they were trained on."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deepcf.arrays import Bools
+from deepcf.attention import Term, Tower
+from deepcf.config import FactorConfig, ModelConfig, NcfConfig
+from deepcf.histories import Histories
+from deepcf.models.base import Model
+
+# Pairs scored at a time over the whole catalogue: few enough to stay in the CPU's cache.
+PAIRS_AT_ONCE = 4096
+
+
+class ById(Model[Tensor]):
+    """The query is the users' indices."""
+
+    users: Tensor  # [n_users], sorted keys
+
+    def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
+        super().__init__(config, n_items, n_users)
+        self.register_buffer("users", torch.zeros(n_users, dtype=torch.int64))
+
+    def knows(self, histories: Histories) -> Bools:
+        return np.asarray(self.users[self.encode(histories)].numpy() == histories.users)
+
+    def encode(self, histories: Histories) -> Tensor:
+        keys = torch.from_numpy(histories.users.astype(np.int64))
+        return torch.searchsorted(self.users, keys).clamp_(max=self.n_users - 1)
+
+
+class Factors(ById):
+    """A dot product, as BPR and eALS both learn."""
+
+    user_factors: Tensor
+    item_factors: Tensor
+    item_bias: Tensor
+    config: FactorConfig
+
+    def __init__(self, config: FactorConfig, n_items: int, n_users: int) -> None:
+        super().__init__(config, n_items, n_users)
+        self.register_buffer("user_factors", torch.zeros(n_users, config.factors))
+        self.register_buffer("item_factors", torch.zeros(n_items, config.factors))
+        self.register_buffer("item_bias", torch.zeros(n_items))
+
+    def predict(self, query: Tensor, candidates: Tensor) -> Tensor:
+        products = self.user_factors[query].unsqueeze(1) * self.item_factors[candidates]
+        return products.sum(-1) + self.item_bias[candidates]
+
+    def survey(self, query: Tensor) -> Tensor:
+        return torch.addmm(self.item_bias, self.user_factors[query], self.item_factors.T)
+
+
+class Ncf(ById):
+    """DeepCF-A, and with parts switched off NeuMF, MLP-A, MLP and GMF. Scores are logits."""
+
+    config: NcfConfig
+
+    def __init__(self, config: NcfConfig, n_items: int, n_users: int) -> None:
+        super().__init__(config, n_items, n_users)
+        # Each row holds the GMF embedding, then the MLP's: one look-up serves both branches.
+        self.sizes = [config.gmf_size, config.mlp_size]
+        self.user_embeddings = nn.Parameter(torch.randn(n_users, sum(self.sizes)) * 0.01)
+        self.item_embeddings = nn.Parameter(torch.randn(n_items, sum(self.sizes)) * 0.01)
+        self.tower = None
+        if config.mlp_size:
+            self.tower = Tower(
+                config.mlp_size, config.layers, attention=config.attention, dropout=config.dropout
+            )
+        hidden = config.layers[-1] if config.mlp_size else 0
+        self.gmf_output = nn.Parameter(torch.ones(config.gmf_size))
+        self.mlp_output = nn.Parameter(torch.randn(hidden) / max(hidden, 1) ** 0.5)
+        self.output_bias = nn.Parameter(torch.zeros(()))
+
+    @torch.no_grad()
+    def prepare(self) -> None:
+        super().prepare()
+        self.catalogue = self._item_side(self.item_embeddings)
+
+    def predict(self, query: Tensor, candidates: Tensor) -> Tensor:
+        if self.training and candidates.numel() < self.n_items:
+            return self._score(
+                query, *self._item_side(functional.embedding(candidates, self.item_embeddings))
+            )
+        q, term = self._item_side(self.item_embeddings) if self.training else self.catalogue
+        return self._score(query, functional.embedding(candidates, q), term and term.at(candidates))
+
+    def survey(self, query: Tensor) -> Tensor:
+        q, term = self.catalogue
+        parts = query.split(max(PAIRS_AT_ONCE // self.n_items, 1))
+        return torch.cat([self._score(users, q, term) for users in parts])
+
+    def _item_side(self, embeddings: Tensor) -> tuple[Tensor, Term | None]:
+        gmf, mlp = embeddings.split(self.sizes, -1)
+        return gmf.contiguous(), self.tower.item_term(mlp) if self.tower else None
+
+    def _score(self, users: Tensor, q: Tensor, term: Term | None) -> Tensor:
+        gmf, mlp = functional.embedding(users[:, None], self.user_embeddings).split(self.sizes, -1)
+        scores: Tensor = (gmf * self.gmf_output * q).sum(-1) + self.output_bias
+        if self.tower is None or term is None:
+            return scores
+        hidden: Tensor = self.tower(self.tower.user_term(mlp), term)
+        return scores + hidden @ self.mlp_output
