@@ -1,0 +1,1 @@
+"""Events in, checkpoint and scores out. Nothing here knows SQL or HTTP."""

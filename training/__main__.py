@@ -1,0 +1,58 @@
+"""`python -m training`: from a snapshot file to a checkpoint, with no database.
+
+Under `torchrun` it trains across GPUs and hosts.
+"""
+
+import shutil
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deepcf.config import DEFAULT_MODEL
+from deepcf.errors import DeepCFError
+from training import cli, processes
+from training.pipeline import train
+from training.progress import progress_bar, silent
+from training.resume import Plan, resumable
+from training.run import Run, choose_device
+from training.scores import Evaluation
+from training.snapshot import Snapshot
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def main(
+    snapshot: Annotated[Path, typer.Argument(help="From `deepcf snapshot`.")],
+    output: Annotated[Path, typer.Argument(help="The checkpoint folder to create.")],
+    model: cli.ModelOption = None,
+    device: cli.DeviceOption = None,
+    seed: cli.Seed = 0,
+    max_minutes: cli.MaxMinutes = None,
+    config: cli.Config = None,
+) -> None:
+    """Train from a snapshot file. An interrupted run goes on from its last epoch."""
+    if output.exists():
+        raise DeepCFError(f"{output} exists already; name a new folder.")
+    deadline, chosen = cli.deadline_in(max_minutes), choose_device(device or "auto")
+    events, work = Snapshot.load(snapshot), output.with_name(f"{output.name}.unfinished")
+    options = cli.options_from({"config": config})
+    plan = Plan(model=model or DEFAULT_MODEL, options=options, seed=seed, events=events.digest)
+    with processes.joined(chosen):
+        leads = processes.rank() == 0
+        if leads:
+            resumable(work, plan)
+        with progress_bar() if leads else nullcontext(silent) as report:
+            checkpoint = train(
+                events, plan.model, options, Run(seed, chosen, deadline, work, report)
+            )
+    if leads:
+        checkpoint.save(output)
+        shutil.rmtree(work)
+        typer.echo(Evaluation.model_validate(checkpoint.scores).verdict(plan.model), err=True)
+
+
+if __name__ == "__main__":
+    cli.exit_with_one_sentence(app)

@@ -1,0 +1,87 @@
+"""Counts which items go together, to fill the neighbour tables."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from deepcf.arrays import Ints
+from deepcf.histories import Histories
+from deepcf.neighbours import Neighbours
+
+# Pairs grow with the square of a history's length, so only its newest events are counted.
+LONGEST_HISTORY = 400
+PAIRS_AT_ONCE = 8_000_000
+SOURCE_POWER, TARGET_POWER = 0.7, 0.3
+WINDOW_STEPS, WINDOW_DECAY, BACKWARD_WEIGHT = 8, 0.75, 0.5
+
+
+def count_together(table: Neighbours, histories: Histories) -> None:
+    """Neighbours by having the same users, with long histories counting less."""
+    histories = _positives(histories)
+    had = _incidence(histories, histories.row, len(table.items))
+    _fill(
+        table, histories, had.T.tocsr(), sparse.diags_array(np.maximum(had.sum(1), 1) ** -0.5) @ had
+    )
+
+
+def count_nearby(table: Neighbours, histories: Histories) -> None:
+    """Neighbours by coming in the same step or a close one, and most of all by coming next."""
+    histories = _positives(histories)
+    steps = _incidence(histories, histories.step, len(table.items))
+    steps = sparse.csr_array(sparse.diags_array(np.maximum(steps.sum(1), 1) ** -0.5) @ steps)
+    owner = np.zeros(steps.shape[0], dtype=np.int32)
+    owner[histories.step] = histories.row
+    _fill(table, histories, steps.T.tocsr(), steps, owner)
+
+
+def _positives(histories: Histories) -> Histories:
+    return histories.where(histories.events.weight > 0).latest(LONGEST_HISTORY)
+
+
+def _incidence(histories: Histories, rows: Ints, n_items: int) -> sparse.csr_array:
+    events = histories.events
+    matrix = sparse.csr_array((events.weight, (rows, events.item)), shape=(rows[-1] + 1, n_items))
+    return matrix.minimum(1)
+
+
+def _window(left: sparse.csr_array, owner: Ints) -> sparse.csr_array:
+    """Spreads each entry of `left` [items, steps] over the steps around it of the same user."""
+    lags = np.arange(-WINDOW_STEPS, WINDOW_STEPS + 1, dtype=np.int32)
+    weights = WINDOW_DECAY ** np.maximum(abs(lags) - 1, 0) * np.where(lags > 0, 1, BACKWARD_WEIGHT)
+    steps = left.indices[:, None] + lags
+    inside = steps.clip(0, len(owner) - 1)
+    same = (steps == inside) & (owner[inside] == owner[left.indices, None])
+    data = left.data[:, None] * weights.astype(np.float32) * same
+    spread = sparse.csr_array((data.ravel(), inside.ravel(), left.indptr * len(lags)), left.shape)
+    spread.eliminate_zeros()
+    return spread
+
+
+def _fill(
+    table: Neighbours,
+    histories: Histories,
+    left: sparse.csr_array,
+    right: sparse.csr_array,
+    owner: Ints | None = None,
+) -> None:
+    """Keeps the best of each row of left @ right, a block of rows at a time."""
+    n_items, count = table.items.shape
+    counts = np.bincount(histories.events.item, minlength=n_items).astype(np.float32) + 1
+    right = sparse.csr_array(right @ sparse.diags_array(counts**-TARGET_POWER))
+    work = left.sign() @ np.diff(right.indptr) * (1 if owner is None else 2 * WINDOW_STEPS + 1)
+    blocks = np.cumsum(work) // PAIRS_AT_ONCE
+    items, weights = np.zeros((n_items, count), np.int32), np.zeros((n_items, count), np.float32)
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(blocks)) + 1), n_items]):
+        block = left[start:stop]
+        scores = (block if owner is None else _window(block, owner)) @ right
+        for item, (first, last) in enumerate(pairwise(scores.indptr.tolist()), start):
+            others, values = scores.indices[first:last], scores.data[first:last]
+            values[others == item] = 0
+            if len(values) > count:
+                best = np.argpartition(values, -count)[-count:]
+                others, values = others[best], values[best]
+            items[item, : len(others)], weights[item, : len(others)] = others, values
+    table.items = torch.from_numpy(items)
+    table.weights = torch.from_numpy(weights * counts[:, None] ** -SOURCE_POWER)

@@ -1,0 +1,57 @@
+"""Each model's settings, from the shape of the data. None depends on which data set it is."""
+
+from typing import Any
+
+import numpy as np
+
+from deepcf.config import ModelName
+from deepcf.errors import DeepCFError
+from deepcf.histories import Histories
+from training.live_defaults import live_settings
+from training.options import Options
+
+PAPER_FACTORS = 16
+# The paper's five networks: whether each has a GMF branch, an MLP branch, and attention.
+BRANCHES: dict[ModelName, tuple[bool, bool, bool]] = {
+    "gmf": (True, False, False),
+    "mlp": (False, True, False),
+    "mlp-a": (False, True, True),
+    "neumf": (True, True, False),
+    "deepcf-a": (True, True, True),
+}
+
+
+def settings_for(
+    name: ModelName, options: Options, histories: Histories, n_items: int, seconds: float
+) -> dict[str, Any]:
+    given = options.given
+    if name == "deepcf-a-live":
+        recency = "recency" not in (options.without or ())
+        return live_settings(histories, n_items, seconds, recency=recency) | given
+    if name in BRANCHES:
+        return _paper_network(name, given, len(histories.events))
+    return given
+
+
+def _paper_network(name: ModelName, given: dict[str, Any], n_events: int) -> dict[str, Any]:
+    has_gmf, has_mlp, attention = BRANCHES[name]
+    unused = {"gmf_size": not has_gmf, "pretrain": not (has_gmf and has_mlp)}
+    unused |= dict.fromkeys(["mlp_size", "layers", "dropout"], not has_mlp)
+    for option in given:
+        if unused.get(option) or (option.endswith("_size") and given[option] == 0):
+            raise DeepCFError(
+                f"The option {option.replace('_', '-')} does not suit {name}; leave it out."
+            )
+    factors = given.pop("factors", PAPER_FACTORS)
+    return {
+        "gmf_size": (max(factors // 2, 1) if has_mlp else factors) * has_gmf,
+        "mlp_size": 2 * factors * has_mlp,
+        "layers": (4 * factors, 2 * factors, factors),
+        "attention": attention,
+        "dropout": 0.0,
+        "negatives": 4,
+        "batch_size": int(np.clip(n_events // 50, 640, 20_480)),
+        "learning_rate": 0.005,
+        "weight_decay": 0.05,
+        "epochs": 40,
+    } | given

@@ -1,0 +1,210 @@
+"""The one training loop: warm-up, weight averaging, early stopping, time limits and resuming."""
+
+import copy
+import math
+import time
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from deepcf.errors import DeepCFError
+from training import processes
+from training.progress import Epoch, Progress
+from training.resume import LoopState, load_state, save_state
+from training.run import Run
+
+WARM_UP_STEPS = 30
+# The running average of the weights reaches back over this share of the steps so far.
+AVERAGED_SHARE = 0.15
+AVERAGE_EVERY = 4
+# A smaller relative gain in the validation score does not earn more epochs.
+WORTHWHILE_GAIN = 0.003
+
+
+class Objective(nn.Module, ABC):
+    """A network with its training data. Calling it on a batch gives the loss."""
+
+    def __init__(self, network: nn.Module, steps: int) -> None:
+        super().__init__()
+        self.network, self.steps = network, steps
+
+    def hold(self, **arrays: NDArray[Any]) -> None:
+        """Keeps arrays as tensors that move to the device with the network."""
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+    @abstractmethod
+    def batches(self, epoch: int) -> Iterator[Tensor]:
+        """One epoch's `steps` batches."""
+
+    def parameter_groups(self, schedule: "Schedule") -> list[dict[str, Any]]:
+        return [{"params": list(self.network.parameters())}]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    stage: str
+    epochs: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    patience: int = 3
+    deadline: float = math.inf  # on the monotonic clock
+
+
+def fit(
+    objective: Objective,
+    schedule: Schedule,
+    run: Run,
+    validate: Callable[[], float] | None = None,
+) -> list[Epoch]:
+    """Trains the objective's network, and leaves it on the CPU in evaluation mode.
+
+    With `validate`, which scores the network as it stands, the learning rate stays constant and
+    the result is the running average of the weights at its best score. That makes any epoch a
+    good place to stop. Without it, the rate falls to zero and the result is the last weights.
+    """
+    network = objective.network
+    best = _copy(network)
+    objective.to(run.device).train()
+    step = _Stepper(objective, schedule, run, anneal=validate is None)
+    curve: list[Epoch] = []
+    if state := load_state(run, schedule.stage):
+        network.load_state_dict(state.weights)
+        step.restore(state)
+        curve, best = state.curve, state.best
+
+    while not finished(curve, schedule.epochs, schedule.patience) and not (
+        curve and step.out_of_time()
+    ):
+        with _without_denormals():
+            loss = step.epoch(len(curve), curve[-1].score if curve else None)
+        weights, score = _copy(network), None
+        if validate is None:
+            best = weights
+        else:
+            network.to("cpu").eval().load_state_dict(step.average.state_dict())
+            score = processes.agreed(validate())
+            if score >= max((epoch.score or 0.0 for epoch in curve), default=-math.inf):
+                best = _copy(network)
+            network.to(run.device).train().load_state_dict(weights)
+        curve.append(Epoch(stage=schedule.stage, loss=loss, score=score, seconds=step.lap()))
+        state = LoopState(curve, weights, _copy(step.average), best, step.moments())
+        save_state(run, schedule.stage, state)
+
+    objective.to("cpu").eval()
+    network.load_state_dict(best)
+    return curve
+
+
+class _Stepper:
+    def __init__(self, objective: Objective, schedule: Schedule, run: Run, *, anneal: bool) -> None:
+        self.objective, self.schedule, self.run, self.anneal = objective, schedule, run, anneal
+        self.module = processes.synchronised(objective)
+        self.average = copy.deepcopy(objective.network).requires_grad_(False)
+        self.optimizer = torch.optim.AdamW(
+            objective.parameter_groups(schedule),
+            lr=schedule.learning_rate,
+            betas=(0.9, 0.98),
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+        self.rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.steps = max(objective.steps // processes.count(), 1)
+        self.started = self.lapped = time.monotonic()
+
+    def epoch(self, epoch: int, score: float | None) -> float:
+        """Returns the mean loss: the only value that the host waits for."""
+        schedule, device = self.schedule, self.run.device
+        total, done = torch.zeros((), device=device), 0
+        for batch in self._own_batches(epoch):
+            number = epoch * self.steps + done + 1
+            share = max((number - 1) / (schedule.epochs * self.steps), self._time_share())
+            if share >= 1 and done:
+                break
+            factor = min(1.0, number / WARM_UP_STEPS) * (max(1 - share, 0) if self.anneal else 1)
+            for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
+                group["lr"] = rate * factor
+            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+                loss = self.module(batch)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+            total += loss.detach()
+            done += 1
+            if not self.anneal and (done % AVERAGE_EVERY == 0 or done == self.steps):
+                self._update_average(number)
+            self.run.report(Progress(schedule.stage, share, None, score))
+        mean = total.item() / done
+        if not math.isfinite(mean):
+            raise DeepCFError("Training diverged; try a lower --learning-rate.")
+        self.run.report(Progress(schedule.stage, share, mean, score))
+        return mean
+
+    def out_of_time(self) -> bool:
+        return self._time_share() >= 1
+
+    def lap(self) -> float:
+        last, self.lapped = self.lapped, time.monotonic()
+        return self.lapped - last
+
+    def moments(self) -> dict[int, dict[str, Tensor]]:
+        moments: dict[int, dict[str, Tensor]] = self.optimizer.state_dict()["state"]
+        return moments
+
+    def restore(self, state: LoopState) -> None:
+        self.average.load_state_dict(state.average)
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state.moments})
+
+    def _own_batches(self, epoch: int) -> Iterator[Tensor]:
+        # Seeding each epoch afresh makes a resumed run equal to an unbroken one. Every process
+        # draws the same order, takes its own share of it, and then goes its own random way.
+        seed = zlib.crc32(f"{self.run.seed} {self.schedule.stage} {epoch}".encode())
+        torch.manual_seed(seed)
+        first = processes.rank() % self.objective.steps
+        batches = islice(self.objective.batches(epoch), first, None, processes.count())
+        for index, batch in enumerate(islice(batches, self.steps)):
+            if index == 0:
+                torch.manual_seed(seed + 1 + processes.rank())
+            yield batch
+
+    def _time_share(self) -> float:
+        if self.schedule.deadline == math.inf:
+            return 0.0
+        allowed = max(self.schedule.deadline - self.started, 1e-9)
+        return processes.agreed((time.monotonic() - self.started) / allowed)
+
+    @torch.no_grad()
+    def _update_average(self, number: int) -> None:
+        share = min(1.0, AVERAGE_EVERY / (AVERAGED_SHARE * number))
+        live = self.objective.network.parameters()
+        for average, weight in zip(self.average.parameters(), live, strict=True):
+            average.lerp_(weight, share)
+
+
+def finished(curve: list[Epoch], epochs: int, patience: int) -> bool:
+    scores = [epoch.score for epoch in curve if epoch.score is not None]
+    earlier, recent = scores[:-patience], scores[-patience:]
+    stalled = bool(earlier) and max(recent) <= max(earlier) * (1 + WORTHWHILE_GAIN)
+    return stalled or len(curve) >= epochs
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """The optimiser's moments for a rare item decay into numbers that a CPU handles slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def _copy(network: nn.Module) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}

@@ -1,0 +1,79 @@
+"""The loop's state after each epoch, so that an interrupted training can go on from there."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from deepcf.checkpoint import FORMAT
+from deepcf.config import ModelName
+from deepcf.files import atomically
+from training import processes
+from training.options import Options
+from training.progress import Epoch
+from training.run import Run
+
+CURVE = TypeAdapter(list[Epoch])
+
+
+class Plan(BaseModel):
+    """Everything that must be the same for a saved state to be of use."""
+
+    model: ModelName
+    options: Options
+    seed: int
+    events: str  # the snapshot's digest
+    format: int = FORMAT
+
+
+def resumable(folder: Path, plan: Plan) -> bool:
+    """Whether the folder holds an unfinished run of this plan. If not, it is readied for one."""
+    stored, wanted = folder / "plan.json", plan.model_dump_json()
+    if stored.exists() and stored.read_text() == wanted:
+        return True
+    shutil.rmtree(folder, ignore_errors=True)
+    with atomically(stored) as scratch:
+        scratch.write_text(wanted)
+    return False
+
+
+@dataclass(frozen=True)
+class LoopState:
+    curve: list[Epoch]
+    weights: dict[str, Tensor]
+    average: dict[str, Tensor]
+    best: dict[str, Tensor]
+    moments: dict[int, dict[str, Tensor]]  # the optimiser's, by parameter
+
+
+def save_state(run: Run, stage: str, state: LoopState) -> None:
+    if run.resume_folder is None or processes.rank() > 0:
+        return
+    groups = {"weights": state.weights, "average": state.average, "best": state.best}
+    groups |= {str(index): moments for index, moments in state.moments.items()}
+    tensors = {
+        f"{group}/{name}": tensor.clone() if group == "best" else tensor  # may be `weights` itself
+        for group, members in groups.items()
+        for name, tensor in members.items()
+    }
+    with atomically(run.resume_folder / f"{stage}.safetensors") as path:
+        save_file(tensors, path, {"curve": CURVE.dump_json(state.curve).decode()})
+
+
+def load_state(run: Run, stage: str) -> LoopState | None:
+    path = run.resume_folder and run.resume_folder / f"{stage}.safetensors"
+    if not processes.agreed(bool(path and path.exists())) or path is None:
+        return None
+    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    with safe_open(path, "pt") as file:
+        curve = CURVE.validate_json(file.metadata()["curve"])
+        for key in file.keys():  # noqa: SIM118 - not a dict
+            group, name = key.split("/")
+            groups[group][name] = file.get_tensor(key).clone()
+    weights, average, best = (groups.pop(group) for group in ("weights", "average", "best"))
+    return LoopState(curve, weights, average, best, {int(key): groups[key] for key in groups})

@@ -1,0 +1,93 @@
+"""The figures of an evaluation, as they are stored with a checkpoint and printed as JSON."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel
+
+from deepcf.config import ModelName
+from training.progress import Epoch
+
+# new: items that the user has not seen, which is what a list holds by default.
+# all: any item (seen=include). repeats: items that they already had (seen=only).
+# sampled: the held-out item among a few given or sampled ones.
+View: TypeAlias = Literal["new", "all", "repeats", "sampled"]
+VIEW_TITLES: dict[View, str] = {
+    "new": "Items new to the user",
+    "all": "All items, repeats allowed",
+    "repeats": "Repeats only",
+    "sampled": "Among sampled items",
+}
+YARDSTICK: ModelName = "trending"
+YARDSTICKS: tuple[ModelName, ...] = (YARDSTICK, "buy-again", "itemknn")
+SPLITS = {"time": "the newest", "last": "users' last", "file": "the test file's"}
+
+
+class Estimate(BaseModel):
+    """A value with its 95% confidence interval over users."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.4f} ±{max(self.high - self.value, self.value - self.low):.4f}"
+
+
+class Band(BaseModel):
+    history: str  # a range of history lengths
+    users: int
+    ndcg: Estimate
+
+
+class Figures(BaseModel):
+    users: int
+    hit_rate: Estimate
+    ndcg: Estimate
+    recall: Estimate
+    coverage: Estimate
+    by_history: list[Band]
+    ndcg_over: dict[str, Estimate] = {}  # the lead over each other model, user by user
+
+
+class ModelScores(BaseModel):
+    views: dict[View, Figures]
+    curve: list[Epoch] = []
+    seconds: float = 0.0  # spent training
+
+
+class Evaluation(BaseModel):
+    split: str
+    k: int
+    train_events: int
+    test_events: int
+    new_users: int  # left out: they have no history before the test
+    models: dict[str, ModelScores]
+
+    @property
+    def method(self) -> str:
+        text = f"Trained on {self.train_events:,} events and tested on "
+        text += f"{SPLITS[self.split]} {self.test_events:,}."
+        left_out = f" Users with no earlier event are left out ({self.new_users:,})."
+        return text + left_out * bool(self.new_users)
+
+    def lead(self, name: str) -> Estimate | None:
+        """The model's NDCG less that of best-sellers."""
+        figures = self.main_figures(name)
+        return figures.ndcg_over.get(YARDSTICK) if figures else None
+
+    def main_figures(self, name: str) -> Figures | None:
+        return next(iter(self.models[name].views.values()), None)
+
+    def verdict(self, name: str) -> str:
+        """Is this model better than showing best-sellers? One sentence."""
+        ours, lead = self.main_figures(name), self.lead(name)
+        if ours is None or lead is None:
+            return f"{name} was not compared with best-sellers."
+        theirs = ours.ndcg.value - lead.value
+        relation = (
+            "better than" if lead.low > 0 else "worse than" if lead.high < 0 else "within noise of"
+        )
+        return (
+            f"{name} is {relation} showing best-sellers: NDCG@{self.k} {ours.ndcg.value:.4f} "
+            f"against {theirs:.4f}, on the held-out events of {ours.users:,} users."
+        )

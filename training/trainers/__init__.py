@@ -1,0 +1,50 @@
+"""A trainer for each model, with the settings that suit the data."""
+
+import math
+
+import torch
+from pydantic import ValidationError
+
+from deepcf.arrays import Ints
+from deepcf.config import EalsConfig, ModelConfig, ModelName
+from deepcf.histories import Histories
+from deepcf.models import KINDS
+from deepcf.models.baselines import Counting
+from deepcf.models.by_id import ById, Factors, Ncf
+from deepcf.models.live import Live
+from training.defaults import settings_for
+from training.options import Options, refusal
+from training.trainers.base import Trainer
+from training.trainers.counting import CountingTrainer
+from training.trainers.factors import BprTrainer, EalsTrainer
+from training.trainers.live import LiveTrainer
+from training.trainers.ncf import NcfTrainer
+
+
+def config_for(
+    name: ModelName, options: Options, histories: Histories, n_items: int, seconds: float = math.inf
+) -> ModelConfig:
+    try:
+        return KINDS[name].config(**settings_for(name, options, histories, n_items, seconds))
+    except ValidationError as error:
+        raise refusal(error, name) from error
+
+
+def trainer_for(
+    name: ModelName, config: ModelConfig, users: Ints, n_items: int, seed: int
+) -> Trainer:
+    """`users` are the sorted keys of those who have a positive."""
+    torch.manual_seed(seed)
+    model = KINDS[name].build(config, n_items, len(users))
+    if isinstance(model, ById):
+        model.users = torch.from_numpy(users).long()
+    match model:
+        case Live():
+            return LiveTrainer(model)
+        case Ncf():
+            return NcfTrainer(model)
+        case Factors():
+            return (EalsTrainer if isinstance(config, EalsConfig) else BprTrainer)(model)
+        case Counting():
+            return CountingTrainer(model)
+    raise NotImplementedError(name)

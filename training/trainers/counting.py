@@ -1,0 +1,27 @@
+from dataclasses import dataclass
+
+from deepcf.arrays import Bools
+from deepcf.histories import Histories
+from deepcf.models.baselines import Counting, ItemKnn
+from deepcf.trend import DailyCounts
+from training.cooccurrence import count_together
+from training.progress import Epoch
+from training.run import Run
+from training.trainers.base import Trainer, Validation
+
+
+@dataclass
+class CountingTrainer(Trainer):
+    model: Counting
+
+    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+        return self._count(histories)
+
+    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
+        return self._count(histories)
+
+    def _count(self, histories: Histories) -> list[Epoch]:
+        self.model.observe(DailyCounts.of(histories.events))
+        if isinstance(self.model, ItemKnn):
+            count_together(self.model.neighbours, histories)
+        return []
