@@ -1,0 +1,1 @@
+"""The service: storage, HTTP, importing, jobs and the command line."""

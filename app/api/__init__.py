@@ -1,0 +1,1 @@
+"""The HTTP interface. A route parses, calls one function, and returns."""

@@ -1,0 +1,57 @@
+"""Routes that keep the catalogue."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from typing_extensions import TypedDict
+
+from app import limits
+from app.api.parameters import NO_QUERY, PathId, Running
+from app.records import ItemChange
+from app.store import items
+
+router = APIRouter(tags=["items"], dependencies=NO_QUERY)
+EXAMPLE = {
+    "item_id": "mug",
+    "title": "Blue mug",
+    "categories": ["kitchen"],
+    "attributes": {"price": 9.5},
+}
+Changes = Annotated[
+    list[ItemChange], Body(max_length=limits.ROWS_PER_REQUEST, examples=[[EXAMPLE]])
+]
+
+
+class Changed(TypedDict):
+    changed: int
+
+
+@router.put("/items")
+async def replace(changes: Changes, service: Running) -> Changed:
+    """Replaces each item, but keeps `available` unless it is given. Creates what is missing."""
+    return {
+        "changed": await service.write(
+            lambda writing: items.change_items(writing, changes, replace=True)
+        )
+    }
+
+
+@router.patch("/items")
+async def change(changes: Changes, service: Running) -> Changed:
+    """Changes only the given fields and attributes. Creates what is missing."""
+    return {
+        "changed": await service.write(
+            lambda writing: items.change_items(writing, changes, replace=False)
+        )
+    }
+
+
+@router.get("/items/{item_id}")
+async def get(item_id: PathId, service: Running) -> ItemChange:
+    return (await service.read(lambda reading: items.get_item(reading, item_id))).described()
+
+
+@router.delete("/items/{item_id}", status_code=204)
+async def delete(item_id: PathId, service: Running) -> None:
+    """The item is never recommended again, unless `PUT /items` brings it back."""
+    await service.write(lambda writing: items.delete_item(writing, item_id))

@@ -1,0 +1,150 @@
+"""Commands that move data in and out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli import reading
+from app.cli.reading import Column
+from app.cli.terminal import Json, installation, result, say
+from deepcf.errors import DeepCFError
+
+if TYPE_CHECKING:
+    from app.importing.summary import Destination
+
+commands = typer.Typer()
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Count and check everything, and store nothing.")
+]
+Rejects = Annotated[
+    Path | None, typer.Option(help="Where rejected rows go; by default under DEEPCF_HOME.")
+]
+
+
+@commands.command("import")
+def import_(
+    context: typer.Context,
+    files: Annotated[
+        list[Path], typer.Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx; gzip too.")
+    ],
+    user_column: Column = None,
+    item_column: Column = None,
+    time_column: Column = None,
+    type_column: Column = None,
+    value_column: Column = None,
+    event_id_column: Column = None,
+    event_type: reading.Type = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    ordered: reading.Ordered = False,
+    rejects: Rejects = None,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Store events from files. Running it again stores nothing twice."""
+    from app.importing.events import import_events
+
+    options = reading.event_options(context.params)
+    with _importing(files, rejects, dry_run=dry_run, as_json=json) as destination:
+        import_events(files, options, destination)
+
+
+@commands.command("import-items")
+def import_items(
+    context: typer.Context,
+    file: Path,
+    item_column: Column = None,
+    title_column: Column = None,
+    categories_column: Column = None,
+    available_column: Column = None,
+    attribute: Annotated[
+        list[str] | None, typer.Option(help="A column to keep as an attribute.")
+    ] = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    rejects: Rejects = None,
+    dry_run: DryRun = False,
+    json: Json = False,
+) -> None:
+    """Store the catalogue, changing only the fields that the file has."""
+    from app.importing import items
+
+    options = items.ItemOptions(
+        reading.named_columns(context.params), attribute or (), decimal, encoding
+    )
+    with _importing([file], rejects, dry_run=dry_run, as_json=json) as destination:
+        items.import_items(file, options, destination)
+
+
+@commands.command()
+def export(
+    output: Annotated[Path | None, typer.Option(help="By default, standard output.")] = None,
+    json: Json = False,
+) -> None:
+    """Write everything stored as JSON Lines, which `import` reads back."""
+    from app.importing.export import write_export
+    from app.importing.output import open_output
+
+    if json and output is None:
+        raise DeepCFError("--json prints a summary in place of the export; give --output too.")
+    with (
+        installation() as (_, database),
+        database.read() as transaction,
+        open_output(output) as file,
+    ):
+        lines = write_export(transaction, file)
+    say(f"Exported {lines:,} records.")
+    result({"records": lines}, None, as_json=json)
+
+
+@commands.command()
+def snapshot(output: Path, json: Json = False) -> None:
+    """Write the events, without user ids, for `python -m training` on another machine."""
+    from app.roles import Roles
+    from app.store.columns import read_snapshot
+
+    with installation() as (settings, database), database.read() as transaction:
+        taken = read_snapshot(transaction, Roles(settings.roles))
+    taken.save(output)
+    result(
+        {"events": len(taken.events)},
+        f"Wrote {len(taken.events):,} events to {output}.",
+        as_json=json,
+    )
+
+
+@contextmanager
+def _importing(
+    files: list[Path], rejects: Path | None, *, dry_run: bool, as_json: bool
+) -> Iterator["Destination"]:
+    from app.importing.summary import Destination, Ledger, Summary
+    from app.roles import Roles
+
+    if rejects and rejects.resolve() in [file.resolve() for file in files]:
+        raise DeepCFError("--rejects would overwrite a file that is being imported; name another.")
+    summary = Summary(dry_run=dry_run)
+    with installation() as (settings, database), reading.reading_bar() as report:
+        rejects = rejects or settings.home / "rejects" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
+        with (
+            database.rehearsal() if dry_run else nullcontext(database) as target,
+            Ledger(summary, rejects) as ledger,
+        ):
+            yield Destination(target, Roles(settings.roles), ledger, report)
+    reading.describe(summary)
+    counts = (
+        f"Read {summary.read:,} rows: {summary.stored:,} {'would be ' * dry_run}stored, "
+        f"{summary.duplicates:,} duplicates, {summary.rejected:,} rejected."
+    )
+    result(summary, counts, as_json=as_json)
+    if summary.rejected == summary.read:
+        cause = (
+            f"every row was rejected, most because {next(iter(summary.reasons))}"
+            if summary.read
+            else "there are no rows"
+        )
+        raise DeepCFError(f"Nothing was imported: {cause}; check the file and its columns.")

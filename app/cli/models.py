@@ -1,0 +1,135 @@
+"""Commands that train models and choose the active one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.terminal import Json, installation, result, say, table
+from training import cli
+from training.progress import progress_bar
+
+if TYPE_CHECKING:
+    from app.jobs.train import Outcome
+
+commands = typer.Typer()
+models = typer.Typer(help="List model versions, and choose the active one.", no_args_is_help=True)
+REFUSED = 3
+Force = Annotated[bool, typer.Option("--force", help="Activate it even if it fails the gate.")]
+
+
+@commands.command()
+def train(
+    context: typer.Context,
+    model: cli.ModelOption = None,
+    device: cli.DeviceOption = None,
+    seed: cli.Seed = 0,
+    max_minutes: cli.MaxMinutes = None,
+    force: Force = False,
+    json: Json = False,
+    config: cli.Config = None,
+    factors: cli.Factors = None,
+    gmf_size: cli.GmfSize = None,
+    mlp_size: cli.MlpSize = None,
+    layers: cli.Layers = None,
+    dropout: cli.Dropout = None,
+    negatives: cli.TrainNegatives = None,
+    batch_size: cli.BatchSize = None,
+    learning_rate: cli.LearningRate = None,
+    weight_decay: cli.WeightDecay = None,
+    epochs: cli.Epochs = None,
+    pretrain: cli.Pretrain = None,
+) -> None:
+    """Train on the stored events, and activate the model unless best-sellers beat it."""
+    deadline, options = cli.deadline_in(max_minutes), cli.options_from(context.params)
+    from app.jobs.train import Request, train_and_register
+
+    with installation() as (settings, database), progress_bar() as report:
+        request = Request(
+            model or settings.model, device or settings.device, options, seed, deadline, force
+        )
+        outcome = train_and_register(database, settings, request, report)
+    if outcome.resumed:
+        say("Went on from an interrupted training.")
+    _finish(outcome, as_json=json)
+
+
+commands.add_typer(models, name="models")
+
+
+@models.command("list")
+def list_(json: Json = False) -> None:
+    """Every version that is kept, newest first, with its validation score."""
+    from app.fields import iso_time
+    from app.store.models import list_versions
+    from training.scores import Evaluation
+
+    with installation() as (_, database), database.read() as transaction:
+        versions, active = list_versions(transaction), transaction.state.active_model
+    listed, rows = [], []
+    for one in versions:
+        scores = Evaluation.model_validate(one.scores)
+        own, lead = scores.main_figures(one.name), scores.lead(one.name)
+        status = "active" if one.version == active else "refused" if one.refusal else ""
+        rows.append(
+            [
+                one.version,
+                one.name,
+                own.ndcg if own else "",
+                f"{lead.value:+.4f}" if lead else "",
+                status,
+            ]
+        )
+        listed.append(
+            {
+                "version": one.version,
+                "model": one.name,
+                "created": iso_time(one.created),
+                "active": one.version == active,
+                "refusal": one.refusal,
+                "scores": scores,
+            }
+        )
+    text = table(["Version", "Model", "NDCG@10", "Over trending", ""], rows)
+    result(
+        {"models": listed},
+        text if rows else "There is no model yet; run `deepcf train`.",
+        as_json=json,
+    )
+
+
+@models.command()
+def activate(version: str, json: Json = False) -> None:
+    """Serve this version. Running servers follow within a second."""
+    _activate(version, as_json=json)
+
+
+@models.command()
+def rollback(json: Json = False) -> None:
+    """Serve the version that was active before this one."""
+    _activate(None, as_json=json)
+
+
+@models.command()
+def add(folder: Path, force: Force = False, json: Json = False) -> None:
+    """Take in a checkpoint from `python -m training`, and activate it as `train` would."""
+    from app.jobs.train import register
+    from deepcf.checkpoint import Checkpoint
+
+    with installation() as (settings, database):
+        _finish(register(database, settings, Checkpoint.load(folder), force=force), as_json=json)
+
+
+def _activate(version: str | None, *, as_json: bool) -> None:
+    from app.jobs.train import activate
+
+    with installation() as (settings, database):
+        version = activate(database, settings, version)
+    result({"version": version, "activated": True}, f"Activated {version}.", as_json=as_json)
+
+
+def _finish(outcome: "Outcome", *, as_json: bool) -> None:
+    result(outcome, outcome.message if outcome.activated else None, as_json=as_json)
+    if not outcome.activated:
+        say(outcome.message)
+        raise typer.Exit(REFUSED)

@@ -1,0 +1,64 @@
+"""Commands that keep running."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.terminal import installation, say
+from training.options import Options
+from training.progress import progress_bar
+
+commands = typer.Typer()
+Host = Annotated[str, typer.Option(help="Beyond 127.0.0.1 it needs DEEPCF_API_KEY.")]
+Port = Annotated[int, typer.Option(min=0, max=65535)]
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes; one for each core at most.")] = 1,
+) -> None:
+    """Serve the HTTP API. It picks up each newly activated model by itself."""
+    from app.api import server
+    from app.settings import Settings
+
+    server.serve(Settings.load(), host, port, workers)
+
+
+@commands.command()
+def worker() -> None:
+    """Train once there is enough data, and again as more arrives."""
+    from app.jobs.worker import run_worker
+    from app.settings import Settings
+
+    run_worker(Settings.load())
+
+
+@commands.command()
+def demo(
+    port: Port = 8000,
+    folder: Annotated[Path, typer.Option(help="Where the demo keeps its own data.")] = Path(
+        "deepcf-demo"
+    ),
+) -> None:
+    """Generate a synthetic shop, train on it and serve it, apart from your own data."""
+    from app.demo import stock_shop
+    from app.jobs.train import Request, train_and_register
+    from deepcf.config import DEFAULT_MODEL
+
+    # Both are set, so that nothing in the environment or in `.env` can lead to the user's data.
+    os.environ["DEEPCF_HOME"] = str(folder)
+    os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"
+    with installation() as (settings, database):
+        if stock_shop(database):
+            with progress_bar() as report:
+                request = Request(DEFAULT_MODEL, "cpu", Options(), force=True)
+                say(train_and_register(database, settings, request, report).message)
+    key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
+    say(
+        f"The shop is synthetic. Try:\n  curl{key} 'http://127.0.0.1:{port}/users/1/recommendations?k=3'"
+    )
+    serve(port=port)

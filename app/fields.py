@@ -1,0 +1,94 @@
+"""The rules for ids, times and values, which hold at every way in."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, WithJsonSchema
+
+from app import limits
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+MICROSECONDS_A_DAY = 86_400_000_000
+EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
+# A Unix time this large is in milliseconds: in seconds it would be the year 5138.
+MILLISECONDS_FROM = 1e11
+
+
+def now() -> int:
+    """Unix time in microseconds, which is how every time is stored."""
+    return time.time_ns() // 1000
+
+
+def checked_text(value: object, longest: int = limits.ID_LENGTH) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be text")
+    if len(value) > longest:
+        raise ValueError(f"is longer than the limit of {longest:,} characters")
+    if "\0" in value:
+        raise ValueError("holds a NUL character")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError("is not valid Unicode") from None
+    return value
+
+
+def checked_id(value: object) -> str:
+    if value == "" or value is None:
+        raise ValueError("is empty")
+    return checked_text(str(value) if type(value) is int else value)
+
+
+def checked_value(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("must be a number")
+    if not abs(value) <= limits.LARGEST_VALUE:
+        raise ValueError(f"must be finite and within the limit of ±{limits.LARGEST_VALUE:g}")
+    return float(value) + 0.0  # no negative zero
+
+
+def checked_time(value: object) -> int:
+    """From a datetime, ISO 8601 text, or Unix seconds or milliseconds."""
+    if isinstance(value, str):
+        value = _time_from_text(value)
+    if isinstance(value, datetime):
+        moment = (value.replace(tzinfo=value.tzinfo or UTC) - EPOCH) // MICROSECOND
+    elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
+        moment = round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
+    else:
+        raise ValueError("must be ISO 8601, or Unix seconds or milliseconds")
+    if moment > now() + MICROSECONDS_A_DAY:
+        raise ValueError("is past the limit of one day in the future")
+    if moment < EARLIEST:
+        raise ValueError("is before the limit of the year 1900")
+    return moment
+
+
+def iso_time(moment: int) -> str:
+    return (EPOCH + moment * MICROSECOND).isoformat().replace("+00:00", "Z")
+
+
+def _time_from_text(text: str) -> datetime | float | None:
+    # Eight digits are a date in ISO 8601's basic format. As seconds they would fall before 1974.
+    number = len(text) != 8 and text.replace(".", "", 1).isdecimal()
+    try:
+        if number:
+            return float(text) if "." in text else int(text)
+        return datetime.fromisoformat(text.upper())
+    except ValueError:
+        return None
+
+
+_TEXT = {"type": "string", "minLength": 1, "maxLength": limits.ID_LENGTH}
+Id = Annotated[
+    str, BeforeValidator(checked_id), WithJsonSchema({"anyOf": [_TEXT, {"type": "integer"}]})
+]
+Value = Annotated[float, BeforeValidator(checked_value)]
+Time = Annotated[
+    int,
+    BeforeValidator(checked_time),
+    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}),
+]

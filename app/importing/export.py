@@ -1,0 +1,105 @@
+"""`deepcf export`: JSON Lines. A line is an interaction unless it has a `deepcf_record`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, TextIO
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from app.errors import ConflictError
+from app.fields import Id, iso_time
+from app.importing.tables import Table
+from app.records import ItemChange, Strict
+from app.store import erasures, items, listing, people
+from app.store.database import Transaction
+from app.store.keys import find_users
+
+KIND = "deepcf_record"
+
+
+class _Item(ItemChange):
+    deepcf_record: Literal["item"]
+    deleted: bool = False
+
+    def restore(self, transaction: Transaction) -> int:
+        if self.deleted:
+            return items.delete_item(transaction, self.item_id)
+        return items.change_items(transaction, [self], replace=True)
+
+
+class _Merge(Strict):
+    deepcf_record: Literal["merge"]
+    user_id: Id
+    other_id: Id = Field(alias="from")
+
+    def restore(self, transaction: Transaction) -> int:
+        # A link from before an erasure would bring the erased ids back.
+        ids = [self.user_id, self.other_id]
+        if erasures.erasure_times(transaction, ids).keys() - find_users(transaction, ids).keys():
+            raise ConflictError("the user was erased")
+        return people.merge(transaction, self.user_id, self.other_id)
+
+
+class _Erasure(Strict):
+    deepcf_record: Literal["erasure"]
+    hash_key: Id
+    digest: Id
+    erased_until: int = Field(ge=0, lt=2**62)
+
+    def restore(self, transaction: Transaction) -> int:
+        return erasures.remember(
+            transaction, [erasures.Erasure(self.hash_key, self.digest, self.erased_until)]
+        )
+
+
+_RECORD = TypeAdapter[_Item | _Merge | _Erasure](
+    Annotated[_Item | _Merge | _Erasure, Field(discriminator=KIND)]
+)
+
+
+def write_export(transaction: Transaction, file: TextIO) -> int:
+    """Returns the number of lines."""
+    count = 0
+    for record in _records(transaction):
+        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+        count += 1
+    return count
+
+
+def record_column(table: Table) -> int | None:
+    return table.header.index(KIND) if KIND in table.header and not table.spreadsheet else None
+
+
+def absent_columns(table: Table) -> list[str]:
+    """An export with no interactions lacks their columns, and is no less an export."""
+    missing = [name for name in ("user_id", "item_id") if name not in table.header]
+    return missing if record_column(table) is not None else []
+
+
+def read_record(header: Sequence[str], cells: Sequence[Any]) -> _Item | _Merge | _Erasure:
+    try:
+        return _RECORD.validate_python(
+            {key: cell for key, cell in zip(header, cells, strict=True) if cell is not None}
+        )
+    except ValidationError as error:
+        raise ValueError(f"the record is not valid: {error.errors()[0]['msg']}") from None
+
+
+def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
+    for item in items.items_changed_after(transaction, 0):
+        yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
+    for row in listing.all_interactions(transaction):
+        fields = {
+            "user_id": row.user_id,
+            "item_id": row.item_id,
+            "type": row.type,
+            "timestamp": None if row.time is None else iso_time(row.time),
+            "value": row.value,
+            "event_id": row.event_id,
+            "ordered": row.ordered or None,
+        }
+        yield {name: value for name, value in fields.items() if value is not None}
+    for user_id, other_id in people.all_merges(transaction):
+        yield {KIND: "merge", "user_id": user_id, "from": other_id}
+    for hash_key, digest, time in erasures.all_erasures(transaction):
+        yield {KIND: "erasure", "hash_key": hash_key, "digest": digest, "erased_until": time}

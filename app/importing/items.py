@@ -1,0 +1,174 @@
+"""`deepcf import-items`. It changes only the fields that the file has."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.importing.cells import DecimalMark, Ids, Numbers, is_missing
+from app.importing.columns import ITEM_COLUMNS, Finder, column_named
+from app.importing.formats import open_table
+from app.importing.summary import Destination, FileSummary, naming
+from app.importing.tables import Source, Table
+from app.records import ItemChange
+from app.roles import plain_name
+from app.store.items import change_items
+from deepcf.errors import DeepCFError
+
+ITEMS_PER_COMMIT = 5_000
+# Other columns are left out unless named: an order export has its customers beside its titles.
+USUAL_ATTRIBUTES = {"price", "brand", "color", "colour", "size", "region", "style", "attributes"}
+TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock"], True) | dict.fromkeys(
+    ["false", "f", "no", "n", "0", "0.0", "out of stock"], False
+)
+
+
+@dataclass(frozen=True)
+class ItemOptions:
+    columns: dict[str, str] = field(default_factory=dict)
+    attributes: Sequence[str] = ()
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+
+
+def import_items(path: Path, options: ItemOptions, destination: Destination) -> None:
+    ledger, report = destination.ledger, destination.report
+    source, finder = Source(path, options.encoding), Finder(ITEM_COLUMNS, options.columns)
+    merged: dict[str, dict[str, Any]] = defaultdict(dict)
+    titles: dict[str, Counter[str]] = defaultdict(Counter)
+    accepted = 0
+    with naming(path):
+        with open_table(source, finder.score) as table:
+            reader = _ItemReader(table, finder, options)
+        ledger.summary.files.append(
+            FileSummary(file=str(path), columns=reader.chosen, notes=reader.notes)
+        )
+        with open_table(source, finder.score) as table:
+            for row in table.rows:
+                try:
+                    if row.fault:
+                        raise ValueError(f"the row {row.fault}")
+                    change = reader.read(row.cells)
+                except ValueError as error:
+                    ledger.reject(path, row, str(error))
+                    continue
+                accepted += 1
+                merged[change["item_id"]] |= change
+                if change.get("title"):
+                    titles[change["item_id"]][change["title"]] += 1
+                if row.line % ITEMS_PER_COMMIT == 0:
+                    report(f"reading {path.name}", source.share_read)
+
+    ids, changed = list(merged), 0
+    for start in range(0, len(ids), ITEMS_PER_COMMIT):
+        changes = [
+            ItemChange(
+                **merged[name]
+                | ({"title": titles[name].most_common(1)[0][0]} if name in titles else {})
+            )
+            for name in ids[start : start + ITEMS_PER_COMMIT]
+        ]
+        with destination.database.write() as transaction:
+            changed += change_items(transaction, changes, replace=False)
+        report(f"storing {path.name}", start / len(ids))
+    ledger.count(changed, out_of=accepted)
+
+
+class _ItemReader:
+    def __init__(self, table: Table, finder: Finder, options: ItemOptions) -> None:
+        header = table.header
+        self.columns, self.ids = finder.find(header), Ids(spreadsheet=table.spreadsheet)
+        self.attributes = {
+            plain_name(name): at
+            for at, name in enumerate(header)
+            if plain_name(name) in USUAL_ATTRIBUTES
+        }
+        for name in options.attributes:
+            if not (found := column_named(name, header)):
+                raise DeepCFError(
+                    f"it has no column {name!r} among {header[:20]}; check --attribute."
+                )
+            self.attributes = {key: at for key, at in self.attributes.items() if at != found[0]} | {
+                name: found[0]
+            }
+        used = {*self.columns.values(), *self.attributes.values()}
+        self.width = max(used) + 1
+        self.chosen = {role: header[at] for role, at in self.columns.items()}
+        self.chosen |= {f"attribute {name}": header[at] for name, at in self.attributes.items()}
+        self.notes = list(table.notes)
+        if unused := [name for at, name in enumerate(header) if at not in used]:
+            self.notes.append(f"left out {unused[:20]} (see --attribute)")
+        # In a spreadsheet, a column that holds nothing but numbers is read as numbers.
+        self.numbers = {
+            at: Numbers(options.decimal) for at in self.attributes.values() if table.spreadsheet
+        }
+        self._observe(table)
+
+    def read(self, cells: Sequence[Any]) -> dict[str, Any]:
+        if len(cells) < self.width:
+            raise ValueError("the row has too few cells")
+        given = {role: cells[at] for role, at in self.columns.items()}
+        try:
+            change: dict[str, Any] = {"item_id": self.ids.read(given["item"])}
+        except ValueError as error:
+            raise ValueError(f"the item {error}") from None
+        if change["item_id"] is None:
+            raise ValueError("the item is missing")
+        if not is_missing(given.get("title")):
+            change["title"] = str(given["title"]).strip()
+        if not is_missing(categories := given.get("categories")):
+            names = categories if isinstance(categories, list) else str(categories).split("|")
+            change["categories"] = [name for one in names if (name := str(one).strip())]
+        if not is_missing(given.get("available")):
+            change["available"] = TRUTH.get(str(given["available"]).strip().lower(), "neither")
+        for name, at in self.attributes.items():
+            if not is_missing(cells[at]):
+                value = self._attribute(at, cells[at])
+                change.setdefault("attributes", {}).update(
+                    value if isinstance(value, dict) else {name: value}
+                )
+        _check(change)
+        return change
+
+    def _attribute(self, at: int, cell: Any) -> Any:
+        if at in self.numbers:
+            return self.numbers[at].read(cell)
+        if isinstance(cell, dict):
+            return {name: self._attribute(-1, value) for name, value in cell.items()}
+        if isinstance(cell, str) and self.ids.spreadsheet and "|" in cell:
+            return [part.strip() for part in cell.split("|")]
+        return float(cell) if isinstance(cell, Decimal) else cell
+
+    def _observe(self, table: Table) -> None:
+        for row in table.rows:
+            if row.fault or len(row.cells) < self.width:
+                continue
+            self.ids.observe(row.cells[self.columns["item"]])
+            for at, numbers in list(self.numbers.items()):
+                numbers.observe(row.cells[at])
+                if not _is_quantity(numbers, row.cells[at]):
+                    del self.numbers[at]
+        for numbers in self.numbers.values():
+            numbers.settle()
+
+
+def _is_quantity(numbers: Numbers, cell: str) -> bool:
+    try:
+        numbers.read(cell)
+    except ValueError:
+        return False
+    return not (cell.startswith("0") and cell[1:2].isdigit())  # 007 is a code
+
+
+def _check(change: dict[str, Any]) -> None:
+    try:
+        ItemChange(**change)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(
+            f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}"
+        ) from None

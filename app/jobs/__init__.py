@@ -1,0 +1,1 @@
+"""Training from the database, by hand or on a schedule."""

@@ -1,0 +1,12 @@
+"""The limits that the manual states. Input past one is refused at once."""
+
+K = 1_000
+LISTED_ITEMS = 5_000  # in a rerank, a history or an exclusion
+PAGED_ITEMS = 2_000  # over all the pages of one list
+ROWS_PER_REQUEST = 10_000
+USERS_PER_BATCH = 1_000
+ID_LENGTH = 256
+TITLE_LENGTH = 2_000
+TERMS = 100  # categories or attributes of an item, values of an attribute, rules of a list
+BODY_BYTES = 16 * 2**20
+LARGEST_VALUE = 1e15

@@ -1,0 +1,74 @@
+"""What goes into the store and comes out of it."""
+
+from typing import Annotated, NamedTuple, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+
+from app import limits
+from app.fields import Id, checked_text, checked_value
+
+
+class Interaction(NamedTuple):
+    user_id: str
+    item_id: str
+    type: str | None = None
+    time: int | None = None
+    value: float | None = None
+    event_id: str | None = None
+    ordered: bool = False  # untimed, but known to come after the user's earlier rows
+    occurrence: int = 0  # tells equal untimed rows of one file apart
+    time_given: bool = True  # False where the server's clock supplied it
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+Scalar: TypeAlias = str | bool | int | float
+
+
+def _checked_attribute(value: object) -> object:
+    values = value if isinstance(value, list) else [value]
+    if len(values) > limits.TERMS:
+        raise ValueError(f"has more than the limit of {limits.TERMS} values")
+    for one in values:
+        if isinstance(one, str):
+            checked_text(one, limits.TITLE_LENGTH)
+        elif isinstance(one, list | dict):
+            raise ValueError("must be text, a number, true or false, or a list of those")
+        elif one is not None and not isinstance(one, bool):
+            checked_value(one)
+    return value
+
+
+Attribute = Annotated[Scalar | list[Scalar] | None, BeforeValidator(_checked_attribute)]
+Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
+
+
+class ItemChange(Strict):
+    """Only the fields that were given count."""
+
+    item_id: Id
+    title: Title | None = None
+    categories: list[Id] = Field(default_factory=list, max_length=limits.TERMS)
+    available: StrictBool = True
+    attributes: dict[Id, Attribute] = Field(default_factory=dict, max_length=limits.TERMS)
+
+
+class Item(NamedTuple):
+    key: int
+    id: str
+    title: str | None
+    categories: list[str] | None
+    attributes: dict[str, Scalar | list[Scalar]] | None
+    available: bool
+    deleted: bool
+
+    def described(self) -> ItemChange:
+        return ItemChange(
+            item_id=self.id,
+            title=self.title,
+            categories=self.categories or [],
+            available=self.available,
+            attributes=dict(self.attributes or {}),
+        )

@@ -1,0 +1,1 @@
+"""From a question to a list: fresh histories, the catalogue and its rules, then the model."""

@@ -1,0 +1,54 @@
+"""Who was erased, remembered by a keyed hash of the id alone."""
+
+import hmac
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from app.store.bulk import among, upsert
+from app.store.database import Transaction
+from app.store.schema import erasures
+
+
+class Erasure(NamedTuple):
+    hash_key: str
+    digest: str
+    time: int
+
+
+def digest_of(hash_key: str, user_id: str) -> str:
+    return hmac.digest(hash_key.encode(), user_id.encode(), "sha256").hex()
+
+
+def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
+    """When each of these users was last erased, if ever."""
+    connection, times, hash_key = transaction.connection, dict[str, int](), ""
+    column = erasures.c.hash_key
+    # Steps through the few distinct keys by the index, without reading every row.
+    while hash_key := connection.scalar(select(func.min(column)).where(column > hash_key)):
+        digests = {digest_of(hash_key, user_id): user_id for user_id in ids}
+        query = select(erasures).where(
+            column == hash_key, among(connection, erasures.c.digest, digests)
+        )
+        for _, digest, time in connection.execute(query):
+            times[digests[digest]] = max(time, times.get(digests[digest], time))
+    return times
+
+
+def remember(transaction: Transaction, records: Sequence[Erasure]) -> int:
+    """Returns how many were news."""
+    insert = upsert(transaction.connection, erasures)
+    statement = insert.on_conflict_do_update(
+        index_elements=list(erasures.primary_key),
+        set_={"time": insert.excluded.time},
+        where=erasures.c.time < insert.excluded.time,
+    ).returning(erasures.c.time)
+    return sum(
+        len(transaction.connection.execute(statement, row._asdict()).all()) for row in records
+    )
+
+
+def all_erasures(transaction: Transaction) -> list[Erasure]:
+    query = select(erasures).order_by(*erasures.primary_key)
+    return [Erasure(*row) for row in transaction.connection.execute(query)]

@@ -1,0 +1,135 @@
+"""Writing interactions: each is stored once, however often it is sent."""
+
+import hashlib
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from sqlalchemy import bindparam, select, update
+
+from app.records import Interaction
+from app.store import counts
+from app.store.bulk import among, insert_new
+from app.store.database import Transaction
+from app.store.erasures import erasure_times
+from app.store.keys import ensure_items, ensure_users, find_users, touch_users
+from app.store.listing import INTERACTIONS
+from app.store.schema import interactions
+
+
+class Fate(Enum):
+    STORED = auto()
+    DUPLICATE = auto()
+    CONFLICT = auto()  # its event_id is stored with other content
+    ERASED = auto()  # it dates from before its user's erasure
+    HELD_BACK = auto()  # another row of its group is a conflict
+
+
+def add_interactions(
+    transaction: Transaction, groups: Sequence[Sequence[Interaction]], *, all_or_nothing: bool
+) -> list[list[Fate]]:
+    """Says what became of each row. A conflict never affects another group."""
+    rows = [row for group in groups for row in group]
+    erased = erasure_times(transaction, {row.user_id for row in rows})
+    ledger = _EventIds(transaction, rows)
+    fates: list[Fate] = []
+    for group in groups:
+        claimed: dict[str, Interaction] = {}
+        judged = [
+            Fate.ERASED
+            if row.user_id in erased and (row.time is None or row.time <= erased[row.user_id])
+            else (Fate.STORED if row.event_id is None else ledger.judge(row.event_id, row, claimed))
+            for row in group
+        ]
+        if all_or_nothing and Fate.CONFLICT in judged:
+            judged = [fate if fate is Fate.CONFLICT else Fate.HELD_BACK for fate in judged]
+        else:
+            ledger.known |= claimed
+        fates += judged
+
+    wanted = [index for index, fate in enumerate(fates) if fate is Fate.STORED]
+    for place in _insert(transaction, [rows[index] for index in wanted]):
+        fates[wanted[place]] = Fate.DUPLICATE
+    remaining = iter(fates)
+    return [[next(remaining) for _ in group] for group in groups]
+
+
+def fingerprint(row: Interaction) -> int:
+    """Part of the stored format: changing it would let old files be imported twice."""
+    text = (
+        f"{row.item_id}\0{row.type or ''}\0{row.time}\0{row.value}\0"
+        f"{row.event_id or ''}\0{row.occurrence}"
+    )
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+class _EventIds:
+    def __init__(self, transaction: Transaction, rows: Sequence[Interaction]) -> None:
+        self.transaction = transaction
+        self.known: dict[str, Interaction] = {}
+        if ids := {row.event_id for row in rows if row.event_id is not None}:
+            column = interactions.c.event_id
+            query = INTERACTIONS.where(
+                among(transaction.connection, column, ids), column.is_not(None)
+            )
+            found = transaction.connection.execute(query)
+            self.known = {row.event_id: Interaction(*row[1:]) for row in found}
+
+    def judge(self, event_id: str, row: Interaction, claimed: dict[str, Interaction]) -> Fate:
+        earlier = self.known.get(event_id) or claimed.get(event_id)
+        if earlier is None:
+            claimed[event_id] = row
+            return Fate.STORED
+        same = (
+            (row.item_id, row.type, row.value) == (earlier.item_id, earlier.type, earlier.value)
+            and (row.time == earlier.time or not row.time_given)
+            and (row.user_id == earlier.user_id or self._merged(row.user_id, earlier.user_id))
+        )
+        return Fate.DUPLICATE if same else Fate.CONFLICT
+
+    def _merged(self, *ids: str) -> bool:
+        found = find_users(self.transaction, ids)
+        return len(found) == len(ids) and len({user.owner for user in found.values()}) == 1
+
+
+def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
+    """Returns the places of the rows that were there already."""
+    if not rows:
+        return []
+    connection, first = transaction.connection, transaction.state.last_interaction + 1
+    users = ensure_users(transaction, (row.user_id for row in rows))
+    items = ensure_items(transaction, (row.item_id for row in rows))
+    values = [
+        (
+            seq,
+            users[row.user_id].key,
+            items[row.item_id],
+            row.type,
+            row.time,
+            row.value,
+            row.event_id,
+            row.ordered,
+            fingerprint(row),
+        )
+        for seq, row in enumerate(rows, first)
+    ]
+    inserted = insert_new(connection, list(interactions.c), values)
+    new, duplicates, last = interactions.c.seq >= first, [], first + len(rows) - 1
+    if inserted < len(rows):
+        stored = set(connection.scalars(select(interactions.c.seq).where(new)))
+        duplicates = [place for place in range(len(rows)) if first + place not in stored]
+        last = max(stored, default=first - 1)
+    # A file first imported without its order gains it: its rows were stored in file order.
+    if gaining := [
+        {"u": values[at][1], "f": values[at][-1]} for at in duplicates if rows[at].ordered
+    ]:
+        columns = interactions.c
+        same = (columns.user_key == bindparam("u")) & (columns.fingerprint == bindparam("f"))
+        connection.execute(
+            update(interactions).where(same, ~columns.ordered).values(ordered=True), gaining
+        )
+    if inserted:
+        counts.count(transaction, new)
+        transaction.set_state(last_interaction=last)
+    if inserted or gaining:
+        touch_users(transaction, {user.owner for user in users.values()})
+    return duplicates

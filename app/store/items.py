@@ -1,0 +1,83 @@
+"""The catalogue."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, bindparam, select, update
+
+from app import limits
+from app.errors import ConflictError, NotFoundError
+from app.records import Item, ItemChange
+from app.store.bulk import among
+from app.store.database import Transaction
+from app.store.keys import ensure_items
+from app.store.schema import items
+
+
+def change_items(transaction: Transaction, changes: Sequence[ItemChange], *, replace: bool) -> int:
+    """Creates what is missing, and returns how many items are new or different.
+
+    Only replacing brings a deleted item back, so that a routine stock update cannot.
+    """
+    first_new = transaction.state.next_item
+    keys = ensure_items(transaction, (change.item_id for change in changes))
+    before = {
+        item.id: item
+        for item in _select(transaction, among(transaction.connection, items.c.key, keys.values()))
+    }
+    after = dict(before)
+    for change in changes:
+        after[change.item_id] = _changed(after[change.item_id], change, replace=replace)
+    different = [item for item in after.values() if item != before[item.id]]
+    _save(transaction, different)
+    return transaction.state.next_item - first_new + sum(item.key < first_new for item in different)
+
+
+def get_item(transaction: Transaction, item_id: str) -> Item:
+    for item in _select(transaction, (items.c.id == item_id) & ~items.c.deleted):
+        return item
+    raise NotFoundError("No item has that id.")
+
+
+def delete_item(transaction: Transaction, item_id: str) -> bool:
+    """The row stays, even for an id never seen, so that later events cannot bring it back."""
+    key = ensure_items(transaction, [item_id])[item_id]
+    (item,) = _select(transaction, items.c.key == key)
+    _save(transaction, [Item(key, item_id, None, None, None, available=True, deleted=True)])
+    return not item.deleted
+
+
+def items_changed_after(transaction: Transaction, revision: int) -> Iterator[Item]:
+    return _select(transaction, items.c.revision > revision)
+
+
+def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
+    given = change.model_fields_set
+    if replace:
+        item = item._replace(title=None, categories=None, attributes=None, deleted=False)
+    merged = (item.attributes or {}) | change.attributes
+    attributes = {name: value for name, value in merged.items() if value is not None}
+    if len(attributes) > limits.TERMS:
+        raise ConflictError(f"attributes: an item would pass the limit of {limits.TERMS}.")
+    return item._replace(
+        title=(change.title if "title" in given else item.title) or None,
+        categories=(change.categories if "categories" in given else item.categories) or None,
+        available=change.available if "available" in given else item.available,
+        attributes=attributes or None,
+    )
+
+
+def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[Item]:
+    query = select(*(items.c[name] for name in Item._fields)).where(which)
+    # Sorted here: ORDER BY would make the database read every item instead of the index.
+    return iter(sorted(Item(*row) for row in transaction.connection.execute(query)))
+
+
+def _save(transaction: Transaction, changed: Sequence[Item]) -> None:
+    if changed:
+        statement = update(items).where(items.c.key == bindparam("at"))
+        rows = [
+            {"at": item.key, "revision": transaction.state.revision}
+            | {name: getattr(item, name) for name in Item._fields[2:]}
+            for item in changed
+        ]
+        transaction.connection.execute(statement, rows)

@@ -1,0 +1,59 @@
+"""Model versions, and which one is active."""
+
+from dataclasses import asdict, dataclass
+
+from pydantic import JsonValue
+from sqlalchemy import delete, insert, select, update
+
+from app.errors import NotFoundError
+from app.store.database import Transaction
+from app.store.schema import models
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    version: str
+    name: str
+    created: int
+    last_interaction: int
+    scores: dict[str, JsonValue]
+    refusal: str | None = None
+    previous: str | None = None
+
+
+def add_version(transaction: Transaction, version: ModelVersion) -> None:
+    transaction.connection.execute(insert(models), asdict(version))
+
+
+def list_versions(transaction: Transaction) -> list[ModelVersion]:
+    """Newest first."""
+    rows = transaction.connection.execute(select(models).order_by(models.c.created.desc()))
+    return [ModelVersion(*row) for row in rows]
+
+
+def get_version(transaction: Transaction, version: str) -> ModelVersion:
+    row = transaction.connection.execute(select(models).where(models.c.version == version)).first()
+    if row is None:
+        raise NotFoundError(f"There is no model version {version!r}; see `deepcf models list`.")
+    return ModelVersion(*row)
+
+
+def activate(transaction: Transaction, version: str, *, rolling_back: bool = False) -> None:
+    get_version(transaction, version)
+    active = transaction.state.active_model
+    if version != active and not rolling_back:
+        statement = update(models).where(models.c.version == version).values(previous=active)
+        transaction.connection.execute(statement)
+    transaction.set_state(active_model=version)
+
+
+def prune_versions(transaction: Transaction, keep: int) -> list[str]:
+    """Forgets all but the newest, the active one and the one before it. Returns the forgotten."""
+    versions, active = list_versions(transaction), transaction.state.active_model
+    needed = {active} | {version.previous for version in versions if version.version == active}
+    old = [version.version for version in versions[keep:] if version.version not in needed]
+    transaction.connection.execute(delete(models).where(models.c.version.in_(old)))
+    transaction.connection.execute(
+        update(models).where(models.c.previous.in_(old)).values(previous=None)
+    )
+    return old

@@ -1,0 +1,85 @@
+"""Merging and erasing users, and withdrawing one interaction."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+
+from app.errors import ConflictError, NotFoundError
+from app.fields import now
+from app.store.counts import remove_interactions
+from app.store.database import Database, Transaction
+from app.store.erasures import Erasure, digest_of, remember
+from app.store.keys import ensure_users, find_users, owners, touch_users
+from app.store.schema import interactions, users
+
+
+@dataclass(frozen=True)
+class Erased:
+    interactions: int
+    merged_ids: list[str]
+
+
+def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
+    """Makes the other id's interactions this user's. False if they were already."""
+    found = ensure_users(transaction, [user_id, other_id])
+    user, other = found[user_id], found[other_id]
+    if user_id == other_id or other.key == user.owner:
+        raise ConflictError("from: this merge would make a cycle, as that id owns this user.")
+    if other.owner == user.owner:
+        return False
+    if other.owner != other.key:
+        raise ConflictError("from: that id is already merged into another user.")
+    transaction.connection.execute(
+        update(users).where(users.c.owner == other.key).values(owner=user.owner)
+    )
+    touch_users(transaction, [user.owner])
+    return True
+
+
+def erase(database: Database, user_id: str) -> Erased:
+    """Removes the whole person, by any of their ids. An unknown id is remembered all the same."""
+    with database.write() as transaction:
+        connection, ids, removed, latest = transaction.connection, [user_id], 0, now()
+        if user := find_users(transaction, ids).get(user_id):
+            # A client's clock may run ahead, and those interactions must stay erased too.
+            newest = connection.scalar(select(func.max(interactions.c.time)).where(_of(user.owner)))
+            latest = max(latest, newest or 0)
+            removed = remove_interactions(transaction, _of(user.owner))
+            theirs = delete(users).where(users.c.owner == user.owner).returning(users.c.id)
+            ids = sorted(connection.scalars(theirs))
+        key = transaction.state.erasure_key
+        remember(transaction, [Erasure(key, digest_of(key, name), latest) for name in ids])
+    database.scrub()
+    return Erased(removed, [name for name in ids if name != user_id])
+
+
+def withdraw(transaction: Transaction, user_id: str, seq: int) -> None:
+    user = find_users(transaction, [user_id]).get(user_id)
+    if not user or not remove_interactions(
+        transaction, _of(user.owner) & (interactions.c.seq == seq)
+    ):
+        raise NotFoundError("This user has no interaction with that id.")
+    touch_users(transaction, [user.owner])
+
+
+def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
+    """Each owner's id beside an id that was merged into it."""
+    query = (
+        select(owners.c.id, users.c.id)
+        .join_from(users, owners, owners.c.key == users.c.owner)
+        .where(users.c.owner != users.c.key)
+        .order_by(users.c.id)
+    )
+    return ((owner, other) for owner, other in transaction.connection.execute(query))
+
+
+def user_ids_after(transaction: Transaction, key: int, count: int) -> dict[int, str]:
+    """The next users by key, less the ids that were merged into another."""
+    query = select(users.c.key, users.c.id).where(users.c.key > key, users.c.owner == users.c.key)
+    rows = transaction.connection.execute(query.order_by(users.c.key).limit(count))
+    return {row.key: row.id for row in rows}
+
+
+def _of(owner: int) -> ColumnElement[bool]:
+    return interactions.c.user_key.in_(select(users.c.key).where(users.c.owner == owner))

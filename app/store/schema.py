@@ -1,0 +1,134 @@
+"""The tables. Times are Unix microseconds.
+
+Every write first locks the one row of `state`. So writes commit in the order of their revision
+and sequence numbers on both databases, a reader can follow a table by those, and no two writers
+can deadlock.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    false,
+    text,
+    true,
+)
+
+metadata = MetaData()
+# SQLite makes a key the row's own address only when its type is spelled INTEGER.
+Long = BigInteger().with_variant(Integer, "sqlite")
+Json = JSON(none_as_null=True)
+
+state = Table(
+    "state",
+    metadata,
+    Column("database_id", Text, primary_key=True),
+    Column("erasure_key", Text, nullable=False),
+    Column("revision", Long, nullable=False),  # raised by every write
+    Column("removals", Long, nullable=False),  # raised when interactions are deleted
+    Column("last_interaction", Long, nullable=False),
+    Column("next_user", Integer, nullable=False),
+    Column("next_item", Integer, nullable=False),
+    Column("active_model", Text),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),  # never reused
+    Column("id", Text, nullable=False, unique=True),
+    # The user whom this id was merged into, or its own key. Never a chain. Interactions stay
+    # under the id that they came with, so a merge moves no rows.
+    Column("owner", Integer, nullable=False, index=True),
+    Column("revision", Long, nullable=False),  # on an owner: of its history's last change
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),  # 0, 1, 2... with no gaps
+    Column("id", Text, nullable=False, unique=True),
+    Column("title", Text),
+    Column("categories", Json),
+    Column("attributes", Json),
+    Column("available", Boolean, nullable=False, server_default=true()),
+    Column("deleted", Boolean, nullable=False, server_default=false()),
+    Column("revision", Long, nullable=False, index=True),
+)
+
+_HAS_EVENT_ID = text("event_id IS NOT NULL")
+interactions = Table(
+    "interactions",
+    metadata,
+    Column("seq", Long, primary_key=True, autoincrement=False),
+    Column("user_key", Integer, nullable=False),
+    Column("item_key", Integer, nullable=False),
+    Column("type", Text),
+    Column("time", Long),
+    Column("value", Double),
+    Column("event_id", Text),
+    Column("ordered", Boolean, nullable=False),  # untimed, and in order by `seq`
+    Column("fingerprint", Long, nullable=False),  # equal for duplicates of one user
+    Index("ix_interactions_user", "user_key", "fingerprint", unique=True),
+    Index(
+        "ix_interactions_event_id",
+        "event_id",
+        unique=True,
+        sqlite_where=_HAS_EVENT_ID,
+        postgresql_where=_HAS_EVENT_ID,
+    ),
+)
+
+# The live trend: interactions without a negative value, counted as they are written.
+daily_counts = Table(
+    "daily_counts",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    Column("type", Text, primary_key=True),  # empty for none
+    Column("events", Long, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("hash_key", Text, primary_key=True),  # this database's, or an imported export's
+    Column("digest", Text, primary_key=True),  # keyed hash of the id
+    Column("time", Long, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("created", Long, nullable=False),
+    Column("last_interaction", Long, nullable=False),  # of its snapshot
+    Column("scores", Json, nullable=False),
+    Column("refusal", Text),  # why the gate did not activate it
+    Column("previous", Text),  # what a rollback from it activates
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("request", Json, nullable=False),
+    Column("last_interaction", Long, nullable=False),
+    Column("created", Long, nullable=False, index=True),
+    Column("worker", Text),
+    Column("heartbeat", Long),
+    Column("progress", Json),
+    Column("finished", Long),
+    Column("version", Text),
+    Column("message", Text),
+)
