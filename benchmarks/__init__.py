@@ -1,0 +1,1 @@
+"""Measurements on real and synthetic data. Run one as `python -m benchmarks.NAME`."""

@@ -1,0 +1,85 @@
+"""What each part of the default model adds: NDCG@10 with that part left out.
+
+It uses the narrow network and few epochs, so that the whole table takes minutes. A part of the
+head is left out of a model that resumes from the full model's encoder.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.datasets import load
+from deepcf.events import Events, Role
+from deepcf.ranking import Ranker
+from training.exam import Exam
+from training.metrics import Outcomes, mean
+from training.options import Options
+from training.pipeline import train_model
+from training.run import Run
+from training.splits import Split
+
+NARROW = Options(gmf_size=64, gated_layers=(64,), negatives=512, learning_rate=0.005)
+HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats")
+EPOCHS = {"ml-1m": 4, "beauty": 10, "yelp": 10, "online-retail": 5, "retailrocket": 10}
+
+
+def one_by_one(events: Events) -> Events:
+    """Simultaneous events as separate steps, in random order."""
+    jitter = np.random.default_rng(0).integers(0, 10**6, len(events))
+    return Events.of(events.user, events.item, events.moment + jitter, events.role, events.value)
+
+
+def all_alike(events: Events) -> Events:
+    return Events.of(events.user, events.item, events.moment, Role.CONSUMED)
+
+
+def outcomes(split: Split, n_items: int, options: Options, run: Run) -> dict[str, Outcomes]:
+    exam = Exam(split, n_items)
+    exam.answers.pop("repeats", None)
+    trained = train_model(split.train, "deepcf-a-live", options, run, judge=False)
+    return dict(exam.take(Ranker(trained.model, trained.keys, lambda: exam.trend)))
+
+
+def ablate(name: str) -> None:
+    problem, options = load(name), NARROW.model_copy(update={"epochs": EPOCHS[name]})
+    split, train = problem.split, problem.split.train
+    full: dict[str, Outcomes] = {}
+
+    def show(
+        part: str, split: Split, without: tuple[str, ...] = (), run: Run | None = None
+    ) -> None:
+        chosen = options.model_copy(update={"without": without})
+        for view, found in outcomes(split, problem.n_items, chosen, run or Run()).items():
+            base = full.setdefault(view, found)
+            if len(found.ndcg) == len(base.ndcg):  # without types, "new" asks other users
+                change = mean(found.ndcg - base.ndcg, least=-1)
+                print(
+                    f"| {name} | {view} | {part} | {found.ndcg.mean():.4f} | {change} |", flush=True
+                )
+
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ((), *((part,) for part in HEAD_PARTS)):
+            show("".join(part) or "nothing", split, part, Run(resume_folder=Path(folder)))
+            (Path(folder) / "head.safetensors").unlink()
+    steps = len(np.unique(np.stack([train.user, train.moment]), axis=1)[0])
+    if steps > len(np.unique(train.user)):
+        show("recency", split, ("recency",))
+    if steps < len(train):
+        show("sets", replace(split, train=one_by_one(train)))
+    if train.role.any() or not np.isnan(train.value).all():
+        show("types and values", replace(split, train=all_alike(train)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=list(EPOCHS))
+    print("| Data | View | Left out | NDCG@10 | Change |")
+    for name in parser.parse_args().datasets:
+        ablate(name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""The public data sets, each split by the protocol that its published figures use."""
+
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from app.importing.datasets import Problem, Protocol, load_problem
+from app.importing.events import EventOptions
+from app.settings import Settings
+from deepcf.events import DAY, Events
+from training.splits import Split
+
+ORDERED = EventOptions(ordered=True)
+LAST_EVENT = ("ml-1m", "beauty", "yelp")
+
+
+def path_of(name: str) -> Path:
+    if not (folder := os.environ.get("DEEPCF_DATASETS")):
+        sys.exit("Set DEEPCF_DATASETS to the folder of data sets; see docs/benchmarks.md.")
+    return Path(folder).resolve() / name
+
+
+def load(name: str, *, sampled: bool = False) -> Problem:
+    """`sampled` adds each user's 99 negatives: the released ones, where there are any."""
+    if name in LAST_EVENT:
+        return _load(f"{name}/events.csv.gz", ORDERED, Protocol("last"))
+    if name == "ml-1m-ncf":
+        return _load(f"{name}/train.csv.gz", ORDERED, Protocol(test=path_of(f"{name}/test.csv.gz")))
+    if name == "pinterest-37k":
+        protocol = Protocol(
+            test=path_of(f"{name}/test.csv.gz"), negatives="99" if sampled else None
+        )
+        return _load(f"{name}/train.csv.gz", EventOptions(), protocol)
+    if name == "online-retail":
+        problem = _load(f"{name}/online_retail.csv.gz", EventOptions(), Protocol("time"))
+        events = Events.join([problem.split.train, problem.split.held])
+        events = events[events.value > 0]
+        return replace(
+            problem, split=Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")
+        )
+    file = {"retailrocket": "events.csv.gz", "ml-100k": "u.data", "ml-latest-small": "ratings.csv"}[
+        name
+    ]
+    return _load(f"{name}/{file}", EventOptions(), Protocol("last"))
+
+
+def _load(file: str, options: EventOptions, protocol: Protocol) -> Problem:
+    with tempfile.TemporaryDirectory() as home:
+        settings = Settings(home=Path(home), roles={})
+        return load_problem(settings, path_of(file), options, protocol, lambda *_: None)

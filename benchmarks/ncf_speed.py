@@ -1,0 +1,62 @@
+"""`neumf` and `deepcf-a` beside RecBole's NeuMF on ml-1m: the same sizes, batch and threads."""
+
+import argparse
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.datasets import load, path_of
+from deepcf.histories import Histories
+from deepcf.ranking import Ranker
+from training.exam import Exam
+from training.loop import Schedule, fit
+from training.options import Options
+from training.run import Run, choose_device, tune_process
+from training.trainers import config_for, trainer_for
+from training.trainers.ncf import Pointwise
+
+RECBOLE_BATCH = 2048
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", type=Path, help="of RecBole's environment; else ours alone run")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--batch", type=int, help="by default, that of `deepcf train`")
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    tune_process()
+    problem = load("ml-1m")
+    histories, exam = Histories.of(problem.split.train), Exam(problem.split, problem.n_items)
+    for name in ("neumf", "deepcf-a"):
+        config = config_for(name, Options(batch_size=arguments.batch), histories, problem.n_items)
+        model = trainer_for(name, config, histories.users, problem.n_items, 0).model
+        objective = Pointwise(model, histories)
+        curve = fit(
+            objective, Schedule("timing", 2, 0.001), Run(device=choose_device(arguments.device))
+        )
+        rate = objective.steps * objective.size * (1 + config.negatives) / curve[-1].seconds
+        started = time.perf_counter()
+        model.prepare()
+        exam.take(Ranker(model, np.arange(problem.n_items), lambda: exam.trend))
+        show(name, config.batch_size, rate, time.perf_counter() - started)
+    for batch in {RECBOLE_BATCH, config.batch_size} if arguments.python else ():
+        script = Path(__file__).parent / "peers/recbole_neumf.py"
+        options = ["--batch", str(batch), "--threads", str(arguments.threads)]
+        output = subprocess.check_output(
+            [arguments.python, script, path_of("ml-1m/events.csv.gz"), *options]
+        )
+        show("RecBole's NeuMF", batch, *json.loads(output.splitlines()[-1]).values())
+
+
+def show(name: str, batch: int, rate: float, seconds: float) -> None:
+    print(f"{name}, batch {batch:,}: {rate:,.0f} samples/s; evaluation {seconds:.2f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()

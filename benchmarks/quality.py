@@ -1,0 +1,38 @@
+"""NDCG@10 of the default model on each data set, beside the yardsticks."""
+
+import argparse
+
+import numpy as np
+
+from benchmarks.datasets import LAST_EVENT, load
+from training.comparison import compare
+from training.options import Options
+from training.run import Run
+from training.scores import YARDSTICKS
+
+DATASETS = [*LAST_EVENT, "pinterest-37k", "online-retail"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="*", default=DATASETS)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    models = dict.fromkeys(["deepcf-a-live", *YARDSTICKS], Options())
+    print("| Data | View | Users |", " | ".join(models), "| Training |")
+    for name in arguments.datasets:
+        problem = load(name)
+        scores = compare(problem.split, problem.n_items, models, Run(arguments.seed)).models
+        ours = scores["deepcf-a-live"]
+        for view, figures in ours.views.items():
+            cells = " | ".join(str(scores[model].views[view].ndcg) for model in models)
+            print(f"| {name} | {view} | {figures.users:,} | {cells} | {ours.seconds:.0f} s |")
+        if name in LAST_EVENT:
+            # The published protocol counts a user whose last event is a repeat as a miss.
+            new = ours.views["new"]
+            share = new.users / len(np.unique(problem.split.held.user))
+            print(f"| {name} | repeats as misses | | {new.ndcg.value * share:.4f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,193 @@
+"""The commands, as real processes."""
+
+import csv
+import json
+import re
+
+import numpy as np
+import pytest
+
+from app.records import Interaction
+from app.store.interactions import add_interactions
+from tests.support.browser import browser_page
+from tests.support.lists import ids, ok, post, scores, top
+from tests.support.planted import planted_interactions
+
+
+@pytest.fixture
+def database_url():
+    return None
+
+
+def write_planted(path):
+    path.write_text(
+        "user,item,time\n"
+        + "".join(
+            f"{row.user_id},{row.item_id},{row.time // 1000}\n" for row in planted_interactions()
+        )
+    )
+
+
+def test_help_and_import_do_not_load_pytorch(shell):
+    (shell.folder / "file.csv").write_text("user,item\nu,i\n")
+    shell.variables["PYTHONPROFILEIMPORTTIME"] = "1"
+    for arguments in (["--help"], ["import", "file.csv"]):
+        loaded = re.findall(r"\| +(\S+)$", shell.run(*arguments).stderr, re.M)
+        assert "typer" in loaded
+        assert "torch" not in loaded
+
+
+def test_import_says_what_it_chose_and_accounts_for_every_row(shell):
+    (shell.folder / "file.csv").write_text("Customer,SKU,Event\nu,i,view\nu,j,\x1b[2J\n,j,view\n")
+    counts = {"read": 3, "stored": 2, "duplicates": 0, "rejected": 1}
+    assert shell.json("import", "file.csv", "--dry-run").items() >= counts.items()
+    done = shell.run("import", "file.csv")
+    assert "2 stored" in done.stdout
+    assert "user = 'Customer'" in done.stderr
+    assert "'view' counts as browsed" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "naming"),
+    [
+        (["import", "absent.csv"], {}, "absent.csv"),
+        (["import", "rejected.csv"], {}, "every row was rejected"),
+        (["import", "rejected.csv", "--encoding", "klingon"], {}, "--encoding"),
+        (["train"], {}, "at least 50 positive events"),
+        (["train", "--layers", "wide"], {}, "layers"),
+        (["train"], {"DEEPCF_MODEL": "magic"}, "DEEPCF_MODEL"),
+        (["serve", "--host", "0.0.0.0"], {}, "DEEPCF_API_KEY"),
+        (["models", "rollback"], {}, "models list"),
+    ],
+)
+def test_a_failure_is_one_sentence(shell, arguments, variables, naming):
+    (shell.folder / "rejected.csv").write_text("user,item\n,i\n")
+    shell.variables |= variables
+    assert naming in shell.run(*arguments, status=1).stderr.splitlines()[-1]
+
+
+def test_a_model_worse_than_best_sellers_is_refused_unless_forced(shell, database):
+    """Everyone has moved on to new items, which all-time popularity has not noticed."""
+    rng, day = np.random.default_rng(0), 86_400_000_000
+    rows = [
+        Interaction(
+            str(rng.integers(3000)),
+            str(rng.integers(15) + 15 * (at > 24_000)),
+            time=at * day // 300,
+        )
+        for at in range(30_000)
+    ]
+    rows += [Interaction("everyone else", str(at % 15), time=at) for at in range(20_000)]
+    with database.write() as transaction:
+        add_interactions(
+            transaction,
+            [
+                [
+                    row._replace(
+                        item_id=row.item_id if int(row.item_id) >= 15 else f"old {at % 60}"
+                    )
+                    for at, row in enumerate(rows)
+                ]
+            ],
+            all_or_nothing=True,
+        )
+    refused = shell.json("train", "--model", "itempop", status=3)
+    assert (refused["activated"], "worse than" in refused["message"]) == (False, True)
+    forced = shell.json("train", "--model", "itempop", "--force")
+    listed = {one["version"]: one["active"] for one in shell.json("models", "list")["models"]}
+    assert listed == {forced["version"]: True, refused["version"]: False}
+
+
+def test_a_snapshot_trains_elsewhere_and_comes_back_as_the_active_model(shell, planted):
+    shell.run("snapshot", "events.safetensors")
+    (shell.folder / "options.toml").write_text("factors = 4\nweight-decay = 0.5\n")
+    shell.run(
+        "-m",
+        "training",
+        "events.safetensors",
+        "trained",
+        "--model",
+        "eals",
+        "--config",
+        "options.toml",
+        program="python",
+    )
+    assert (
+        json.loads((shell.folder / "trained/checkpoint.json").read_text())["settings"]["factors"]
+        == 4
+    )
+    assert shell.json("models", "add", "trained")["activated"]
+
+
+def test_the_mailing_equals_the_api_and_is_safe_in_a_spreadsheet(shell, shop):
+    post(shop, "=cmd()", "g0-1")
+    ok(shop.patch("/items", json=[{"item_id": "g0-0", "available": False}]))
+    shell.run("recommend", "--all", "--output", "all.jsonl", "-k", 5, "--exclude", "g1-0")
+    lists = [json.loads(line) for line in (shell.folder / "all.jsonl").read_text().splitlines()]
+    assert len(lists) == 241
+    for one in lists[::10]:
+        served = top(shop, one["user_id"], k=5, exclude="g1-0")
+        assert ids(one) == ids(served)
+        assert scores(one) == pytest.approx(scores(served), abs=1e-5)
+    shell.run("recommend", "=cmd()", "--output", "one.csv")
+    assert {
+        row["user_id"]
+        for row in csv.DictReader((shell.folder / "one.csv").read_text().splitlines())
+    } == {"'=cmd()"}
+
+
+def test_evaluate_compares_with_the_yardsticks_and_writes_a_report(shell):
+    write_planted(shell.folder / "events.csv")
+    shown = shell.run("evaluate", "events.csv", "--report", "report.html").stdout
+    assert "tested on the newest 288" in shown
+    assert "deepcf-a-live is better than showing best-sellers" in shown
+    assert all(
+        name in shown for name in ("trending", "buy-again", "itemknn", "Coverage", "5-19 events")
+    )
+    assert not (shell.folder / "home").exists()
+    with browser_page() as page:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto((shell.folder / "report.html").as_uri())
+        assert page.inner_text(".verdict") in shown
+        widths = page.eval_on_selector_all(
+            "img", "images => images.map(image => image.naturalWidth)"
+        )
+    assert len(widths) == 2
+    assert min(widths) > 0
+    assert [url for url in requested if not url.startswith(("file:", "data:"))] == []
+
+
+def test_evaluate_reads_the_sampled_protocol_in_either_layout(shell):
+    rows = [
+        (int(row.user_id[1:]), int(row.item_id[1]) * 30 + int(row.item_id[3:]))
+        for row in planted_interactions()
+    ]
+    test, train = rows[11::12], [row for at, row in enumerate(rows) if at % 12 != 11]
+    # The test item may stand among its own negatives, as it does in He et al.'s files.
+    negatives = {
+        user: [str((item + 30 + step) % 120) for step in range(15)] + [str(item)]
+        for user, item in test
+    }
+    files = {
+        "train.rating": [f"{user}\t{item}\t5\t978300000" for user, item in train],
+        "test.rating": [f"{user}\t{item}\t5\t978300001" for user, item in test],
+        "test.negative": ["\t".join([f"({user},{item})", *negatives[user]]) for user, item in test],
+        "test.csv": [
+            "user_id,item_id,negatives",
+            *(f"{user},{item},{' '.join(negatives[user])}" for user, item in test),
+        ],
+    }
+    for name, lines in files.items():
+        (shell.folder / name).write_text("\n".join(lines) + "\n")
+    layouts = (["--test", "test.rating", "--negatives", "test.negative"], ["--test", "test.csv"])
+    theirs, ours = (
+        shell.json("evaluate", "train.rating", "--models", "itemknn", *layout)["models"]["itemknn"][
+            "views"
+        ]
+        for layout in layouts
+    )
+    assert theirs == ours
+    assert ours["sampled"]["users"] == 240
+    assert ours["sampled"]["hit_rate"]["value"] == 1 > ours["new"]["hit_rate"]["value"]

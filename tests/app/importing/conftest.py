@@ -1,0 +1,50 @@
+import csv
+
+import pytest
+
+from app.importing.events import EventOptions, import_events
+from app.importing.items import ItemOptions, import_items
+from app.importing.summary import Destination, Ledger, Summary
+from app.roles import Roles
+from app.store.items import items_changed_after
+from app.store.listing import all_interactions
+
+
+class Importer:
+    def __init__(self, database, folder):
+        self.database, self.folder = database, folder
+
+    def file(self, content, name="file"):
+        path = self.folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def events(self, *contents, **options):
+        paths = [self.file(content, f"file{at}") for at, content in enumerate(contents)]
+        return self._run(import_events, paths, EventOptions(**options))
+
+    def items(self, content, **options):
+        return self._run(import_items, self.file(content), ItemOptions(**options))
+
+    def stored(self):
+        with self.database.read() as transaction:
+            return list(all_interactions(transaction))
+
+    def catalogue(self):
+        with self.database.read() as transaction:
+            return {item.id: item for item in items_changed_after(transaction, 0)}
+
+    def rejects(self):
+        with (self.folder / "rejects.csv").open(newline="") as file:
+            return {int(row["line"]): row["reason"] for row in csv.DictReader(file)}
+
+    def _run(self, function, what, options):
+        with Ledger(Summary(), self.folder / "rejects.csv") as ledger:
+            function(what, options, Destination(self.database, Roles({}), ledger, lambda *_: None))
+        summary = ledger.summary
+        return summary.read, summary.stored, summary.duplicates, summary.rejected
+
+
+@pytest.fixture
+def importer(database, tmp_path):
+    return Importer(database, tmp_path)

@@ -1,0 +1,110 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from app.fields import now
+from app.jobs import worker
+from app.jobs.train import Request, activate, register, train_and_register
+from app.records import Interaction
+from app.store import jobs, people
+from app.store.interactions import add_interactions
+from app.store.models import list_versions
+from deepcf.errors import DeepCFError
+from tests.support.planted import planted_checkpoint
+from training.options import Options
+from training.progress import silent
+
+
+def active(database):
+    with database.read() as transaction:
+        return transaction.state.active_model
+
+
+def add(database, count):
+    with database.write() as transaction:
+        add_interactions(
+            transaction,
+            [[Interaction("late", str(at), time=now()) for at in range(count)]],
+            all_or_nothing=True,
+        )
+
+
+def test_rollback_steps_back_through_versions_that_still_load(database, settings, planted):
+    checkpoint = replace(planted_checkpoint("itemknn"), origin=planted)
+    first, second, third = (
+        register(database, settings, checkpoint, force=False).version for _ in range(3)
+    )
+    assert [activate(database, settings, None) for _ in range(2)] == [second, first]
+    with pytest.raises(DeepCFError, match="No model was active before"):
+        activate(database, settings, None)
+    shutil.rmtree(settings.checkpoints / third)
+    with pytest.raises(DeepCFError, match="missing or damaged"):
+        activate(database, settings, third)
+    assert active(database) == first
+
+
+def test_old_checkpoints_are_pruned_but_never_the_one_to_roll_back_to(database, settings, planted):
+    settings, checkpoint = (
+        settings.model_copy(update={"keep_checkpoints": 1}),
+        replace(planted_checkpoint("itemknn"), origin=planted),
+    )
+    versions = [register(database, settings, checkpoint, force=False).version for _ in range(4)]
+    with database.read() as transaction:
+        assert {one.version for one in list_versions(transaction)} == set(versions[-2:])
+    assert {path.name for path in settings.checkpoints.iterdir()} == set(versions[-2:])
+
+
+def test_a_checkpoint_of_another_database_is_refused(database, settings):
+    with pytest.raises(DeepCFError, match="another database"):
+        register(database, settings, planted_checkpoint("itemknn"), force=True)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "resumed"),
+    [
+        (lambda database: add(database, 5), True),
+        (lambda database: add(database, 500), False),
+        (lambda database: people.erase(database, "u1"), False),
+    ],
+    ids=["a few events", "many events", "an erasure"],
+)
+def test_an_interrupted_training_is_resumed_unless_its_events_are_out_of_date(
+    database, settings, planted, meanwhile, resumed
+):
+    def stop(progress):
+        if progress.loss is not None and progress.score is not None:
+            raise KeyboardInterrupt
+
+    request = Request("gmf", "cpu", Options(epochs=3))
+    with pytest.raises(KeyboardInterrupt):
+        train_and_register(database, settings, request, stop)
+    assert active(database) is None
+    meanwhile(database)
+    assert train_and_register(database, settings, request, silent).resumed == resumed
+
+
+def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
+    database, settings, planted, monkeypatch
+):
+    def due(hours_later=0):
+        monkeypatch.setattr(
+            worker, "now", lambda: now() + hours_later * worker.MICROSECONDS_AN_HOUR
+        )
+        with database.read() as transaction:
+            return worker.needs_training(transaction, settings)
+
+    assert due()
+    register(
+        database, settings, replace(planted_checkpoint("itemknn"), origin=planted), force=False
+    )
+    assert not due(hours_later=25)
+    add(database, 1)
+    assert (due(), due(hours_later=25)) == (False, True)
+    add(database, 300)
+    assert due()
+    with database.write() as transaction:
+        jobs.finish_job(
+            transaction, jobs.start_job(transaction, "itemknn"), "failed", "out of memory"
+        )
+    assert (due(), due(hours_later=1)) == (False, True)

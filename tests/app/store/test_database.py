@@ -1,0 +1,50 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from app.settings import Settings
+from app.store.database import Database
+from app.store.schema import metadata
+from deepcf.errors import DeepCFError
+from tests.support.processes import free_port
+
+
+def test_the_migrations_build_the_schema_that_the_code_expects(database):
+    with database.read() as transaction:
+        assert compare_metadata(MigrationContext.configure(transaction.connection), metadata) == []
+
+
+def test_processes_that_start_together_migrate_once(shell):
+    with ThreadPoolExecutor() as pool:
+        assert (
+            list(pool.map(lambda _: shell.json("models", "list"), range(4))) == [{"models": []}] * 4
+        )
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as transaction:
+        transaction.connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(DeepCFError, match="upgrade DeepCF"):
+        database.migrate()
+
+
+def test_a_commit_waits_for_the_disk(database):
+    setting, durable = (
+        ("PRAGMA synchronous", 2) if database.file else ("SHOW synchronous_commit", "on")
+    )
+    with database.write() as transaction:
+        assert transaction.connection.exec_driver_sql(setting).scalar() == durable
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:s3cr%25t@127.0.0.1:{}/db", "mysql://me:s3cr@host/db", "s3cr"]
+)
+def test_a_bad_url_is_named_without_its_password(url):
+    with (
+        pytest.raises(DeepCFError, match="DEEPCF_DATABASE_URL") as raised,
+        Database.open(Settings(database_url=url.format(free_port()))),
+    ):
+        pass
+    assert "s3cr" not in str(raised.value)

@@ -1,0 +1,116 @@
+import os
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+import hypothesis
+import psycopg
+import pytest
+
+from app.jobs.train import register
+from app.settings import Settings
+from app.store.database import Database
+from app.store.interactions import add_interactions
+from deepcf.origin import Origin
+from tests.support.planted import planted_checkpoint, planted_interactions
+from tests.support.processes import Shell
+from tests.support.servers import api_server, postgres_server
+
+hypothesis.settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("quick")
+DATASETS = os.environ.get("DEEPCF_DATASETS")
+
+
+@pytest.fixture(autouse=True)
+def _apart_from_the_users_own_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("DEEPCF_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    if not DATASETS:
+        pytest.skip("DEEPCF_DATASETS does not name the folder of real data sets")
+    return Path(DATASETS)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    name = f"test_{secrets.token_hex(4)}"
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield postgres.url(name)
+    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """A module that needs only one database overrides this to give None, which is SQLite."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(home=tmp_path / "home", database_url=database_url)
+
+
+@pytest.fixture
+def database(settings):
+    with Database.open(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def shell(tmp_path, database_url):
+    return Shell(
+        tmp_path, DEEPCF_HOME=str(tmp_path / "home"), DEEPCF_DATABASE_URL=database_url or ""
+    )
+
+
+@pytest.fixture
+def planted(database):
+    with database.write() as transaction:
+        add_interactions(transaction, [planted_interactions()], all_or_nothing=True)
+    return Origin(
+        database=transaction.state.database_id, last_interaction=transaction.state.last_interaction
+    )
+
+
+@pytest.fixture
+def activate(database, settings, planted):
+    """Activates a model of the planted events, trained once for all tests. Gives its version."""
+
+    def activate(name="deepcf-a-live"):
+        checkpoint = replace(planted_checkpoint(name), origin=planted)
+        return register(database, settings, checkpoint, force=True).version
+
+    return activate
+
+
+@pytest.fixture
+def api(settings):
+    """A server that starts empty."""
+    with api_server(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def shop(settings, activate):
+    """A server with the planted events and the default model."""
+    activate()
+    with api_server(settings) as client:
+        yield client

@@ -1,0 +1,40 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepcf.attention import Tower
+from deepcf.dropout import dropout
+
+
+def plain(tower, p, q):
+    """The paper's form: softmax(x) * x over the joined embeddings, through every layer."""
+    x = torch.cat([p.expand(-1, q.shape[1], -1), q], -1)
+    if tower.attention:
+        x = torch.softmax(x, -1) * x * x.shape[-1]
+    for layer in (tower.first, *tower.rest):
+        x = layer(x).relu()
+    return x
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.01, 1.0, 30.0, 1000.0]), st.booleans())
+def test_the_factorised_first_layer_equals_the_plain_form(seed, scale, attention):
+    torch.manual_seed(seed)
+    tower = Tower(8, (16, 8, 4), attention=attention).double()
+    p = (torch.randn(3, 1, 8).double() * scale).requires_grad_()
+    q = torch.randn(3, 5, 8).double() * scale
+    ours, theirs = tower(tower.user_term(p), tower.item_term(q)), plain(tower, p, q)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(one.sum(), p) for one in (ours, theirs)))
+
+
+def test_huge_embeddings_stay_finite():
+    tower, x = Tower(8, (16,), attention=True), torch.randn(4, 8) * 1e4
+    assert tower(tower.user_term(x), tower.item_term(-x)).isfinite().all()
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = dropout(torch.ones(301, 333), 0.25)
+    assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.02)

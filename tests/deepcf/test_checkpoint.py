@@ -1,0 +1,66 @@
+import copy
+import json
+
+import pytest
+
+from deepcf.checkpoint import FORMAT, MANIFEST, WEIGHTS, Checkpoint
+from deepcf.errors import CheckpointError
+from deepcf.files import atomically
+from tests.support.planted import planted_checkpoint
+
+
+@pytest.fixture
+def folder(tmp_path):
+    planted_checkpoint("itemknn").save(tmp_path / "saved")
+    return tmp_path / "saved"
+
+
+def test_it_is_safetensors_and_json_alone(folder):
+    assert {path.name for path in folder.iterdir()} == {WEIGHTS, MANIFEST}
+    assert {"format", "settings", "item_ids", "scores", "checksum"} <= set(
+        json.loads((folder / MANIFEST).read_text())
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        (WEIGHTS, lambda data: data[:-1] + bytes([data[-1] ^ 1])),
+        (WEIGHTS, lambda data: data[:100]),
+        (MANIFEST, lambda data: data.replace(b"g0-1", b"g9-1")),
+        (MANIFEST, lambda data: data[:100]),
+        (MANIFEST, lambda data: b"[]"),
+    ],
+)
+def test_any_damage_is_refused(folder, name, damage):
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    with pytest.raises(CheckpointError, match="damaged"):
+        Checkpoint.load(folder)
+
+
+def test_a_newer_format_asks_for_an_upgrade(folder):
+    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(CheckpointError, match="upgrade"):
+        Checkpoint.load(folder)
+
+
+def test_weights_that_are_not_finite_are_never_saved(tmp_path):
+    checkpoint = copy.deepcopy(planted_checkpoint("itemknn"))
+    checkpoint.model.counts[0] = float("nan")
+    with pytest.raises(CheckpointError, match="not finite"):
+        checkpoint.save(tmp_path / "saved")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "file"
+    path.write_text("old")
+
+    def fail():
+        with atomically(path) as scratch:
+            scratch.write_text("half")
+            raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        fail()
+    assert [one.read_text() for one in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,87 @@
+"""The product's own commands, run as a user runs them."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def answers(client, path="/health/ready"):
+    try:
+        return client.get(path).is_success
+    except httpx.TransportError:
+        return False
+
+
+class Shell:
+    """Runs commands in one folder, against one database."""
+
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        self.variables = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | variables
+
+    def run(self, *arguments, status=0, program="deepcf"):
+        done = subprocess.run(
+            [program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.variables,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.run(*arguments, "--json", status=status).stdout)
+
+    @contextmanager
+    def start(self, *arguments, program="deepcf"):
+        process = subprocess.Popen(
+            [program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.variables,
+            start_new_session=True,
+        )
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    @contextmanager
+    def serve(self, *arguments, command="serve"):
+        port = free_port()
+        with (
+            self.start(command, "--port", port, *arguments) as process,
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as client,
+        ):
+            wait_for(lambda: process.poll() is not None or answers(client))
+            assert process.poll() is None
+            yield client, process
