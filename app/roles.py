@@ -1,6 +1,7 @@
 """What each event type means. Roles apply on reading, so a changed setting covers the past too."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
@@ -28,4 +29,4 @@ class Roles:
 
 def plain_name(name: str) -> str:
     """Without case, spaces or punctuation: `Add to cart` and `add_to_cart` are one name."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()

@@ -15,9 +15,9 @@ from deepcf.ranking import Ranker
 from training.exam import Exam
 from training.loop import Schedule, fit
 from training.options import Options
+from training.pair_objectives import Pointwise
 from training.run import Run, choose_device, tune_process
 from training.trainers import config_for, trainer_for
-from training.trainers.ncf import Pointwise
 
 RECBOLE_BATCH = 2048
 

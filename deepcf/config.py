@@ -29,15 +29,21 @@ class ModelConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class NetworkConfig(ModelConfig):
-    mlp_size: NonNegativeInt  # of each of the MLP branch's two embeddings
-    layers: tuple[PositiveInt, ...] = Field(min_length=1)
-    dropout: float = Field(ge=0, le=0.95)
+class IteratedConfig(ModelConfig):
+    epochs: PositiveInt  # at most: validation may stop sooner
+    weight_decay: float = Field(ge=0)
+
+
+class SampledConfig(IteratedConfig):
     negatives: PositiveInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat
-    weight_decay: float = Field(ge=0)
-    epochs: PositiveInt  # at most: validation may stop sooner
+
+
+class NetworkConfig(SampledConfig):
+    mlp_size: NonNegativeInt  # of each of the MLP branch's two embeddings
+    layers: tuple[PositiveInt, ...] = Field(min_length=1)
+    dropout: float = Field(ge=0, le=0.95)
 
 
 class Pool(ModelConfig):
@@ -67,19 +73,12 @@ class NcfConfig(NetworkConfig):
     pretrain: bool = False
 
 
-class FactorConfig(ModelConfig):
+class BprConfig(SampledConfig):
     factors: PositiveInt = 16
-    epochs: PositiveInt
-    weight_decay: float = Field(ge=0)
 
 
-class BprConfig(FactorConfig):
-    epochs: PositiveInt = 100
-    weight_decay: float = Field(0.003, ge=0)
-    learning_rate: PositiveFloat = 0.05
-
-
-class EalsConfig(FactorConfig):
+class EalsConfig(IteratedConfig):
+    factors: PositiveInt = 16
     epochs: PositiveInt = 40
     weight_decay: float = Field(1.0, ge=0)
     missing_weight: PositiveFloat = 0.2  # of an unobserved pair, on average

@@ -29,11 +29,21 @@ def settings_for(
         recency = "recency" not in (options.without or ())
         return live_settings(histories, n_items, seconds, recency=recency) | given
     if name in BRANCHES:
-        return _paper_network(name, given, len(histories.events))
-    return given
+        return _sampling(len(histories.events)) | _paper_network(name, given)
+    return _sampling(len(histories.events)) | given if name == "bpr" else given
 
 
-def _paper_network(name: ModelName, given: dict[str, Any], n_events: int) -> dict[str, Any]:
+def _sampling(n_events: int) -> dict[str, Any]:
+    return {
+        "negatives": 4,
+        "batch_size": int(np.clip(n_events // 50, 640, 20_480)),
+        "learning_rate": 0.005,
+        "weight_decay": 0.05,
+        "epochs": 40,
+    }
+
+
+def _paper_network(name: ModelName, given: dict[str, Any]) -> dict[str, Any]:
     has_gmf, has_mlp, attention = BRANCHES[name]
     unused = {"gmf_size": not has_gmf, "pretrain": not (has_gmf and has_mlp)}
     unused |= dict.fromkeys(["mlp_size", "layers", "dropout"], not has_mlp)
@@ -49,9 +59,4 @@ def _paper_network(name: ModelName, given: dict[str, Any], n_events: int) -> dic
         "layers": (4 * factors, 2 * factors, factors),
         "attention": attention,
         "dropout": 0.0,
-        "negatives": 4,
-        "batch_size": int(np.clip(n_events // 50, 640, 20_480)),
-        "learning_rate": 0.005,
-        "weight_decay": 0.05,
-        "epochs": 40,
     } | given

@@ -12,7 +12,7 @@ from deepcf.histories import Histories
 STEP_DECAYS = (1e-9, 0.6, 0.9, 0.99)
 HALF_LIFE_DAYS = 30.0
 # The wide network needs this many events to pay, and above the other bound its memory does not.
-WIDE_EVENTS = (150_000, 4_000_000)
+WIDE_EVENTS = (120_000, 4_000_000)
 # It also needs this much time for each event, in seconds.
 WIDE_SECONDS = 2e-4
 # Events for each item, from which a deeper encoder does better.

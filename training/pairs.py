@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from deepcf.arrays import Bools, Ints, offsets_of, places
 from deepcf.histories import Histories
@@ -36,9 +35,3 @@ class Pairs:
     def gaps(self) -> Ints:
         """For each pair, how many unobserved items come before it, as a key that sorts by user."""
         return self.user * (self.shape[1] + 1) + self.item - places(self.user)
-
-    @property
-    def matrix(self) -> sparse.csr_matrix:
-        return sparse.csr_matrix(
-            (np.ones(len(self.user), np.float32), (self.user, self.item)), self.shape
-        )

@@ -40,7 +40,7 @@ def progress_bar() -> Iterator[Reporter]:
     """Shows progress on standard error: a bar on a terminal, and now and then a line in a log."""
     console = Console(stderr=True)
     bar = progress.Progress(
-        progress.TextColumn("{task.description}"),
+        progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TextColumn("{task.fields[figures]}"),
         progress.TimeRemainingColumn(),

@@ -4,6 +4,7 @@ import math
 import re
 from decimal import Decimal
 from typing import Literal, TypeAlias
+from uuid import UUID
 
 from app.fields import checked_id, checked_value
 from deepcf.errors import DeepCFError
@@ -33,6 +34,8 @@ class Ids:
         if not isinstance(cell, str):
             if is_missing(cell):
                 return None
+            if isinstance(cell, UUID):
+                return str(cell)
             # A data frame turns a column of integers into floats once one of them is missing.
             if (
                 isinstance(cell, float | Decimal)

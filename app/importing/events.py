@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from app.errors import ConflictError
 from app.importing import export
 from app.importing.cells import DecimalMark, Ids, Numbers
 from app.importing.columns import EVENT_COLUMNS, Finder
@@ -71,12 +70,11 @@ def _store(file: "_EventFile", rows: list[Row], database: Database, ledger: Ledg
                 accepted.append(row)
         except ValueError as error:
             ledger.reject(file.source.path, row, str(error))
+    changed, refused = export.restore(database, [record for _, record in records])
+    ledger.count(changed, out_of=len(records) - len(refused))
+    for place, reason in refused.items():
+        ledger.reject(file.source.path, records[place][0]._replace(cells=[]), reason)
     with database.write() as transaction:
-        for row, record in records:
-            try:
-                ledger.count(record.restore(transaction), out_of=1)
-            except ConflictError as error:
-                ledger.reject(file.source.path, row, str(error))
         (fates,) = add_interactions(transaction, [interactions], all_or_nothing=False)
     stored = fates.count(Fate.STORED)
     ledger.count(stored, out_of=stored + fates.count(Fate.DUPLICATE))
@@ -138,7 +136,7 @@ class _EventFile:
         user, item, kind, time, value, event_id = values
         if user is None or item is None:
             raise ValueError(f"the {'user' if user is None else 'item'} is missing")
-        kind = self.options.type or kind
+        kind = self.options.type or (kind and kind.strip()) or None
         if len(self.types) < MOST_TYPES_SHOWN:
             self.types.add(kind)
         if time is not None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal, TextIO
+from typing import Annotated, Any, Literal, TextIO, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -11,20 +11,16 @@ from app.fields import Id, iso_time
 from app.importing.tables import Table
 from app.records import ItemChange, Strict
 from app.store import erasures, items, listing, people
-from app.store.database import Transaction
+from app.store.database import Database, Transaction
 from app.store.keys import find_users
 
 KIND = "deepcf_record"
+RECORDS_PER_COMMIT = 500
 
 
 class _Item(ItemChange):
     deepcf_record: Literal["item"]
     deleted: bool = False
-
-    def restore(self, transaction: Transaction) -> int:
-        if self.deleted:
-            return items.delete_item(transaction, self.item_id)
-        return items.change_items(transaction, [self], replace=True)
 
 
 class _Merge(Strict):
@@ -52,9 +48,8 @@ class _Erasure(Strict):
         )
 
 
-_RECORD = TypeAdapter[_Item | _Merge | _Erasure](
-    Annotated[_Item | _Merge | _Erasure, Field(discriminator=KIND)]
-)
+Record: TypeAlias = _Item | _Merge | _Erasure
+_RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
 
 
 def write_export(transaction: Transaction, file: TextIO) -> int:
@@ -76,13 +71,34 @@ def absent_columns(table: Table) -> list[str]:
     return missing if record_column(table) is not None else []
 
 
-def read_record(header: Sequence[str], cells: Sequence[Any]) -> _Item | _Merge | _Erasure:
+def read_record(header: Sequence[str], cells: Sequence[Any]) -> Record:
     try:
         return _RECORD.validate_python(
             {key: cell for key, cell in zip(header, cells, strict=True) if cell is not None}
         )
     except ValidationError as error:
         raise ValueError(f"the record is not valid: {error.errors()[0]['msg']}") from None
+
+
+def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[int, str]]:
+    """Returns how many changed something, and the reason for each that was refused, by place."""
+    changed, refused = 0, {}
+    for start in range(0, len(records), RECORDS_PER_COMMIT):
+        part = records[start : start + RECORDS_PER_COMMIT]
+        with database.write() as transaction:
+            entries = [
+                record for record in part if isinstance(record, _Item) and not record.deleted
+            ]
+            changed += items.change_items(transaction, entries, replace=False)
+            for place, record in enumerate(part, start):
+                try:
+                    if not isinstance(record, _Item):
+                        changed += record.restore(transaction)
+                    elif record.deleted:
+                        changed += items.delete_item(transaction, record.item_id)
+                except ConflictError as error:
+                    refused[place] = str(error)
+    return changed, refused
 
 
 def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:

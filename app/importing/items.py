@@ -22,6 +22,7 @@ from deepcf.errors import DeepCFError
 ITEMS_PER_COMMIT = 5_000
 # Other columns are left out unless named: an order export has its customers beside its titles.
 USUAL_ATTRIBUTES = {"price", "brand", "color", "colour", "size", "region", "style", "attributes"}
+TOTALS = {"total", "subtotal", "grandtotal"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0", "out of stock"], False
 )
@@ -102,7 +103,7 @@ class _ItemReader:
         self.notes = list(table.notes)
         if unused := [name for at, name in enumerate(header) if at not in used]:
             self.notes.append(f"left out {unused[:20]} (see --attribute)")
-        # In a spreadsheet, a column that holds nothing but numbers is read as numbers.
+        # In a spreadsheet, a price is a number, and so is any column that holds nothing else.
         self.numbers = {
             at: Numbers(options.decimal) for at in self.attributes.values() if table.spreadsheet
         }
@@ -118,6 +119,8 @@ class _ItemReader:
             raise ValueError(f"the item {error}") from None
         if change["item_id"] is None:
             raise ValueError("the item is missing")
+        if plain_name(change["item_id"]) in TOTALS and self.ids.spreadsheet:
+            raise ValueError("the row is a total, not an item")
         if not is_missing(given.get("title")):
             change["title"] = str(given["title"]).strip()
         if not is_missing(categories := given.get("categories")):
@@ -127,7 +130,10 @@ class _ItemReader:
             change["available"] = TRUTH.get(str(given["available"]).strip().lower(), "neither")
         for name, at in self.attributes.items():
             if not is_missing(cells[at]):
-                value = self._attribute(at, cells[at])
+                try:
+                    value = self._attribute(at, cells[at])
+                except ValueError as error:
+                    raise ValueError(f"the {name} {error}") from None
                 change.setdefault("attributes", {}).update(
                     value if isinstance(value, dict) else {name: value}
                 )
@@ -139,6 +145,8 @@ class _ItemReader:
             return self.numbers[at].read(cell)
         if isinstance(cell, dict):
             return {name: self._attribute(-1, value) for name, value in cell.items()}
+        if isinstance(cell, list):
+            return [self._attribute(-1, value) for value in cell]
         if isinstance(cell, str) and self.ids.spreadsheet and "|" in cell:
             return [part.strip() for part in cell.split("|")]
         return float(cell) if isinstance(cell, Decimal) else cell
@@ -147,10 +155,12 @@ class _ItemReader:
         for row in table.rows:
             if row.fault or len(row.cells) < self.width:
                 continue
-            self.ids.observe(row.cells[self.columns["item"]])
+            if is_missing(item := row.cells[self.columns["item"]]):
+                continue
+            self.ids.observe(item)
             for at, numbers in list(self.numbers.items()):
                 numbers.observe(row.cells[at])
-                if not _is_quantity(numbers, row.cells[at]):
+                if at != self.attributes.get("price") and not _is_quantity(numbers, row.cells[at]):
                     del self.numbers[at]
         for numbers in self.numbers.values():
             numbers.settle()

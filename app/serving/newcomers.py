@@ -21,7 +21,8 @@ FIRST_USERS, EVENTS_BESIDE = 8, 10
 MOST_NEWCOMERS = 2_000
 # After a large import, only its end is searched for first events.
 LONGEST_TAIL = 100_000
-MOST_LIFT = 1.0
+# With no events, it counts as this share of one. Unsold stock must not crowd a list.
+UNPROVEN, MOST_LIFT = 0.1, 1.0
 
 
 class Newcomers:
@@ -109,6 +110,8 @@ class Newcomers:
         keys = np.array(list(stand_ins))
         sources = np.array([(found * STAND_INS)[:STAND_INS] for found in stand_ins.values()])
         # It starts well below its stand-ins, and rises as its trend nears theirs.
-        offsets = np.minimum(np.log((trend[keys] + 1) / (trend[sources].mean(1) + 1)), MOST_LIFT)
+        offsets = np.minimum(
+            np.log((trend[keys] + UNPROVEN) / (trend[sources].mean(1) + 1)), MOST_LIFT
+        )
         model = Extended(self._model, self._plain.index(sources), offsets)
         return Ranker(model, np.append(self._plain.keys, keys), self._mirror.trend)

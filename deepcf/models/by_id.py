@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from deepcf.arrays import Bools
 from deepcf.attention import Term, Tower
-from deepcf.config import FactorConfig, ModelConfig, NcfConfig
+from deepcf.config import BprConfig, EalsConfig, ModelConfig, NcfConfig
 from deepcf.histories import Histories
 from deepcf.models.base import Model
 
@@ -35,23 +35,17 @@ class ById(Model[Tensor]):
 class Factors(ById):
     """A dot product, as BPR and eALS both learn."""
 
-    user_factors: Tensor
-    item_factors: Tensor
-    item_bias: Tensor
-    config: FactorConfig
-
-    def __init__(self, config: FactorConfig, n_items: int, n_users: int) -> None:
+    def __init__(self, config: BprConfig | EalsConfig, n_items: int, n_users: int) -> None:
         super().__init__(config, n_items, n_users)
-        self.register_buffer("user_factors", torch.zeros(n_users, config.factors))
-        self.register_buffer("item_factors", torch.zeros(n_items, config.factors))
-        self.register_buffer("item_bias", torch.zeros(n_items))
+        self.user_factors = nn.Parameter(torch.randn(n_users, config.factors) * 0.02)
+        self.item_factors = nn.Parameter(torch.randn(n_items, config.factors) * 0.02)
 
     def predict(self, query: Tensor, candidates: Tensor) -> Tensor:
-        products = self.user_factors[query].unsqueeze(1) * self.item_factors[candidates]
-        return products.sum(-1) + self.item_bias[candidates]
+        users = functional.embedding(query[:, None], self.user_factors)
+        return (users * functional.embedding(candidates, self.item_factors)).sum(-1)
 
     def survey(self, query: Tensor) -> Tensor:
-        return torch.addmm(self.item_bias, self.user_factors[query], self.item_factors.T)
+        return self.user_factors[query] @ self.item_factors.T
 
 
 class Ncf(ById):

@@ -13,11 +13,11 @@ from training.eals import missing_weights, sweep
 from training.losses import sampled_softmax
 from training.next_item import NextItem
 from training.options import Options
+from training.pair_objectives import Pointwise
 from training.pairs import Pairs
 from training.sampling import distinct_negatives, unobserved_items
 from training.scan import BLOCK, FORGET, running_sums
 from training.trainers import config_for, trainer_for
-from training.trainers.ncf import Pointwise
 
 
 @given(st.integers(0, 1000), st.integers(1, 5))

@@ -6,7 +6,7 @@ import torch
 from pydantic import ValidationError
 
 from deepcf.arrays import Ints
-from deepcf.config import EalsConfig, ModelConfig, ModelName
+from deepcf.config import EalsConfig, ModelConfig, ModelName, SampledConfig
 from deepcf.histories import Histories
 from deepcf.models import KINDS
 from deepcf.models.baselines import Counting
@@ -14,11 +14,12 @@ from deepcf.models.by_id import ById, Factors, Ncf
 from deepcf.models.live import Live
 from training.defaults import settings_for
 from training.options import Options, refusal
+from training.pair_objectives import Pairwise, Pointwise
 from training.trainers.base import Trainer
 from training.trainers.counting import CountingTrainer
-from training.trainers.factors import BprTrainer, EalsTrainer
+from training.trainers.eals import EalsTrainer
 from training.trainers.live import LiveTrainer
-from training.trainers.ncf import NcfTrainer
+from training.trainers.sampled import SampledTrainer
 
 
 def config_for(
@@ -38,13 +39,13 @@ def trainer_for(
     model = KINDS[name].build(config, n_items, len(users))
     if isinstance(model, ById):
         model.users = torch.from_numpy(users).long()
-    match model:
-        case Live():
+    match model, config:
+        case Live(), _:
             return LiveTrainer(model)
-        case Ncf():
-            return NcfTrainer(model)
-        case Factors():
-            return (EalsTrainer if isinstance(config, EalsConfig) else BprTrainer)(model)
-        case Counting():
+        case Factors(), EalsConfig():
+            return EalsTrainer(model, config)
+        case ById(), SampledConfig():
+            return SampledTrainer(model, config, Pointwise if isinstance(model, Ncf) else Pairwise)
+        case Counting(), _:
             return CountingTrainer(model)
     raise NotImplementedError(name)

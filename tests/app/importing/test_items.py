@@ -34,3 +34,10 @@ def test_movielens_movies_need_no_header(importer):
         "3::Léon, the film: part 1 (1994)::Crime|Drama\n".encode("latin-1"), encoding="latin-1"
     )
     assert importer.catalogue()["3"][2:4] == ("Léon, the film: part 1 (1994)", ["Crime", "Drama"])
+
+
+def test_a_bad_price_or_a_total_row_is_rejected_and_spoils_no_other(importer):
+    assert importer.items("sku;price\n;EUR\na;1,50\nb;#DIV/0!\nTotal;1,50\n") == (4, 1, 0, 3)
+    assert {name: item.attributes for name, item in importer.catalogue().items()} == {
+        "a": {"price": 1.5}
+    }

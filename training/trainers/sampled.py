@@ -1,0 +1,72 @@
+"""Trains the paper's networks and BPR, by gradient descent on sampled pairs."""
+
+from dataclasses import dataclass
+
+import torch
+
+from deepcf.arrays import Bools
+from deepcf.config import SampledConfig
+from deepcf.histories import Histories
+from deepcf.models.by_id import ById, Ncf
+from training.loop import Schedule, fit
+from training.pair_objectives import PairObjective
+from training.progress import Epoch
+from training.quiz import Quiz
+from training.run import Run
+from training.trainers.base import Trainer, Validation
+
+PATIENCE, CATCH_UP_EPOCHS = 5, 2
+# These models score every item in full, so the quiz is cut to this many pairs.
+QUIZ_PAIRS = 8_000_000
+
+
+@dataclass
+class SampledTrainer(Trainer):
+    model: ById
+    config: SampledConfig
+    objective: type[PairObjective]
+
+    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+        model, config = self.model, self.config
+        quiz = Quiz(validation.tuning, model.n_items, max(QUIZ_PAIRS // model.n_items, 100))
+
+        def trained(network: ById, stage: str, rate: float, share: float) -> list[Epoch]:
+            def validate() -> float:
+                network.prepare()
+                return quiz.score(lambda batch: network.survey(network.encode(batch)))
+
+            schedule = Schedule(
+                stage, config.epochs, rate, config.weight_decay, PATIENCE, run.after(share)
+            )
+            return fit(self.objective(network, histories), schedule, run, validate)
+
+        curve, rate = [], config.learning_rate
+        if isinstance(model, Ncf) and model.config.pretrain:
+            gmf, mlp = (_without(model, size) for size in ("mlp_size", "gmf_size"))
+            curve = trained(gmf, "gmf", rate, 0.3) + trained(mlp, "mlp", rate, 0.5)
+            _start_from(model, gmf, mlp)
+            rate /= 4  # the branches are near their best already
+        return curve + trained(model, "network", rate, 1.0)
+
+    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
+        rate, decay = self.config.learning_rate / 2, self.config.weight_decay
+        schedule = Schedule("catch-up", CATCH_UP_EPOCHS, rate, decay, deadline=run.deadline)
+        return fit(self.objective(self.model, histories, fresh), schedule, run)
+
+
+def _without(model: Ncf, size: str) -> Ncf:
+    branch = Ncf(model.config.model_copy(update={size: 0}), model.n_items, model.n_users)
+    branch.users = model.users
+    return branch
+
+
+def _start_from(model: Ncf, gmf: Ncf, mlp: Ncf) -> None:
+    """As He et al. do: each branch keeps its weights, and half of its say in the output."""
+    joined = {
+        "user_embeddings": torch.cat([gmf.user_embeddings, mlp.user_embeddings], 1),
+        "item_embeddings": torch.cat([gmf.item_embeddings, mlp.item_embeddings], 1),
+        "gmf_output": gmf.gmf_output / 2,
+        "mlp_output": mlp.mlp_output / 2,
+        "output_bias": (gmf.output_bias + mlp.output_bias) / 2,
+    }
+    model.load_state_dict(mlp.state_dict() | joined)
