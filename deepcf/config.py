@@ -58,11 +58,11 @@ class LiveConfig(NetworkConfig):
     pools: tuple[Pool, ...] = Field(min_length=1)
     gated_layers: tuple[PositiveInt, ...]
     as_sets: float = Field(ge=0, le=1)  # the share of histories trained on without their order
-    neighbours: PositiveInt = 100
+    neighbours: PositiveInt
     without: tuple[Part, ...] = ()
     mlp_size: PositiveInt = 16
     layers: tuple[PositiveInt, ...] = Field((32, 16), min_length=1)
-    weight_decay: float = Field(0.01, ge=0)
+    weight_decay: float = Field(0.1, ge=0)
 
 
 class NcfConfig(NetworkConfig):
@@ -86,4 +86,4 @@ class EalsConfig(IteratedConfig):
 
 
 class KnnConfig(ModelConfig):
-    neighbours: PositiveInt = 100
+    neighbours: PositiveInt = 60

@@ -11,12 +11,15 @@ from deepcf.histories import Histories
 
 STEP_DECAYS = (1e-9, 0.6, 0.9, 0.99)
 HALF_LIFE_DAYS = 30.0
-# The wide network needs this many events to pay, and above the other bound its memory does not.
-WIDE_EVENTS = (120_000, 4_000_000)
-# It also needs this much time for each event, in seconds.
-WIDE_SECONDS = 2e-4
-# Events for each item, from which a deeper encoder does better.
-DENSE = 150
+# Smaller data must train in seconds, and larger data within its memory. In between, and given
+# this many seconds for each event, there is room for more negatives and a wider network.
+SMALL, LARGE, ROOMY_SECONDS = 120_000, 4_000_000, 2e-4
+# Events for each item, from which a wider and then a deeper encoder does better.
+WIDE_DENSITY, DEEP_DENSITY = 40, 150
+# Events to pass over in the first round at most: for small data, and for the rest.
+SMALL_WORK, WORK = 1_000_000, 14_000_000
+# Short histories can afford more neighbours for each event, if the table stays small.
+SHORT_HISTORY, MANY_ITEMS = 30, 50_000
 ORDER_SAMPLE = 1_000_000
 
 
@@ -26,30 +29,28 @@ def live_settings(
     """`seconds` is the time allowed, which may be infinite."""
     n_events = len(histories.events)
     density = n_events / n_items
-    wide = WIDE_EVENTS[0] <= n_events <= WIDE_EVENTS[1] and seconds > WIDE_SECONDS * n_events
+    roomy = SMALL <= n_events <= LARGE and seconds > ROOMY_SECONDS * n_events
+    wide = roomy and density > WIDE_DENSITY
     ordered = recency and histories.step[-1] + 1 > 1.05 * len(histories)
     pools = [Pool(per_step=-math.log(decay)) for decay in STEP_DECAYS] if ordered else [Pool()]
     if ordered and histories.pause.any():
         pools.append(Pool(per_day=math.log(2) / HALF_LIFE_DAYS))
     return {
         "gmf_size": 128 if wide else 64,
-        "gated_layers": ((192, 192) if density > DENSE else (128,)) if wide else (64,),
+        "gated_layers": ((192, 192) if density > DEEP_DENSITY else (128,)) if wide else (64,),
         "pools": pools,
         "as_sets": _share_as_sets(histories) if ordered else float(not recency),
-        "dropout": float(
-            np.clip(0.85 - 0.125 * math.log(density), 0.1, 0.55) * (1.15 if wide else 1)
-        ),
-        "negatives": int(np.clip(n_items // 8, 256, 1536 if wide else 512)),
+        "dropout": round(np.clip(0.85 - 0.125 * math.log(density), 0.1, 0.55) + 0.03 * wide, 2),
+        "negatives": int(np.clip(n_items // 8, 256, 1536 if roomy else 512)),
         # Each step also updates every item's row, which a larger batch spreads over more events.
         "batch_size": int(
             max(np.clip(n_events // 100, 256, 1024), n_items // 12, n_events // 2500)
         ),
+        "neighbours": 300
+        if roomy and n_events < SHORT_HISTORY * len(histories) and n_items < MANY_ITEMS
+        else 100,
         "learning_rate": 0.003 if wide else 0.005,
-        # Small data has many steps' worth of time but must stay quick, and large data has seen
-        # enough after a few passes.
-        "epochs": int(
-            np.clip(14e6 / n_events if wide or n_events > WIDE_EVENTS[0] else 1e6 / n_events, 3, 24)
-        ),
+        "epochs": int(np.clip((SMALL_WORK if n_events < SMALL else WORK) / n_events, 3, 24)),
     }
 
 
@@ -68,5 +69,5 @@ def _share_as_sets(histories: Histories) -> float:
         counts = np.unique(pairs, return_counts=True)[1]
         return int(counts @ (counts - 1)) + 1
 
-    share = recurrences(row) / recurrences(histories.step[:size]) - 0.15
-    return round(min(share, 0.5), 2) if share > 0.1 else 0.0
+    share = 1.5 * recurrences(row) / recurrences(histories.step[:size]) - 0.2
+    return round(min(share, 0.75), 2) if share > 0.1 else 0.0

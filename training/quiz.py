@@ -14,7 +14,7 @@ from training.splits import Questions
 
 # NDCG this far down the list moves with NDCG@10, and is much less noisy.
 DEPTH = 100
-MOST_QUESTIONS, MOST_CELLS = 4000, 200_000_000
+MOST_QUESTIONS, MOST_CELLS = 8000, 100_000_000
 
 
 class Quiz:

@@ -69,29 +69,15 @@ def test_a_failure_is_one_sentence(shell, arguments, variables, naming):
 
 def test_a_model_worse_than_best_sellers_is_refused_unless_forced(shell, database):
     """Everyone has moved on to new items, which all-time popularity has not noticed."""
-    rng, day = np.random.default_rng(0), 86_400_000_000
+    rng, gap = np.random.default_rng(0), 86_400_000_000 // 300
     rows = [
         Interaction(
-            str(rng.integers(3000)),
-            str(rng.integers(15) + 15 * (at > 24_000)),
-            time=at * day // 300,
+            str(rng.integers(4000)), str(rng.integers(20) + 20 * (at > 21_000)), time=at * gap
         )
         for at in range(30_000)
     ]
-    rows += [Interaction("everyone else", str(at % 15), time=at) for at in range(20_000)]
     with database.write() as transaction:
-        add_interactions(
-            transaction,
-            [
-                [
-                    row._replace(
-                        item_id=row.item_id if int(row.item_id) >= 15 else f"old {at % 60}"
-                    )
-                    for at, row in enumerate(rows)
-                ]
-            ],
-            all_or_nothing=True,
-        )
+        add_interactions(transaction, [rows], all_or_nothing=True)
     refused = shell.json("train", "--model", "itempop", status=3)
     assert (refused["activated"], "worse than" in refused["message"]) == (False, True)
     forced = shell.json("train", "--model", "itempop", "--force")
