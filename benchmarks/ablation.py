@@ -23,7 +23,7 @@ from training.splits import Split
 
 NARROW = Options(gmf_size=64, gated_layers=(64,), negatives=512, learning_rate=0.005)
 HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats")
-EPOCHS = {"ml-1m": 4, "beauty": 10, "yelp": 10, "online-retail": 5, "retailrocket": 10}
+EPOCHS = {"ml-1m": 3, "beauty": 8, "online-retail": 4, "retailrocket": 10}
 
 
 def one_by_one(events: Events) -> Events:

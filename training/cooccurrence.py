@@ -13,27 +13,26 @@ from deepcf.neighbours import Neighbours
 # Pairs grow with the square of a history's length, so only its newest events are counted.
 LONGEST_HISTORY = 400
 PAIRS_AT_ONCE = 8_000_000
-SOURCE_POWER, TARGET_POWER = 0.7, 0.3
+# A pair's count is divided by the neighbour's own count to a power, and by the item's to the rest
+# of 1. A half gives the cosine, and less than that leans towards popular neighbours.
+COSINE, LEANING = 0.5, 0.3
 WINDOW_STEPS, WINDOW_DECAY, BACKWARD_WEIGHT = 8, 0.75, 0.5
 
 
-def count_together(table: Neighbours, histories: Histories) -> None:
+def count_together(table: Neighbours, histories: Histories, power: float = LEANING) -> None:
     """Neighbours by having the same users, with long histories counting less."""
     histories = _positives(histories)
     had = _incidence(histories, histories.row, len(table.items))
-    _fill(
-        table, histories, had.T.tocsr(), sparse.diags_array(np.maximum(had.sum(1), 1) ** -0.5) @ had
-    )
+    _fill(table, histories, had.T.tocsr(), _by_size(had), power)
 
 
 def count_nearby(table: Neighbours, histories: Histories) -> None:
     """Neighbours by coming in the same step or a close one, and most of all by coming next."""
     histories = _positives(histories)
-    steps = _incidence(histories, histories.step, len(table.items))
-    steps = sparse.csr_array(sparse.diags_array(np.maximum(steps.sum(1), 1) ** -0.5) @ steps)
+    steps = _by_size(_incidence(histories, histories.step, len(table.items)))
     owner = np.zeros(steps.shape[0], dtype=np.int32)
     owner[histories.step] = histories.row
-    _fill(table, histories, steps.T.tocsr(), steps, owner)
+    _fill(table, histories, steps.T.tocsr(), steps, LEANING, owner)
 
 
 def _positives(histories: Histories) -> Histories:
@@ -44,6 +43,11 @@ def _incidence(histories: Histories, rows: Ints, n_items: int) -> sparse.csr_arr
     events = histories.events
     matrix = sparse.csr_array((events.weight, (rows, events.item)), shape=(rows[-1] + 1, n_items))
     return matrix.minimum(1)
+
+
+def _by_size(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Each row divided by the root of its sum."""
+    return sparse.csr_array(sparse.diags_array(np.maximum(matrix.sum(1), 1) ** -0.5) @ matrix)
 
 
 def _window(left: sparse.csr_array, owner: Ints) -> sparse.csr_array:
@@ -64,12 +68,13 @@ def _fill(
     histories: Histories,
     left: sparse.csr_array,
     right: sparse.csr_array,
+    power: float,
     owner: Ints | None = None,
 ) -> None:
     """Keeps the best of each row of left @ right, a block of rows at a time."""
     n_items, count = table.items.shape
     counts = np.bincount(histories.events.item, minlength=n_items).astype(np.float32) + 1
-    right = sparse.csr_array(right @ sparse.diags_array(counts**-TARGET_POWER))
+    right = sparse.csr_array(right @ sparse.diags_array(counts**-power))
     work = left.sign() @ np.diff(right.indptr) * (1 if owner is None else 2 * WINDOW_STEPS + 1)
     blocks = np.cumsum(work) // PAIRS_AT_ONCE
     items, weights = np.zeros((n_items, count), np.int32), np.zeros((n_items, count), np.float32)
@@ -84,4 +89,4 @@ def _fill(
                 others, values = others[best], values[best]
             items[item, : len(others)], weights[item, : len(others)] = others, values
     table.items = torch.from_numpy(items)
-    table.weights = torch.from_numpy(weights * counts[:, None] ** -SOURCE_POWER)
+    table.weights = torch.from_numpy(weights * counts[:, None] ** (power - 1))

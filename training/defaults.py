@@ -37,9 +37,9 @@ def _sampling(n_events: int) -> dict[str, Any]:
     return {
         "negatives": 4,
         "batch_size": int(np.clip(n_events // 50, 640, 20_480)),
-        "learning_rate": 0.005,
-        "weight_decay": 0.05,
-        "epochs": 40,
+        "learning_rate": 0.01,
+        "weight_decay": 0.1,
+        "epochs": 20,
     }
 
 

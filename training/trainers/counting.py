@@ -4,7 +4,7 @@ from deepcf.arrays import Bools
 from deepcf.histories import Histories
 from deepcf.models.baselines import Counting, ItemKnn
 from deepcf.trend import DailyCounts
-from training.cooccurrence import count_together
+from training.cooccurrence import COSINE, count_together
 from training.progress import Epoch
 from training.run import Run
 from training.trainers.base import Trainer, Validation
@@ -23,5 +23,5 @@ class CountingTrainer(Trainer):
     def _count(self, histories: Histories) -> list[Epoch]:
         self.model.observe(DailyCounts.of(histories.events))
         if isinstance(self.model, ItemKnn):
-            count_together(self.model.neighbours, histories)
+            count_together(self.model.neighbours, histories, COSINE)
         return []

@@ -17,7 +17,7 @@ from training.trainers.base import Trainer, Validation
 
 PATIENCE, CATCH_UP_EPOCHS = 5, 2
 # These models score every item in full, so the quiz is cut to this many pairs.
-QUIZ_PAIRS = 8_000_000
+QUIZ_PAIRS = 6_000_000
 
 
 @dataclass
