@@ -13,10 +13,11 @@ from benchmarks.datasets import load, path_of
 from deepcf.histories import Histories
 from deepcf.ranking import Ranker
 from training.exam import Exam
+from training.host import tune_process
 from training.loop import Schedule, fit
 from training.options import Options
 from training.pair_objectives import Pointwise
-from training.run import Run, choose_device, tune_process
+from training.run import Run, choose_device
 from training.trainers import config_for, trainer_for
 
 RECBOLE_BATCH = 2048

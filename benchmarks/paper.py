@@ -31,7 +31,7 @@ PUBLISHED = {
     "deepcf-a-live": ("", ""),
 }
 DATASETS = ("ml-1m-ncf", "pinterest-37k")
-OPTIONS = {"deepcf-a, large": Options(gmf_size=128)}
+OPTIONS = {"deepcf-a, large": Options(gmf_size=128, learning_rate=0.005, weight_decay=0.3)}
 WITH_AND_WITHOUT_ATTENTION = (("mlp-a", "mlp"), ("deepcf-a", "neumf"))
 SEEDS = 3
 

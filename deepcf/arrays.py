@@ -19,13 +19,6 @@ def run_starts(*columns: Ints) -> Bools:
     return starts
 
 
-def first_occurrences(values: Ints) -> Bools:
-    order = np.argsort(values, kind="stable")
-    first = np.empty(len(values), dtype=bool)
-    first[order] = run_starts(values[order])
-    return first
-
-
 def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each row starts, followed by the total length."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)

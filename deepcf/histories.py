@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from deepcf.events import DAY, EARLIEST_TIME, Events, Role
 
 # A longer pause counts as this long, so that one event today does not erase an old export.
 LONGEST_PAUSE_DAYS = 60.0
+ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,13 @@ class Histories:
         return type(self)(self.users, offsets_of(keep)[self.offsets], self.events[keep])
 
     def latest(self, count: int) -> Self:
-        if self.lengths.max(initial=0) <= count:
-            return self
-        return self.where(self.offsets[1:][self.row] - np.arange(len(self.events)) <= count)
+        too_long = self.lengths.max(initial=0) > count
+        return self.where(self.among_latest(count)) if too_long else self
+
+    def among_latest(self, count: int) -> Bools:
+        excess, latest = np.maximum(self.lengths - count, 0), np.ones(len(self.events), dtype=bool)
+        latest[ranges(self.offsets[:-1], excess)] = False
+        return latest
 
     def with_items(self, item: Ints) -> Self:
         """Each event's item replaced, less the events for which that is -1."""
@@ -90,9 +96,10 @@ class Histories:
     @cached_property
     def pause(self) -> Floats:
         """Days between each event and the one before it in its row."""
-        pause = np.diff(self.events.moment, prepend=0) / DAY
+        pause, moment = np.zeros(len(self.events), dtype=np.float32), self.events.moment
+        np.subtract(moment[1:], moment[:-1], out=pause[1:], casting="unsafe")
         pause[run_starts(self.row) | ~self.events.timed] = 0
-        return np.minimum(pause, LONGEST_PAUSE_DAYS).astype(np.float32)
+        return np.minimum(pause / DAY, LONGEST_PAUSE_DAYS)
 
     @cached_property
     def steps_back(self) -> Floats:
@@ -102,6 +109,16 @@ class Histories:
     @cached_property
     def days_back(self) -> Floats:
         return self._until_end(np.cumsum(self.pause, dtype=np.float64))
+
+    @cached_property
+    def repeated(self) -> Bools:
+        """The events whose item came earlier in the same row."""
+        repeated = np.empty(len(self.events), dtype=bool)
+        for start, end in pairwise([*self.offsets[:-1:ROWS_AT_ONCE], len(repeated)]):
+            pair = self.row[start:end].astype(np.int64) << 32 | self.events.item[start:end]
+            order = np.argsort(pair, kind="stable")
+            repeated[start:end][order] = ~run_starts(pair[order])
+        return repeated
 
     def cells(self, n_items: int) -> Ints:
         """Each event's place in a flattened [rows, n_items] matrix."""
@@ -121,7 +138,9 @@ class Histories:
         return np.asarray(consumed | browsed)
 
     def _until_end(self, clock: Ints | Floats) -> Floats:
-        return np.asarray(clock[self.offsets[1:][self.row] - 1] - clock, dtype=np.float32)
+        if not len(clock):
+            return np.zeros(0, dtype=np.float32)
+        return np.asarray(clock[self.offsets[1:] - 1][self.row] - clock, dtype=np.float32)
 
 
 def _standing(events: Events) -> Bools:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deepcf.arrays import Floats, Ints, first_occurrences, run_starts
+from deepcf.arrays import Floats, Ints, run_starts
 from deepcf.config import LiveConfig
 from deepcf.events import DAY, EARLIEST_TIME, Role
 from deepcf.histories import Histories
@@ -63,7 +63,7 @@ class Signals(nn.Module):
         counts = DailyCounts.of(events)
         popularity = counts.popularity(n_items) + 1
         trends = [counts.trend(n_items, half_life) + 0.1 for half_life in TREND_HALF_LIVES]
-        users = np.bincount(events.item[first_occurrences(events.pair)], minlength=n_items)
+        users = np.bincount(events.item[~histories.repeated], minlength=n_items)
         # Ages are shares of all events since, which an idle gap cannot stretch.
         first, last = np.full(n_items, 2**62), np.full(n_items, -(2**62))
         moments = np.where(events.timed, events.moment, EARLIEST_TIME)

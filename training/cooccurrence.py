@@ -21,33 +21,35 @@ WINDOW_STEPS, WINDOW_DECAY, BACKWARD_WEIGHT = 8, 0.75, 0.5
 
 def count_together(table: Neighbours, histories: Histories, power: float = LEANING) -> None:
     """Neighbours by having the same users, with long histories counting less."""
-    histories = _positives(histories)
     had = _incidence(histories, histories.row, len(table.items))
-    _fill(table, histories, had.T.tocsr(), _by_size(had), power)
+    _fill(table, had.T.tocsr(), _by_size(had), power)
 
 
 def count_nearby(table: Neighbours, histories: Histories) -> None:
     """Neighbours by coming in the same step or a close one, and most of all by coming next."""
-    histories = _positives(histories)
     steps = _by_size(_incidence(histories, histories.step, len(table.items)))
     owner = np.zeros(steps.shape[0], dtype=np.int32)
     owner[histories.step] = histories.row
-    _fill(table, histories, steps.T.tocsr(), steps, LEANING, owner)
-
-
-def _positives(histories: Histories) -> Histories:
-    return histories.where(histories.events.weight > 0).latest(LONGEST_HISTORY)
+    _fill(table, steps.T.tocsr(), steps, LEANING, owner)
 
 
 def _incidence(histories: Histories, rows: Ints, n_items: int) -> sparse.csr_array:
-    events = histories.events
-    matrix = sparse.csr_array((events.weight, (rows, events.item)), shape=(rows[-1] + 1, n_items))
-    return matrix.minimum(1)
+    """[rows, items]: the weights of the positives that are counted, up to 1."""
+    weight = histories.events.weight * histories.among_latest(LONGEST_HISTORY)
+    starts = np.append(np.searchsorted(rows, np.arange(rows[-1] + 1, dtype=rows.dtype)), len(rows))
+    matrix = sparse.csr_array(
+        (weight, histories.events.item.copy(), starts.astype(np.int32)), (len(starts) - 1, n_items)
+    )
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    np.minimum(matrix.data, 1, out=matrix.data)
+    return matrix
 
 
 def _by_size(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Each row divided by the root of its sum."""
-    return sparse.csr_array(sparse.diags_array(np.maximum(matrix.sum(1), 1) ** -0.5) @ matrix)
+    """Divides each row by the root of its sum, in place."""
+    matrix.data *= np.repeat(np.maximum(matrix.sum(1), 1) ** -0.5, np.diff(matrix.indptr))
+    return matrix
 
 
 def _window(left: sparse.csr_array, owner: Ints) -> sparse.csr_array:
@@ -65,18 +67,18 @@ def _window(left: sparse.csr_array, owner: Ints) -> sparse.csr_array:
 
 def _fill(
     table: Neighbours,
-    histories: Histories,
     left: sparse.csr_array,
     right: sparse.csr_array,
     power: float,
     owner: Ints | None = None,
 ) -> None:
-    """Keeps the best of each row of left @ right, a block of rows at a time."""
+    """Keeps the best of each row of left @ right, a block of rows at a time. It changes `right`."""
     n_items, count = table.items.shape
-    counts = np.bincount(histories.events.item, minlength=n_items).astype(np.float32) + 1
-    right = sparse.csr_array(right @ sparse.diags_array(counts**-power))
-    work = left.sign() @ np.diff(right.indptr) * (1 if owner is None else 2 * WINDOW_STEPS + 1)
-    blocks = np.cumsum(work) // PAIRS_AT_ONCE
+    counts = np.diff(left.indptr).astype(np.float32) + 1
+    right.data *= (counts**-power)[right.indices]
+    reach = 1 if owner is None else 2 * WINDOW_STEPS + 1
+    work = left.sign() @ np.diff(right.indptr).astype(np.float32) * reach
+    blocks = np.cumsum(work, dtype=np.float64) // PAIRS_AT_ONCE
     items, weights = np.zeros((n_items, count), np.int32), np.zeros((n_items, count), np.float32)
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(blocks)) + 1), n_items]):
         block = left[start:stop]

@@ -6,7 +6,6 @@ import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,6 +16,7 @@ from torch import Tensor, nn
 
 from deepcf.errors import DeepCFError
 from training import processes
+from training.host import stepping
 from training.progress import Epoch, Progress
 from training.resume import LoopState, load_state, save_state
 from training.run import Run
@@ -72,7 +72,7 @@ def fit(
     good place to stop. Without it, the rate falls to zero and the result is the last weights.
     """
     network = objective.network
-    best = _copy(network)
+    best: dict[str, Tensor] = {}
     objective.to(run.device).train()
     step = _Stepper(objective, schedule, run, anneal=validate is None)
     curve: list[Epoch] = []
@@ -80,27 +80,32 @@ def fit(
         network.load_state_dict(state.weights)
         step.restore(state)
         curve, best = state.curve, state.best
+        del state
 
-    while not finished(curve, schedule.epochs, schedule.patience) and not (
-        curve and step.out_of_time()
-    ):
-        with _without_denormals():
-            loss = step.epoch(len(curve), curve[-1].score if curve else None)
-        weights, score = _copy(network), None
-        if validate is None:
-            best = weights
-        else:
+    while not finished(curve, schedule.epochs, schedule.patience):
+        if curve and step.out_of_time():
+            break
+        with stepping():
+            loss, score = step.epoch(len(curve), curve[-1].score if curve else None), None
+        if validate is not None:
+            weights = _copy(network)
             network.to("cpu").eval().load_state_dict(step.average.state_dict())
             score = processes.agreed(validate())
-            if score >= max((epoch.score or 0.0 for epoch in curve), default=-math.inf):
+            if all(score >= (epoch.score or 0.0) for epoch in curve):
                 best = _copy(network)
             network.to(run.device).train().load_state_dict(weights)
+            del weights
         curve.append(Epoch(stage=schedule.stage, loss=loss, score=score, seconds=step.lap()))
-        state = LoopState(curve, weights, _copy(step.average), best, step.moments())
-        save_state(run, schedule.stage, state)
+        average = step.average.state_dict()
+        save_state(
+            run,
+            schedule.stage,
+            LoopState(curve, network.state_dict(), average, best, step.moments()),
+        )
 
     objective.to("cpu").eval()
-    network.load_state_dict(best)
+    if best:
+        network.load_state_dict(best)
     return curve
 
 
@@ -108,7 +113,7 @@ class _Stepper:
     def __init__(self, objective: Objective, schedule: Schedule, run: Run, *, anneal: bool) -> None:
         self.objective, self.schedule, self.run, self.anneal = objective, schedule, run, anneal
         self.module = processes.synchronised(objective)
-        self.average = copy.deepcopy(objective.network).requires_grad_(False)
+        self.average = nn.Module() if anneal else copy.deepcopy(objective.network)
         self.optimizer = torch.optim.AdamW(
             objective.parameter_groups(schedule),
             lr=schedule.learning_rate,
@@ -142,6 +147,7 @@ class _Stepper:
             if not self.anneal and (done % AVERAGE_EVERY == 0 or done == self.steps):
                 self._update_average(number)
             self.run.report(Progress(schedule.stage, share, None, score))
+        self.optimizer.zero_grad()
         mean = total.item() / done
         if not math.isfinite(mean):
             raise DeepCFError("Training diverged; try a lower --learning-rate.")
@@ -194,16 +200,6 @@ def finished(curve: list[Epoch], epochs: int, patience: int) -> bool:
     earlier, recent = scores[:-patience], scores[-patience:]
     stalled = bool(earlier) and max(recent) <= max(earlier) * (1 + WORTHWHILE_GAIN)
     return stalled or len(curve) >= epochs
-
-
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """The optimiser's moments for a rare item decay into numbers that a CPU handles slowly."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 def _copy(network: nn.Module) -> dict[str, Tensor]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from deepcf.arrays import Bools, Floats, first_occurrences, run_starts
+from deepcf.arrays import Bools, Floats, run_starts
 from deepcf.encoder import HistoryEncoder, kinds_of
 from deepcf.histories import Histories
 from training.loop import Objective, Schedule
@@ -139,6 +139,6 @@ def _target_weights(histories: Histories, fresh: Bools) -> Floats:
     step_sizes = np.bincount(histories.step).astype(np.float32)
     weight = events.weight * (step_sizes**-0.5)[histories.step]
     weight *= 1 + (END_WEIGHT - 1) * np.exp(histories.steps_back / -END_STEPS)
-    weight[~first_occurrences(events.pair)] *= REPEAT_WEIGHT
+    weight[histories.repeated] *= REPEAT_WEIGHT
     weight[fresh] *= FRESH_WEIGHT
     return np.asarray(weight / weight.mean(), dtype=np.float32)

@@ -15,10 +15,11 @@ from deepcf.histories import Histories
 from deepcf.models.base import Model
 from deepcf.ranking import Ranker
 from training.exam import Exam
+from training.host import tune_process
 from training.metrics import Outcomes
 from training.options import Options
 from training.progress import Epoch, Progress
-from training.run import Run, tune_process
+from training.run import Run
 from training.scores import YARDSTICKS, Evaluation, View
 from training.snapshot import Snapshot
 from training.splits import Questions, Split, split_for_validation
@@ -72,14 +73,14 @@ def train_model(
         run.report(Progress("yardsticks"))
         exam = Exam(split, len(keys), judged[: max(MOST_JUDGED_CELLS // len(keys), 100)])
         taken = {other: _yardstick(other, histories, exam) for other in YARDSTICKS if other != name}
-    # What follows the first round grows as the yardsticks did, so their time says how much to keep.
+    # Judging the model takes about as long as the yardsticks did.
     reserve = time.monotonic() - before
 
     questions = Questions.of(split, run.seed, MOST_QUESTIONS)
     is_judged = np.isin(questions.users, judged)
     validation = Validation(tuning=questions[~is_judged], judged=questions[is_judged])
     first_round = replace(
-        run, deadline=replace(run, deadline=run.deadline - 2 * reserve).after(0.85)
+        run, deadline=replace(run, deadline=run.deadline - reserve).after(0.85)
     )
     curve = trainer.learn(histories, validation, first_round)
     evaluation = None
@@ -121,8 +122,9 @@ def require_enough(events: Events) -> None:
 def _own_items(events: Events) -> tuple[Events, Ints]:
     """Numbers the items that have a positive from 0, and drops the events of any other."""
     liked = np.bincount(events.item, events.weight) > 0
+    if not (kept := liked[events.item]).all():
+        events = events[kept]
     if not liked.all():
-        events = events[liked[events.item]]
         events = replace(events, item=(np.cumsum(liked, dtype=np.int32) - 1)[events.item])
     return events, np.flatnonzero(liked)
 

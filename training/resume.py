@@ -57,7 +57,7 @@ def save_state(run: Run, stage: str, state: LoopState) -> None:
     groups = {"weights": state.weights, "average": state.average, "best": state.best}
     groups |= {str(index): moments for index, moments in state.moments.items()}
     tensors = {
-        f"{group}/{name}": tensor.clone() if group == "best" else tensor  # may be `weights` itself
+        f"{group}/{name}": tensor
         for group, members in groups.items()
         for name, tensor in members.items()
     }
@@ -75,5 +75,5 @@ def load_state(run: Run, stage: str) -> LoopState | None:
         for key in file.keys():  # noqa: SIM118 - not a dict
             group, name = key.split("/")
             groups[group][name] = file.get_tensor(key).clone()
-    weights, average, best = (groups.pop(group) for group in ("weights", "average", "best"))
+    weights, average, best = (groups.pop(group, {}) for group in ("weights", "average", "best"))
     return LoopState(curve, weights, average, best, {int(key): groups[key] for key in groups})

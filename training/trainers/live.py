@@ -5,12 +5,12 @@ every answer would count towards its own neighbour and trend signals.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from deepcf.arrays import Bools, first_occurrences
+from deepcf.arrays import Bools
 from deepcf.histories import Histories
 from deepcf.models.live import Live
 from deepcf.ranking import CELLS_AT_ONCE
@@ -42,7 +42,10 @@ class LiveTrainer(Trainer):
     epochs: int = 0
 
     def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+        started = time.monotonic()
         self._count(histories, run)
+        # Catching up counts again, and that time must be kept for it.
+        run = replace(run, deadline=run.deadline - (time.monotonic() - started))
         curve = self._learn_encoder(histories, validation.tuning, run)
         self.epochs = len(curve)
         self.model.prepare()
@@ -90,7 +93,7 @@ class LiveTrainer(Trainer):
         n_answers = int(
             np.clip(np.quantile(validation.tuning.answers.lengths, 0.9), 1, MOST_ANSWERS)
         )
-        n_own = int(np.clip(400 * (1 - first_occurrences(events.pair).mean()), 4, MOST_OWN))
+        n_own = int(np.clip(400 * histories.repeated.mean(), 4, MOST_OWN))
 
         def draw(questions: Questions, deadline: float) -> Slates:
             questions, parts = questions[: MOST_SLATE_CELLS // model.n_items], []
