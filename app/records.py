@@ -3,9 +3,10 @@
 from typing import Annotated, NamedTuple, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from typing_extensions import TypedDict
 
 from app import limits
-from app.fields import Id, checked_text, checked_value
+from app.fields import Id, checked_text, checked_value, iso_time
 
 
 class Interaction(NamedTuple):
@@ -18,6 +19,25 @@ class Interaction(NamedTuple):
     ordered: bool = False  # untimed, but known to come after the user's earlier rows
     occurrence: int = 0  # tells equal untimed rows of one file apart
     time_given: bool = True  # False where the server's clock supplied it
+
+    def shown(self) -> "ShownInteraction":
+        return {
+            "user_id": self.user_id,
+            "item_id": self.item_id,
+            "type": self.type,
+            "timestamp": None if self.time is None else iso_time(self.time),
+            "value": self.value,
+            "event_id": self.event_id,
+        }
+
+
+class ShownInteraction(TypedDict):
+    user_id: str
+    item_id: str
+    type: str | None
+    timestamp: str | None
+    value: float | None
+    event_id: str | None
 
 
 class Strict(BaseModel):

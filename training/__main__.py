@@ -12,11 +12,8 @@ import typer
 
 from deepcf.config import DEFAULT_MODEL
 from deepcf.errors import DeepCFError
-from training import cli, processes
-from training.pipeline import train
+from training import cli
 from training.progress import progress_bar, silent
-from training.resume import Plan, resumable
-from training.run import Run, choose_device
 from training.scores import Evaluation
 from training.snapshot import Snapshot
 
@@ -34,6 +31,11 @@ def main(
     config: cli.Config = None,
 ) -> None:
     """Train from a snapshot file. An interrupted run goes on from its last epoch."""
+    from training import processes
+    from training.pipeline import train
+    from training.resume import Plan, resumable
+    from training.run import Run, choose_device
+
     if output.exists():
         raise DeepCFError(f"{output} exists already; name a new folder.")
     deadline, chosen = cli.deadline_in(max_minutes), choose_device(device or "auto")
@@ -55,4 +57,4 @@ def main(
 
 
 if __name__ == "__main__":
-    cli.exit_with_one_sentence(app)
+    cli.run_command(app)

@@ -1,6 +1,7 @@
 """Command-line options of a training, shared by `deepcf` and `python -m training`."""
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -57,7 +58,11 @@ def deadline_in(minutes: float | None) -> float:
     return math.inf if minutes is None else time.monotonic() + 60 * minutes
 
 
-def exit_with_one_sentence(command: Callable[[], object]) -> None:
+def run_command(command: Callable[[], object]) -> None:
+    """A failure becomes one sentence. PyTorch must not have been imported yet."""
+    # PyTorch's threads spin while they wait for each other. When a server shares the cores, the
+    # default length of that spin makes training dozens of times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         command()
     except DeepCFError as error:

@@ -115,9 +115,9 @@ class NextItem(Objective):
 
         # What the user has had by the end of this step is no negative.
         first = self._first_positions(item, user, negatives).index_select(0, user)
-        losses = sampled_softmax(
-            p, *q.tensor_split([len(item)]), log_chance, first > step_end.short()[:, None]
-        )
+        counted = first > step_end.short()[:, None]
+        targets, others = q.tensor_split([len(item)])
+        losses = sampled_softmax(p, targets, others, log_chance, counted)
         alone = in_first_step & (step_start == step_end)
         return (losses * self.weight[batch] * ~alone).mean()
 

@@ -79,9 +79,7 @@ def train_model(
     questions = Questions.of(split, run.seed, MOST_QUESTIONS)
     is_judged = np.isin(questions.users, judged)
     validation = Validation(tuning=questions[~is_judged], judged=questions[is_judged])
-    first_round = replace(
-        run, deadline=replace(run, deadline=run.deadline - reserve).after(0.85)
-    )
+    first_round = replace(run, deadline=replace(run, deadline=run.deadline - reserve).after(0.85))
     curve = trainer.learn(histories, validation, first_round)
     evaluation = None
     if exam is not None:

@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.api.parameters import NO_QUERY, PathId, Running
-from app.fields import Id, Time, Value, iso_time, now
-from app.records import Interaction, Strict
+from app.fields import Id, Time, Value, now
+from app.records import Interaction, ShownInteraction, Strict
 from app.serving.service import Receipt
 from app.store import people
 from app.store.listing import Place, page_of
@@ -62,14 +62,8 @@ class Paging(Strict):
     cursor: str | None = Field(None, pattern=r"^-?([0-9]{1,18}|4611686018427387904)_[0-9]{1,18}$")
 
 
-class Stored(TypedDict):
+class Stored(ShownInteraction):
     id: int
-    user_id: str
-    item_id: str
-    type: str | None
-    timestamp: str | None
-    value: float | None
-    event_id: str | None
 
 
 class History(TypedDict):
@@ -89,7 +83,9 @@ async def history(user_id: PathId, paging: Annotated[Paging, Query()], service: 
     after = Place(*map(int, paging.cursor.split("_"))) if paging.cursor else None
     found = await service.read(lambda reading: page_of(reading, user_id, paging.limit + 1, after))
     places = list(found)[: paging.limit]
-    page: History = {"interactions": [_shown(place, found[place]) for place in places]}
+    page: History = {
+        "interactions": [{"id": place.seq, **found[place].shown()} for place in places]
+    }
     if len(found) > paging.limit:
         page["next_cursor"] = f"{places[-1].time}_{places[-1].seq}"
     return page
@@ -103,15 +99,3 @@ async def withdraw(
 ) -> None:
     """Deletes one interaction, by the `id` that the user's history gives it."""
     await service.write(lambda writing: people.withdraw(writing, user_id, interaction_id))
-
-
-def _shown(place: Place, row: Interaction) -> Stored:
-    return {
-        "id": place.seq,
-        "user_id": row.user_id,
-        "item_id": row.item_id,
-        "type": row.type,
-        "timestamp": None if row.time is None else iso_time(row.time),
-        "value": row.value,
-        "event_id": row.event_id,
-    }

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from app.cli import data, evaluation, lists, models, running
-from training.cli import exit_with_one_sentence
+from training.cli import run_command
 
 
 def main() -> None:
@@ -22,4 +22,4 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("deepcf").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    exit_with_one_sentence(app)
+    run_command(app)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TextIO, TypeAlias
 from pydantic import Field, TypeAdapter, ValidationError
 
 from app.errors import ConflictError
-from app.fields import Id, iso_time
+from app.fields import Id
 from app.importing.tables import Table
 from app.records import ItemChange, Strict
 from app.store import erasures, items, listing, people
@@ -105,15 +105,7 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
     for item in items.items_changed_after(transaction, 0):
         yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
     for row in listing.all_interactions(transaction):
-        fields = {
-            "user_id": row.user_id,
-            "item_id": row.item_id,
-            "type": row.type,
-            "timestamp": None if row.time is None else iso_time(row.time),
-            "value": row.value,
-            "event_id": row.event_id,
-            "ordered": row.ordered or None,
-        }
+        fields = {**row.shown(), "ordered": row.ordered or None}
         yield {name: value for name, value in fields.items() if value is not None}
     for user_id, other_id in people.all_merges(transaction):
         yield {KIND: "merge", "user_id": user_id, "from": other_id}

@@ -43,7 +43,7 @@ class Transaction:
 
     def set_state(self, **changes: int | str | None) -> None:
         statement = update(schema.state).returning(schema.state)
-        self.state = State(*self.connection.execute(statement, changes).one())
+        self.state = State(**self.connection.execute(statement, changes).one()._asdict())
 
 
 class Database:
@@ -76,13 +76,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            yield Transaction(connection, State(*connection.execute(READ_STATE).one()))
+            yield Transaction(connection, State(**connection.execute(READ_STATE).one()._asdict()))
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Runs alone, and is durable once the block has ended."""
         with self._writing() as connection:
-            yield Transaction(connection, State(*connection.execute(LOCK_STATE).one()))
+            yield Transaction(connection, State(**connection.execute(LOCK_STATE).one()._asdict()))
 
     def migrate(self) -> None:
         from alembic import command, config, util
