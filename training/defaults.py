@@ -39,7 +39,7 @@ def _sampling(n_events: int) -> dict[str, Any]:
         "batch_size": int(np.clip(n_events // 50, 640, 20_480)),
         "learning_rate": 0.01,
         "weight_decay": 0.1,
-        "epochs": 20,
+        "epochs": 15,
     }
 
 

@@ -22,6 +22,8 @@ from training.resume import LoopState, load_state, save_state
 from training.run import Run
 
 WARM_UP_STEPS = 30
+# In catching up, an event that was held out counts this many times, to make up for lost epochs.
+FRESH_WEIGHT = 4.0
 # The running average of the weights reaches back over this share of the steps so far.
 AVERAGED_SHARE = 0.15
 AVERAGE_EVERY = 4

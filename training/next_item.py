@@ -11,7 +11,7 @@ from torch.nn import functional
 from deepcf.arrays import Bools, Floats, run_starts
 from deepcf.encoder import HistoryEncoder, kinds_of
 from deepcf.histories import Histories
-from training.loop import Objective, Schedule
+from training.loop import FRESH_WEIGHT, Objective, Schedule
 from training.losses import sampled_softmax
 from training.sampling import distinct_negatives, shuffled_rows
 from training.scan import BLOCK, FORGET, running_sums
@@ -21,9 +21,9 @@ LEAST_STEPS = 20
 # Positions in a batch are held in 16 bits.
 LARGEST_BATCH = 2**14
 DENSE_RATE = 0.3  # of the embeddings' learning rate
-# How much a target counts: one that was held out until now, one that the user had before (the
-# repeat signals rank those), and one at the very end of its history, which is most like serving.
-FRESH_WEIGHT, REPEAT_WEIGHT, END_WEIGHT, END_STEPS = 4.0, 0.3, 4.0, 20.0
+# How much a target counts: one that the user had before (the repeat signals rank those), and one
+# at the very end of its history, which is most like serving.
+REPEAT_WEIGHT, END_WEIGHT, END_STEPS = 0.3, 4.0, 20.0
 
 
 class NextItem(Objective):

@@ -12,12 +12,11 @@ from deepcf.arrays import Bools
 from deepcf.config import SampledConfig
 from deepcf.histories import Histories
 from deepcf.models.by_id import ById
-from training.loop import Objective
+from training.loop import FRESH_WEIGHT, Objective
 from training.pairs import Pairs
 from training.sampling import unobserved_items
 
 LEAST_STEPS = 50
-FRESH_WEIGHT = 2.0  # of a pair that was held out until now
 
 
 class PairObjective(Objective):

@@ -15,9 +15,9 @@ from training.quiz import Quiz
 from training.run import Run
 from training.trainers.base import Trainer, Validation
 
-PATIENCE, CATCH_UP_EPOCHS = 5, 2
+PATIENCE, CATCH_UP_EPOCHS = 4, 4
 # These models score every item in full, so the quiz is cut to this many pairs.
-QUIZ_PAIRS = 6_000_000
+QUIZ_PAIRS = 4_000_000
 
 
 @dataclass
@@ -50,7 +50,9 @@ class SampledTrainer(Trainer):
 
     def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
         rate, decay = self.config.learning_rate / 2, self.config.weight_decay
-        schedule = Schedule("catch-up", CATCH_UP_EPOCHS, rate, decay, deadline=run.deadline)
+        schedule = Schedule(
+            "catch-up", min(CATCH_UP_EPOCHS, self.config.epochs), rate, decay, deadline=run.deadline
+        )
         return fit(self.objective(self.model, histories, fresh), schedule, run)
 
 
