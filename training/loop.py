@@ -65,13 +65,13 @@ def fit(
     objective: Objective,
     schedule: Schedule,
     run: Run,
-    validate: Callable[[], float] | None = None,
+    validate: Callable[[Any], float] | None = None,
 ) -> list[Epoch]:
     """Trains the objective's network, and leaves it on the CPU in evaluation mode.
 
-    With `validate`, which scores the network as it stands, the learning rate stays constant and
-    the result is the running average of the weights at its best score. That makes any epoch a
-    good place to stop. Without it, the rate falls to zero and the result is the last weights.
+    With `validate`, which scores a copy of the network on the CPU, the learning rate stays
+    constant and the result is the running average of the weights at its best score. That makes any
+    epoch a good place to stop. Without it, the rate falls to zero and the last weights stay.
     """
     network = objective.network
     best: dict[str, Tensor] = {}
@@ -90,13 +90,13 @@ def fit(
         with stepping():
             loss, score = step.epoch(len(curve), curve[-1].score if curve else None), None
         if validate is not None:
-            weights = _copy(network)
-            network.to("cpu").eval().load_state_dict(step.average.state_dict())
-            score = processes.agreed(validate())
+            # A copy: moving the network itself between devices would cut it off from DDP.
+            averaged = (
+                step.average if run.device.type == "cpu" else copy.deepcopy(step.average).cpu()
+            )
+            score = processes.agreed(validate(averaged.eval()))
             if all(score >= (epoch.score or 0.0) for epoch in curve):
-                best = _copy(network)
-            network.to(run.device).train().load_state_dict(weights)
-            del weights
+                best = {name: value.clone() for name, value in averaged.state_dict().items()}
         curve.append(Epoch(stage=schedule.stage, loss=loss, score=score, seconds=step.lap()))
         average = step.average.state_dict()
         save_state(
@@ -202,7 +202,3 @@ def finished(curve: list[Epoch], epochs: int, patience: int) -> bool:
     earlier, recent = scores[:-patience], scores[-patience:]
     stalled = bool(earlier) and max(recent) <= max(earlier) * (1 + WORTHWHILE_GAIN)
     return stalled or len(curve) >= epochs
-
-
-def _copy(network: nn.Module) -> dict[str, Tensor]:
-    return {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}

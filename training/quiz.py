@@ -1,4 +1,4 @@
-"""The quick validation score that decides how long to train."""
+"""The quick validation scores that decide how long to train."""
 
 from collections.abc import Callable
 
@@ -8,21 +8,25 @@ from torch import Tensor
 
 from deepcf.arrays import Floats
 from deepcf.histories import Histories
+from deepcf.models.by_id import ById
 from deepcf.ranking import CELLS_AT_ONCE
 from training.metrics import ndcg
+from training.pairs import Pairs
+from training.sampling import unobserved_items
 from training.splits import Questions
 
 # NDCG this far down the list moves with NDCG@10, and is much less noisy.
 DEPTH = 100
 MOST_QUESTIONS, MOST_CELLS = 8000, 100_000_000
+SAMPLED_ITEMS, MOST_SAMPLED_ANSWERS = 99, 15_000
 
 
 class Quiz:
     """NDCG@100 over the whole catalogue, for held-out items that the user has not had before."""
 
-    def __init__(self, questions: Questions, n_items: int, most: int = MOST_QUESTIONS) -> None:
+    def __init__(self, questions: Questions, n_items: int) -> None:
         self.n_items = n_items
-        questions = questions[: min(most, MOST_CELLS // n_items)]
+        questions = questions[: min(MOST_QUESTIONS, MOST_CELLS // n_items)]
         self.parts = [
             (part.histories, part.answers) for part in questions.chunks(CELLS_AT_ONCE // n_items)
         ]
@@ -41,3 +45,27 @@ class Quiz:
             scores.append(ndcg(hits, counts)[counts > 0])
         joined = np.concatenate(scores)
         return float(joined.mean()) if len(joined) else 0.0
+
+
+class SampledQuiz:
+    """NDCG@10 of each held-out item among 99 unobserved ones.
+
+    For a network that scores every pair in full, the whole catalogue would leave time for so few
+    questions that noise would stop the training.
+    """
+
+    def __init__(self, model: ById, pairs: Pairs, questions: Questions) -> None:
+        answers = questions.answers
+        self.users = model.encode(answers)[answers.row[:MOST_SAMPLED_ANSWERS]]
+        offsets, gaps = torch.from_numpy(pairs.offsets), torch.from_numpy(pairs.gaps)
+        others, _ = unobserved_items(self.users, offsets, gaps, model.n_items, SAMPLED_ITEMS)
+        wanted = torch.from_numpy(answers.events.item[:MOST_SAMPLED_ANSWERS, None])
+        self.candidates = torch.cat([wanted, others], 1)
+
+    @torch.no_grad()
+    def score(self, model: ById) -> float:
+        model.prepare()
+        parts = zip(self.users.split(64), self.candidates.split(64), strict=True)
+        scores = torch.cat([model.predict(users, candidates) for users, candidates in parts])
+        ranks = (scores[:, 1:] >= scores[:, :1]).sum(1)
+        return float(((ranks < 10) / (ranks + 2).log2()).sum()) / max(len(ranks), 1)

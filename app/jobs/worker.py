@@ -66,9 +66,8 @@ def needs_training(transaction: Transaction, settings: Settings) -> bool:
         return True
     if last <= events:
         return False
-    return last - events >= settings.retrain_share * events or hours >= (
-        settings.retrain_hours if versions else FIRST_MODEL_HOURS
-    )
+    enough_time = hours >= (settings.retrain_hours if versions else FIRST_MODEL_HOURS)
+    return enough_time or last - events >= settings.retrain_share * events
 
 
 def _run_job(database: Database, settings: Settings) -> None:
@@ -93,22 +92,20 @@ def _train(settings: Settings, job_id: str) -> None:
     from training.options import Options
     from training.progress import progress_bar
 
-    status: jobs.Ending
+    request = Request(settings.model, settings.device, Options())
     with Database.open(settings) as database, progress_bar() as report:
+
+        def finish(status: jobs.Ending, message: str, version: str | None = None) -> None:
+            with database.write() as transaction:
+                jobs.finish_job(transaction, job_id, status, message, version)
+
         try:
-            outcome = train_and_register(
-                database, settings, Request(settings.model, settings.device, Options()), report
-            )
-            status, message, version = (
-                "activated" if outcome.activated else "refused",
-                outcome.message,
-                outcome.version,
-            )
+            outcome = train_and_register(database, settings, request, report)
+        except TooLittleDataError as error:
+            finish("too little data", str(error))
         except DeepCFError as error:
-            status, message, version = (
-                "too little data" if isinstance(error, TooLittleDataError) else "failed",
-                str(error),
-                None,
+            finish("failed", str(error))
+        else:
+            finish(
+                "activated" if outcome.activated else "refused", outcome.message, outcome.version
             )
-        with database.write() as transaction:
-            jobs.finish_job(transaction, job_id, status, message, version)

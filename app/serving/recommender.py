@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -90,13 +91,8 @@ class Recommender:
         for row, ranked in enumerate(ranker.top(Histories.join(histories), asks, clock)):
             filters, history = questions[row].filters, histories[row]
             if filters.cap:
-                ranked = capped(
-                    self._catalogue,
-                    filters,
-                    asks[row],
-                    ranked,
-                    lambda ask, history=history: ranker.top(history, [ask], clock)[0],  # type: ignore[misc]
-                )
+                again = partial(ranker.top, history, clock=clock)
+                ranked = capped(self._catalogue, filters, asks[row], ranked, again)
             answer = self._list(
                 ranked, [self._catalogue.ids[key] for key in ranked.items.tolist()], ranked.items
             )

@@ -28,7 +28,11 @@ def ask_for(catalogue: Catalogue, filters: Filters, left_out: Ints) -> Ask:
 
 
 def capped(
-    catalogue: Catalogue, filters: Filters, ask: Ask, ranked: Ranked, rank: Callable[[Ask], Ranked]
+    catalogue: Catalogue,
+    filters: Filters,
+    ask: Ask,
+    ranked: Ranked,
+    rank: Callable[[list[Ask]], list[Ranked]],
 ) -> Ranked:
     """The best k within the caps. If too few fit, the best of those passed over follow them."""
     caps = [
@@ -56,7 +60,8 @@ def capped(
             facet.keys[np.isin(facet.codes, [code for code in used if used[code] >= most])]
             for facet, most, used in caps
         ]
-        ranked = rank(replace(ask, excluded=np.concatenate([ask.excluded, list(chosen), *full])))
+        excluded = np.concatenate([ask.excluded, list(chosen), *full])
+        (ranked,) = rank([replace(ask, excluded=excluded)])
     for key, score in zip(first.items.tolist(), first.scores.tolist(), strict=True):
         if len(chosen) < filters.k:
             chosen.setdefault(key, score)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from deepcf.arrays import Bools
+from deepcf.encoder import HistoryEncoder
 from deepcf.histories import Histories
 from deepcf.models.live import Live
 from deepcf.ranking import CELLS_AT_ONCE
@@ -72,9 +73,9 @@ class LiveTrainer(Trainer):
         quiz = Quiz(questions, self.model.n_items)
 
         @torch.no_grad()
-        def validate() -> float:
-            normed, q = encoder.sides(encoder.items)
-            return quiz.score(lambda batch: encoder.encode(batch, normed) @ q.T)
+        def validate(averaged: HistoryEncoder) -> float:
+            normed, q = averaged.sides(averaged.items)
+            return quiz.score(lambda batch: averaged.encode(batch, normed) @ q.T)
 
         schedule = Schedule(
             "encoder",
@@ -115,5 +116,9 @@ class LiveTrainer(Trainer):
         model.head.calibrate(sample.features[sample.log_count >= 0].float(), sample.user)
         rate = HEAD_RATE * min(len(tuning) / ENOUGH_SLATES, 1)
         schedule = Schedule("head", HEAD_EPOCHS, rate, HEAD_DECAY, HEAD_PATIENCE, run.after(0.9))
-        check = RankSlates(model.head, model.q, judged)
-        return fit(RankSlates(model.head, model.q, tuning), schedule, run.on_cpu(), check.score)
+        return fit(
+            RankSlates(model.head, model.q, tuning),
+            schedule,
+            run.on_cpu(),
+            lambda head: RankSlates(head, model.q, judged).score(),
+        )

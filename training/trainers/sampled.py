@@ -10,14 +10,13 @@ from deepcf.histories import Histories
 from deepcf.models.by_id import ById, Ncf
 from training.loop import Schedule, fit
 from training.pair_objectives import PairObjective
+from training.pairs import Pairs
 from training.progress import Epoch
-from training.quiz import Quiz
+from training.quiz import SampledQuiz
 from training.run import Run
 from training.trainers.base import Trainer, Validation
 
 PATIENCE, CATCH_UP_EPOCHS = 4, 4
-# These models score every item in full, so the quiz is cut to this many pairs.
-QUIZ_PAIRS = 4_000_000
 
 
 @dataclass
@@ -28,17 +27,13 @@ class SampledTrainer(Trainer):
 
     def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
         model, config = self.model, self.config
-        quiz = Quiz(validation.tuning, model.n_items, max(QUIZ_PAIRS // model.n_items, 100))
+        quiz = SampledQuiz(model, Pairs.of(model, histories), validation.tuning)
 
         def trained(network: ById, stage: str, rate: float, share: float) -> list[Epoch]:
-            def validate() -> float:
-                network.prepare()
-                return quiz.score(lambda batch: network.survey(network.encode(batch)))
-
             schedule = Schedule(
                 stage, config.epochs, rate, config.weight_decay, PATIENCE, run.after(share)
             )
-            return fit(self.objective(network, histories), schedule, run, validate)
+            return fit(self.objective(network, histories), schedule, run, quiz.score)
 
         curve, rate = [], config.learning_rate
         if isinstance(model, Ncf) and model.config.pretrain:
