@@ -83,7 +83,7 @@ def main() -> None:
         theirs = min(seconds for seconds, ndcg in points if ndcg >= NEAR_ENOUGH * best)
         print(f"{name}: SASRec comes within 2% of its best, {best:.4f}, after {theirs:.0f} s")
         problem = load(name)
-        for share in (10, 20):
+        for share in (10, 30):
             run = Run(deadline=time.monotonic() + 0.97 * theirs / share)
             ours = compare(
                 problem.split, problem.n_items, {"deepcf-a-live": Options()}, run
