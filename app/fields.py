@@ -14,6 +14,7 @@ MICROSECONDS_A_DAY = 86_400_000_000
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 # A Unix time this large is in milliseconds: in seconds it would be the year 5138.
 MILLISECONDS_FROM = 1e11
+SMALLEST_VALUE = 1e-30
 
 
 def now() -> int:
@@ -47,7 +48,8 @@ def checked_value(value: object) -> float:
         raise ValueError("must be a number")
     if not abs(value) <= limits.LARGEST_VALUE:
         raise ValueError(f"must be finite and within the limit of ±{limits.LARGEST_VALUE:g}")
-    return float(value) + 0.0  # no negative zero
+    # Models read values in 32 bits, where a smaller one would lose its sign.
+    return float(value) if abs(value) > SMALLEST_VALUE else 0.0
 
 
 def checked_time(value: object) -> int:

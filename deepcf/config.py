@@ -81,7 +81,7 @@ class EalsConfig(IteratedConfig):
     factors: PositiveInt = 16
     epochs: PositiveInt = 40
     weight_decay: float = Field(1.0, ge=0)
-    missing_weight: PositiveFloat = 0.2  # of an unobserved pair, on average
+    missing_weight: PositiveFloat  # of an unobserved pair, on average
     popularity_power: float = Field(0.25, ge=0)
 
 

@@ -21,6 +21,7 @@ hypothesis.settings.register_profile(
     derandomize=True,
     deadline=None,
     max_examples=50,
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],  # shrinking can take minutes
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("quick")

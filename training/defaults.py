@@ -11,6 +11,8 @@ from training.live_defaults import live_settings
 from training.options import Options
 
 PAPER_FACTORS = 16
+# In eALS, the unobserved pairs together weigh about this many times the observed ones.
+MISSING_PER_OBSERVED = 4.5
 # The paper's five networks: whether each has a GMF branch, an MLP branch, and attention.
 BRANCHES: dict[ModelName, tuple[bool, bool, bool]] = {
     "gmf": (True, False, False),
@@ -30,6 +32,9 @@ def settings_for(
         return live_settings(histories, n_items, seconds, recency=recency) | given
     if name in BRANCHES:
         return _sampling(len(histories.events)) | _paper_network(name, given)
+    if name == "eals":
+        density = len(histories.events) / (len(histories) * n_items)
+        return {"missing_weight": min(MISSING_PER_OBSERVED * density, 0.5)} | given
     return _sampling(len(histories.events)) | given if name == "bpr" else given
 
 

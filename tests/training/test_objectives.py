@@ -126,7 +126,7 @@ def test_eals_descends_to_a_minimum_of_its_weighted_loss():
     had = rng.random((12, 9)) < np.linspace(0.1, 0.7, 9)
     pairs, config = (
         Pairs(*np.nonzero(had), np.zeros(had.sum(), bool), had.shape),
-        EalsConfig(factors=3, weight_decay=0.3, popularity_power=0.5),
+        EalsConfig(factors=3, missing_weight=0.2, weight_decay=0.3, popularity_power=0.5),
     )
     users, items = (rng.normal(size=(size, 3)).astype(np.float32) for size in had.shape)
     losses = [sweep(users, items, pairs, config) for _ in range(200)]

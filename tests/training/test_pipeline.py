@@ -126,7 +126,7 @@ def test_the_served_model_has_learned_from_the_validation_period():
         .argsort(descending=True)
         .argsort()[:, ITEMS]
     )
-    assert ranks[::4].max() < 18  # among the items of their group that they have not had
+    assert ranks[::4].max() <= 18  # it and the 18 items of their group that they have not had
     assert ranks[1::4].float().mean() > ranks[::4].float().mean() + 10
 
 

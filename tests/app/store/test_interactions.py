@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from app.fields import checked_value
 from app.records import Interaction
 from app.roles import Roles
 from app.store import people
@@ -25,7 +26,7 @@ rows = st.builds(
     item_id=texts,
     type=st.none() | st.sampled_from(["view", "refund"]) | texts,
     time=st.none() | st.integers(-2 * 10**15, 17 * 10**14),
-    value=st.none() | st.floats(-1e15, 1e15).map(lambda value: value + 0.0),
+    value=st.none() | st.floats(-1e15, 1e15).map(checked_value),
     event_id=st.none(),
     ordered=st.just(False),
     occurrence=st.just(0),
