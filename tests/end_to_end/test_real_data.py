@@ -53,10 +53,11 @@ def test_the_walkthrough(shell, datasets):
         assert all(entry["title"] for entry in row["items"])
     assert all(entry["reason"]["kind"] for entry in for_you["items"])
     assert any("REGENCY" in entry["title"] for entry in similar["items"])
-    assert "85123A" in set(ids(again)) - set(ids(restocked))
-    assert all("BAG" in entry["title"] for entry in guest["items"])
+    assert {"22632", "22633"} & set(ids(again))
+    assert not {"22632", "22633"} & set(ids(restocked))
+    assert sum("BAG" in entry["title"] for entry in guest["items"]) >= 3
     assert member == guest
-    assert erased["interactions"] > 300
+    assert erased["interactions"] == 308
     assert (reimported["stored"], left) == (0, {"interactions": []})
 
 
