@@ -23,7 +23,7 @@ from training.splits import Split
 
 NARROW = Options(gmf_size=64, gated_layers=(64,), negatives=512, learning_rate=0.005)
 HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats")
-EPOCHS = {"ml-1m": 3, "beauty": 8, "online-retail": 4, "retailrocket": 10}
+EPOCHS = {"online-retail": 4, "beauty": 8, "retailrocket": 10, "ml-1m": 3}
 
 
 def one_by_one(events: Events) -> Events:
