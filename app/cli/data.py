@@ -135,6 +135,8 @@ def _importing(
             Ledger(summary, rejects) as ledger,
         ):
             yield Destination(target, Roles(settings.roles), ledger, report)
+        if summary.stored and not dry_run:
+            database.analyse()
     reading.describe(summary)
     counts = (
         f"Read {summary.read:,} rows: {summary.stored:,} {'would be ' * dry_run}stored, "

@@ -121,6 +121,13 @@ class Database:
             finally:
                 database.engine.dispose()
 
+    def analyse(self) -> None:
+        """After a bulk load, PostgreSQL reads whole tables until it has fresh statistics."""
+        if not self.file:
+            with self._connect() as connection:
+                connection.exec_driver_sql("ANALYZE interactions, users, items")
+                connection.commit()
+
     def scrub(self) -> None:
         """Empties SQLite's log, where deleted rows would otherwise linger."""
         if self.file:

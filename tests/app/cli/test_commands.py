@@ -5,6 +5,7 @@ import json
 import re
 
 import numpy as np
+import psycopg
 import pytest
 
 from app.records import Interaction
@@ -177,3 +178,12 @@ def test_evaluate_reads_the_sampled_protocol_in_either_layout(shell):
     assert theirs == ours
     assert ours["sampled"]["users"] == 240
     assert ours["sampled"]["hit_rate"]["value"] == 1 > ours["new"]["hit_rate"]["value"]
+
+
+def test_an_import_leaves_postgresql_with_statistics(shell, postgres_url):
+    shell.variables["DEEPCF_DATABASE_URL"] = postgres_url
+    write_planted(shell.folder / "events.csv")
+    stored = shell.json("import", "events.csv")["stored"]
+    with psycopg.connect(postgres_url) as connection:
+        query = "SELECT reltuples FROM pg_class WHERE relname = 'interactions'"
+        assert connection.execute(query).fetchone() == (stored,)
