@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from app.fields import MICROSECONDS_A_DAY, now
+from app.fields import now
 from app.records import Interaction, ItemChange
 from app.store.database import Database
 from app.store.interactions import add_interactions
 from app.store.items import change_items
+from deepcf.events import DAY
 
 DEPARTMENTS = {
     "coffee": "espresso beans, filter papers, hand grinder, moka pot, milk jug, travel mug",
@@ -46,7 +47,7 @@ def synthetic_shop(seed: int = 0) -> tuple[list[ItemChange], list[Interaction]]:
         for department, liking in zip(rng.permutation(len(DEPARTMENTS)), (40, 12), strict=False):
             taste[department_of == department] *= liking
         for days_ago in np.sort(rng.uniform(0, DAYS, rng.integers(2, 8)))[::-1]:
-            moment = today - int(days_ago * MICROSECONDS_A_DAY)
+            moment = today - int(days_ago * DAY)
             for item in rng.choice(
                 len(items), rng.integers(1, 4), replace=False, p=taste / taste.sum()
             ):

@@ -7,10 +7,10 @@ from typing import Annotated
 from pydantic import BeforeValidator, WithJsonSchema
 
 from app import limits
+from deepcf.events import DAY
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
-MICROSECONDS_A_DAY = 86_400_000_000
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 # A Unix time this large is in milliseconds: in seconds it would be the year 5138.
 MILLISECONDS_FROM = 1e11
@@ -62,7 +62,7 @@ def checked_time(value: object) -> int:
         moment = round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
     else:
         raise ValueError("must be ISO 8601, or Unix seconds or milliseconds")
-    if moment > now() + MICROSECONDS_A_DAY:
+    if moment > now() + DAY:
         raise ValueError("is past the limit of one day in the future")
     if moment < EARLIEST:
         raise ValueError("is before the limit of the year 1900")

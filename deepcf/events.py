@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from deepcf.arrays import Bools, Floats, Ints
 
-DAY = 86_400_000_000
+DAY = 86_400_000_000  # microseconds
 
 # One integer, the moment, orders a user's events. A timed event's moment is its Unix time in
 # microseconds. Untimed events lie far below any date: all at UNORDERED, or counting up from

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from app import limits
-from app.fields import MICROSECONDS_A_DAY, now
+from app.fields import now
 from app.roles import Roles
 from app.serving.cursor import read_cursor, write_cursor
 from app.serving.mirror import NO_HISTORY, Mirror
@@ -20,7 +20,7 @@ from app.settings import Settings
 from app.store.database import Database
 from deepcf.arrays import Ints
 from deepcf.checkpoint import Checkpoint
-from deepcf.events import Events
+from deepcf.events import DAY, Events
 from deepcf.histories import Clock, Histories
 from deepcf.ranking import NO_ITEMS, Ranked, Ranker
 
@@ -40,7 +40,7 @@ class Recommender:
         self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
         self._active: _Active | None = None
         days = settings.repeat_after_days
-        self._repeat_after = None if days is None else round(days * MICROSECONDS_A_DAY)
+        self._repeat_after = None if days is None else round(days * DAY)
 
     @property
     def version(self) -> str | None:
