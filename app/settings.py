@@ -1,7 +1,7 @@
 """Settings, from `DEEPCF_*` environment variables or a `.env` file."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -18,7 +18,11 @@ class Settings(BaseSettings):
 
     home: Path = Path("deepcf-data")
     database_url: SecretStr | None = None
+    checkpoint_url: SecretStr | None = None
     api_key: SecretStr | None = None
+    client_key: SecretStr | None = None
+    cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
+    log_format: Literal["json", "text"] | None = None  # by default, text only on a terminal
     model: ModelName = DEFAULT_MODEL
     device: Device = "auto"
     roles: Annotated[dict[str, RoleName], NoDecode] = Field(default_factory=dict)
@@ -35,6 +39,13 @@ class Settings(BaseSettings):
             first = error.errors()[0]
             name = f"DEEPCF_{str(first['loc'][0]).upper()}"
             raise DeepCFError(f"The setting {name} is not valid: {first['msg']}.") from error
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return [origin.rstrip("/") for origin in value.replace(",", " ").split()]
 
     @field_validator("roles", mode="before")
     @classmethod

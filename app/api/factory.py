@@ -3,10 +3,10 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import APIRouter, Depends, FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 
-from app.api import health, interactions, items, lists, users
+from app import dashboard
+from app.api import health, interactions, items, lists, models, overview, users
 from app.api.guard import Guard
 from app.api.problems import DOCUMENTED, handle_errors
 from app.serving.service import Service
@@ -34,11 +34,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     key = chosen.api_key.get_secret_value() if chosen.api_key else None
     # The guard checks the key. This only tells /docs to offer a field for it.
     data = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
-    for module in (lists, interactions, items, users):
+    for module in (lists, interactions, items, users, models, overview):
         data.include_router(module.router)
     app.include_router(data)
     app.include_router(health.router)
-    app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
+    app.include_router(dashboard.router)
     app.add_middleware(Guard, key=key)
     handle_errors(app)
     return app

@@ -43,7 +43,7 @@ class Guard:
         return await self.app(scope, receive_within_limit, send)
 
     def _refusal(self, path: str, headers: Headers) -> Response | None:
-        if path in OPEN_PATHS:
+        if path in OPEN_PATHS or path.startswith("/static/"):
             return None
         if self.key is not None:
             scheme, _, given = headers.get("authorization", "").partition(" ")

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from app.checkpoints import Checkpoints
 from app.fields import checked_id
 from app.importing.output import inert, open_output
 from app.importing.summary import Reporter
@@ -16,7 +17,6 @@ from app.serving.recommender import Recommender
 from app.settings import Settings
 from app.store.database import Database
 from app.store.people import user_ids_after
-from deepcf.checkpoint import Checkpoint
 from deepcf.errors import DeepCFError
 
 USERS_AT_ONCE = 256
@@ -48,7 +48,7 @@ def lists_for(
     recommender = Recommender(database, settings)
     recommender.refresh()
     if version := recommender.activated:
-        recommender.use(version, Checkpoint.load(settings.checkpoints / version))
+        recommender.use(version, Checkpoints(settings).load(version))
     for names in [user_ids] if user_ids else _everyone(database, report):
         for start in range(0, len(names), USERS_AT_ONCE):
             part = names[start : start + USERS_AT_ONCE]

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 
 import torch
 
+from app.checkpoints import Checkpoints
 from app.errors import ConflictError, UnavailableError
 from app.records import Interaction
 from app.serving.batching import Batcher
@@ -18,7 +19,6 @@ from app.settings import Settings
 from app.store.database import Database, Transaction
 from app.store.interactions import Fate, add_interactions
 from app.store.people import Erased, erase
-from deepcf.checkpoint import Checkpoint
 from deepcf.errors import DeepCFError
 
 Result = TypeVar("Result")
@@ -35,7 +35,7 @@ class Receipt:
 
 class Service:
     def __init__(self, database: Database, settings: Settings) -> None:
-        self.database, self._settings = database, settings
+        self.database, self.settings = database, settings
         self._recommender = Recommender(database, settings)
         self._reads = Batcher(self._recommender.answer, QUESTIONS_AT_ONCE)
         self._writes = Batcher(self._commit, ROWS_PER_COMMIT, len)
@@ -120,9 +120,7 @@ class Service:
             await loop.run_in_executor(self._reads.thread, recommender.refresh)
             version = recommender.activated
             if version is not None and version != recommender.version:
-                checkpoint = await asyncio.to_thread(
-                    Checkpoint.load, self._settings.checkpoints / version
-                )
+                checkpoint = await asyncio.to_thread(Checkpoints(self.settings).load, version)
                 await loop.run_in_executor(self._reads.thread, recommender.use, version, checkpoint)
                 log.info("Serving the model %s.", version)
             self._problem = None

@@ -37,7 +37,7 @@ def remove_interactions(transaction: Transaction, which: ColumnElement[bool]) ->
 def read_counts(transaction: Transaction, roles: Roles, after: int | None = None) -> DailyCounts:
     """All of them, or only those of the interactions after a sequence number."""
     query = select(daily_counts) if after is None else _grouped(interactions.c.seq > after, 1)
-    days, keys, types, events = (
+    days, types, keys, events = (
         list(zip(*transaction.connection.execute(query), strict=True)) or [()] * 4
     )
     weights = np.array(events, dtype=np.float32) * ROLE_WEIGHTS[role_codes(roles, types)]
@@ -50,6 +50,6 @@ def _grouped(which: ColumnElement[bool], sign: int) -> Select[*tuple[Any, ...]]:
     day: ColumnElement[int] = literal_column(
         f"coalesce((time + {shift * DAY}) / {DAY} - {shift}, {UNTIMED_DAY})"
     )
-    group = (day, interactions.c.item_key, literal_column("coalesce(type, '')", Text))
+    group = (day, literal_column("coalesce(type, '')", Text), interactions.c.item_key)
     counted = func.coalesce(interactions.c.value, 0) >= 0
     return select(*group, func.count() * sign).where(which, counted).group_by(*group)

@@ -34,6 +34,8 @@ class State:
     next_user: int
     next_item: int
     active_model: str | None
+    items_changed: int
+    users_changed: int
 
 
 @dataclass

@@ -37,6 +37,9 @@ state = Table(
     Column("next_user", Integer, nullable=False),
     Column("next_item", Integer, nullable=False),
     Column("active_model", Text),
+    # The highest revisions in `items` and, among existing users, in `users`.
+    Column("items_changed", Long, nullable=False, server_default="0"),
+    Column("users_changed", Long, nullable=False, server_default="0"),
 )
 
 users = Table(
@@ -91,8 +94,8 @@ daily_counts = Table(
     "daily_counts",
     metadata,
     Column("day", Integer, primary_key=True, autoincrement=False),
-    Column("item_key", Integer, primary_key=True, autoincrement=False),
     Column("type", Text, primary_key=True),  # empty for none
+    Column("item_key", Integer, primary_key=True, autoincrement=False),
     Column("events", Long, nullable=False),
     sqlite_with_rowid=False,
 )
