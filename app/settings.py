@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     retrain_share: PositiveFloat = 0.1
     retrain_hours: PositiveFloat = 24.0
     keep_checkpoints: PositiveInt = 5
+    takeover_seconds: float = Field(30.0, ge=4, le=86_400)  # several of a worker's heartbeats
 
     @classmethod
     def load(cls) -> Self:

@@ -5,24 +5,38 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PARTIAL = ".partial-"
+
+
+@contextmanager
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """A folder that is removed afterwards. Its name gives it away if the process is killed."""
+    scratch = folder / f"{PARTIAL}{secrets.token_hex(4)}"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Yields a name to write a file or a folder under, and then moves it durably into place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{secrets.token_hex(4)}")
-    scratch.mkdir()
-    try:
+    with scratch_in(path.parent) as scratch:
         yield scratch / path.name
         for written in scratch.rglob("*"):
             _sync(written)
         (scratch / path.name).replace(path)
         _sync(path.parent)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def discard(path: Path) -> None:
+    """Removes a folder, if it is there, without ever leaving a part of it under its name."""
+    with suppress(FileNotFoundError), scratch_in(path.parent) as scratch:
+        path.replace(scratch / path.name)
 
 
 def _sync(path: Path) -> None:

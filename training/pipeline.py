@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deepcf.arrays import Bools, Ints, run_starts
+from deepcf.arrays import Ints, run_starts
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.errors import TooLittleDataError
@@ -14,6 +14,7 @@ from deepcf.events import Events
 from deepcf.histories import Histories
 from deepcf.models.base import Model
 from deepcf.ranking import Ranker
+from training.duel import Rival, duel, held_out
 from training.exam import Exam
 from training.host import tune_process
 from training.metrics import Outcomes
@@ -22,7 +23,7 @@ from training.progress import Epoch, Progress
 from training.run import Run
 from training.scores import YARDSTICKS, Evaluation, View
 from training.snapshot import Snapshot
-from training.splits import Questions, Split, split_for_validation
+from training.splits import Questions, split_for_validation
 from training.trainers import config_for, trainer_for
 from training.trainers.base import Validation
 
@@ -41,8 +42,10 @@ class Trained:
     evaluation: Evaluation | None
 
 
-def train(snapshot: Snapshot, name: ModelName, options: Options, run: Run) -> Checkpoint:
-    trained = train_model(snapshot.events, name, options, run, judge=True)
+def train(
+    snapshot: Snapshot, name: ModelName, options: Options, run: Run, rival: Rival | None = None
+) -> Checkpoint:
+    trained = train_model(snapshot.events, name, options, run, judge=True, rival=rival)
     assert trained.evaluation is not None
     own = trained.evaluation.models[name]
     own.curve, own.seconds = trained.curve, trained.seconds
@@ -52,7 +55,13 @@ def train(snapshot: Snapshot, name: ModelName, options: Options, run: Run) -> Ch
 
 
 def train_model(
-    events: Events, name: ModelName, options: Options, run: Run, *, judge: bool
+    events: Events,
+    name: ModelName,
+    options: Options,
+    run: Run,
+    *,
+    judge: bool,
+    rival: Rival | None = None,
 ) -> Trained:
     started = time.monotonic()
     tune_process()
@@ -66,12 +75,13 @@ def train_model(
     config = config_for(name, options, histories, len(keys), run.deadline - started)
     trainer = trainer_for(name, config, users, len(keys), run.seed)
     judged = np.random.default_rng(run.seed).permutation(np.unique(split.held.user))[::JUDGE_EVERY]
+    examined = judged[: max(MOST_JUDGED_CELLS // len(keys), 100)]
 
     exam, taken = None, dict[str, dict[View, Outcomes]]()
     before = time.monotonic()
     if judge:
         run.report(Progress("yardsticks"))
-        exam = Exam(split, len(keys), judged[: max(MOST_JUDGED_CELLS // len(keys), 100)])
+        exam = Exam(split, len(keys), examined)
         taken = {other: _yardstick(other, histories, exam) for other in YARDSTICKS if other != name}
     # Judging the model takes about as long as the yardsticks did.
     reserve = time.monotonic() - before
@@ -86,10 +96,13 @@ def train_model(
         run.report(Progress("judging"))
         evaluation = exam.mark({name: _take(exam, trainer.model), **taken})
 
-    split = replace(split, train=split.held)  # frees the memory of the first round
-    del histories, exam
+    del histories, exam  # frees the memory of the first round
+    if evaluation is not None and rival is not None:
+        evaluation.against_active = duel(trainer, keys, rival, split, examined, run)
+
+    split = replace(split, train=split.held)
     everything = Histories.of(events)
-    curve += trainer.catch_up(everything, _fresh(everything.events, split), run)
+    curve += trainer.catch_up(everything, held_out(everything.events, split.held), run)
     trainer.model.prepare()
     return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
 
@@ -139,10 +152,3 @@ def _yardstick(name: ModelName, histories: Histories, exam: Exam) -> dict[View, 
 def _take(exam: Exam, model: Model[Any]) -> dict[View, Outcomes]:
     model.prepare()
     return exam.take(Ranker(model, np.arange(model.n_items), lambda: exam.trend))
-
-
-def _fresh(events: Events, split: Split) -> Bools:
-    """The events that were held out: those of the same user, item and moment."""
-    fresh = np.isin(events.moment, split.held.moment)
-    fresh[fresh] = np.isin(events[fresh].pair, split.held.pair)
-    return fresh

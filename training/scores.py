@@ -20,6 +20,7 @@ VIEW_TITLES: dict[View, str] = {
 YARDSTICK: ModelName = "trending"
 YARDSTICKS: tuple[ModelName, ...] = (YARDSTICK, "buy-again", "itemknn")
 SPLITS = {"time": "the newest", "last": "users' last", "file": "the test file's"}
+LEAST_DUEL_USERS = 30
 
 
 class Estimate(BaseModel):
@@ -31,6 +32,13 @@ class Estimate(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.value:.4f} ±{max(self.high - self.value, self.value - self.low):.4f}"
+
+    @property
+    def relation(self) -> str:
+        """Of a lead over another model."""
+        if self.low > 0:
+            return "better than"
+        return "worse than" if self.high < 0 else "within noise of"
 
 
 class Band(BaseModel):
@@ -55,6 +63,32 @@ class ModelScores(BaseModel):
     seconds: float = 0.0  # spent training
 
 
+class Duel(BaseModel):
+    """A model against the active one, on held-out events stored since the latter's snapshot."""
+
+    version: str
+    users: int = 0
+    ndcg: float = 0.0
+    lead: Estimate | None = None  # None where the users are too few to tell
+
+    @property
+    def lost(self) -> bool:
+        return self.lead is not None and self.lead.high < 0
+
+    def verdict(self, k: int) -> str:
+        if self.lead is None:
+            return (
+                f"It was compared with best-sellers alone: only {self.users:,} judged users have "
+                f"held-out events stored since the snapshot of the active model {self.version}, "
+                f"and it takes {LEAST_DUEL_USERS}."
+            )
+        return (
+            f"It is {self.lead.relation} the active model {self.version}: NDCG@{k} "
+            f"{self.ndcg:.4f} against {self.ndcg - self.lead.value:.4f}, on the held-out events "
+            f"of {self.users:,} users stored since that model's snapshot."
+        )
+
+
 class Evaluation(BaseModel):
     split: str
     k: int
@@ -62,6 +96,7 @@ class Evaluation(BaseModel):
     test_events: int
     new_users: int  # left out: they have no history before the test
     models: dict[str, ModelScores]
+    against_active: Duel | None = None
 
     @property
     def method(self) -> str:
@@ -84,10 +119,8 @@ class Evaluation(BaseModel):
         if ours is None or lead is None:
             return f"{name} was not compared with best-sellers."
         theirs = ours.ndcg.value - lead.value
-        relation = (
-            "better than" if lead.low > 0 else "worse than" if lead.high < 0 else "within noise of"
-        )
         return (
-            f"{name} is {relation} showing best-sellers: NDCG@{self.k} {ours.ndcg.value:.4f} "
-            f"against {theirs:.4f}, on the held-out events of {ours.users:,} users."
+            f"{name} is {lead.relation} showing best-sellers: NDCG@{self.k} "
+            f"{ours.ndcg.value:.4f} against {theirs:.4f}, on the held-out events of "
+            f"{ours.users:,} users."
         )

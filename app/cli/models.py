@@ -1,10 +1,12 @@
 """Commands that train models and choose the active one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
+from app.cli import jobs
+from app.cli.jobs import Force
 from app.cli.terminal import Json, installation, result, say, table
 from training import cli
 from training.progress import progress_bar
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 models = typer.Typer(help="List model versions, and choose the active one.", no_args_is_help=True)
 REFUSED = 3
-Force = Annotated[bool, typer.Option("--force", help="Activate it even if it fails the gate.")]
 
 
 @commands.command()
@@ -40,7 +41,7 @@ def train(
     epochs: cli.Epochs = None,
     pretrain: cli.Pretrain = None,
 ) -> None:
-    """Train on the stored events, and activate the model unless best-sellers beat it."""
+    """Train on the stored events, and activate the model unless it fails the gate."""
     deadline, options = cli.deadline_in(max_minutes), cli.options_from(context.params)
     from app.jobs.train import Request, train_and_register
 
@@ -55,41 +56,22 @@ def train(
 
 
 commands.add_typer(models, name="models")
+commands.add_typer(jobs.commands, name="jobs")
 
 
 @models.command("list")
 def list_(json: Json = False) -> None:
     """Every version that is kept, newest first, with its validation score."""
-    from app.fields import iso_time
-    from app.store.models import list_versions
-    from training.scores import Evaluation
+    from app.jobs.versions import shown_versions
 
     with installation() as (_, database), database.read() as transaction:
-        versions, active = list_versions(transaction), transaction.state.active_model
-    listed, rows = [], []
-    for one in versions:
-        scores = Evaluation.model_validate(one.scores)
-        own, lead = scores.main_figures(one.name), scores.lead(one.name)
-        status = "active" if one.version == active else "refused" if one.refusal else ""
-        rows.append(
-            [
-                one.version,
-                one.name,
-                own.ndcg if own else "",
-                f"{lead.value:+.4f}" if lead else "",
-                status,
-            ]
-        )
-        listed.append(
-            {
-                "version": one.version,
-                "model": one.name,
-                "created": iso_time(one.created),
-                "active": one.version == active,
-                "refusal": one.refusal,
-                "scores": scores,
-            }
-        )
+        listed = shown_versions(transaction)
+    rows = []
+    for one in listed:
+        own, lead = one.scores.main_figures(one.model), one.scores.lead(one.model)
+        status = "active" if one.active else "refused" if one.refusal else ""
+        over = f"{lead.value:+.4f}" if lead else ""
+        rows.append([one.version, one.model, own.ndcg if own else "", over, status])
     text = table(["Version", "Model", "NDCG@10", "Over trending", ""], rows)
     result(
         {"models": listed},
@@ -117,15 +99,16 @@ def add(folder: Path, force: Force = False, json: Json = False) -> None:
     from deepcf.checkpoint import Checkpoint
 
     with installation() as (settings, database):
-        _finish(register(database, settings, Checkpoint.load(folder), force=force), as_json=json)
+        checkpoint, alone = Checkpoint.load(folder), "it was trained elsewhere"
+        _finish(register(database, settings, checkpoint, force=force, alone=alone), as_json=json)
 
 
 def _activate(version: str | None, *, as_json: bool) -> None:
-    from app.jobs.train import activate
+    from app.jobs import versions
 
     with installation() as (settings, database):
-        version = activate(database, settings, version)
-    result({"version": version, "activated": True}, f"Activated {version}.", as_json=as_json)
+        done = versions.activate(database, settings, version)
+    result(done, f"Activated {done.version}.", as_json=as_json)
 
 
 def _finish(outcome: "Outcome", *, as_json: bool) -> None:

@@ -30,7 +30,7 @@ def serve(
 
 @commands.command()
 def worker() -> None:
-    """Train once there is enough data, and again as more arrives."""
+    """Train once there is enough data, again as more arrives, and on request."""
     from app.jobs.worker import run_worker
     from app.settings import Settings
 
@@ -49,9 +49,10 @@ def demo(
     from app.jobs.train import Request, train_and_register
     from deepcf.config import DEFAULT_MODEL
 
-    # Both are set, so that nothing in the environment or in `.env` can lead to the user's data.
+    # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
     os.environ["DEEPCF_HOME"] = str(folder)
     os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"
+    os.environ["DEEPCF_CHECKPOINT_URL"] = str(folder / "checkpoints")
     with installation() as (settings, database):
         if stock_shop(database):
             with progress_bar() as report:

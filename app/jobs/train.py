@@ -1,18 +1,20 @@
 """From the database to an active model."""
 
 import math
-import secrets
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.errors import NotFoundError
+from app.checkpoints import Checkpoints, new_version
+from app.errors import ConflictError
 from app.fields import now
+from app.jobs import gate
+from app.jobs.schedule import held_back
+from app.jobs.versions import prune
 from app.roles import Roles
 from app.settings import Settings
-from app.store import models
+from app.store import jobs, models
 from app.store.columns import read_snapshot
 from app.store.database import Database
 from deepcf.checkpoint import Checkpoint
@@ -39,6 +41,7 @@ class Request:
     seed: int = 0
     deadline: float = math.inf  # on the monotonic clock
     force: bool = False
+    claim: jobs.Claim | None = None  # where a worker trains for a job
 
 
 @dataclass(frozen=True)
@@ -55,20 +58,32 @@ def train_and_register(
     database: Database, settings: Settings, request: Request, report: Reporter
 ) -> Outcome:
     device, work = choose_device(request.device), settings.home / "unfinished-training"
+    Checkpoints(settings)  # a mistyped address is better found before the training than after
     settings.home.mkdir(parents=True, exist_ok=True)
     report(Progress("waiting for another training"))
     with locked(settings.home / "training.lock"):
         run = Run(request.seed, device, request.deadline, work, report)
         report(Progress("reading events"))
         snapshot, resumed = _snapshot(database, settings, request, work)
+        match = gate.Match()
+        if not request.force:
+            match = gate.match(database, settings, request.model, snapshot)
         try:
-            checkpoint = train(snapshot, request.model, request.options, run)
+            checkpoint = train(snapshot, request.model, request.options, run, match.rival)
         except DeepCFError:
             shutil.rmtree(work)  # going on from there would fail the same way
             raise
-        outcome = register(database, settings, checkpoint, force=request.force, resumed=resumed)
+        report(Progress("saving"))
+        outcome = register(
+            database,
+            settings,
+            checkpoint,
+            force=request.force,
+            alone=match.alone,
+            claim=request.claim,
+        )
         shutil.rmtree(work)
-    return outcome
+    return replace(outcome, resumed=resumed)
 
 
 def register(
@@ -77,55 +92,55 @@ def register(
     checkpoint: Checkpoint,
     *,
     force: bool,
-    resumed: bool = False,
+    alone: str | None = None,
+    claim: jobs.Claim | None = None,
 ) -> Outcome:
-    """Saves a checkpoint, and activates it unless it is worse than best-sellers beyond noise."""
+    """Saves a checkpoint, and activates it unless it fails the gate.
+
+    `alone` says why it was not compared with the active model. The job of a `claim` ends in the
+    same transaction, so a job that was cancelled or taken over meanwhile registers nothing.
+    """
     with database.read() as transaction:
         if checkpoint.origin.database != transaction.state.database_id:
             raise CheckpointError(
                 "That checkpoint is from another database; train on a snapshot of this one."
             )
-    scores = Evaluation.model_validate(checkpoint.scores)
-    lead, verdict = scores.lead(checkpoint.name), scores.verdict(checkpoint.name)
-    activated = force or lead is None or lead.high >= 0
-    version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    checkpoint.save(settings.checkpoints / version)
-    record = models.ModelVersion(
-        version,
-        checkpoint.name,
-        now(),
+    scores, events = (
+        Evaluation.model_validate(checkpoint.scores),
         checkpoint.origin.last_interaction,
-        checkpoint.scores,
-        refusal=None if activated else verdict,
     )
-    with database.write() as transaction:
-        models.add_version(transaction, record)
-        if activated:
-            models.activate(transaction, version)
-        forgotten = models.prune_versions(transaction, settings.keep_checkpoints)
-    for old in forgotten:
-        shutil.rmtree(settings.checkpoints / old, ignore_errors=True)
-    ending = (
-        f"Activated {version}."
-        if activated
-        else f"Not activated; `deepcf models activate {version}` overrides that."
-    )
-    return Outcome(version, checkpoint.name, activated, f"{verdict} {ending}", scores, resumed)
-
-
-def activate(database: Database, settings: Settings, version: str | None) -> str:
-    """Activates a version that loads or, given none, rolls back to the one before."""
-    rolling_back = version is None
-    with database.read() as transaction:
-        active = transaction.state.active_model
-        version = version or (active and models.get_version(transaction, active).previous)
-        if not version:
-            raise NotFoundError("No model was active before this one; see `deepcf models list`.")
-        models.get_version(transaction, version)
-    Checkpoint.load(settings.checkpoints / version)
-    with database.write() as transaction:
-        models.activate(transaction, version, rolling_back=rolling_back)
-    return version
+    verdict, version = gate.verdict(scores, checkpoint.name, alone), new_version()
+    activated = force or gate.passes(scores, checkpoint.name)
+    checkpoints = Checkpoints(settings)
+    checkpoints.save(version, checkpoint)
+    try:
+        with database.write() as transaction:
+            if claim and claim.order.scheduled and held_back(transaction, settings, events):
+                activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
+            refusal = None if activated else verdict
+            models.add_version(
+                transaction,
+                models.ModelVersion(
+                    version, checkpoint.name, now(), events, checkpoint.scores, refusal
+                ),
+            )
+            if activated:
+                models.activate(transaction, version)
+                message = f"{verdict} Activated {version}."
+            else:
+                message = (
+                    f"{verdict} Not activated; `deepcf models activate {version}` overrides that."
+                )
+            status: jobs.Status = "activated" if activated else "refused"
+            if claim and not jobs.finish(transaction, claim, status, message, version):
+                raise ConflictError(
+                    "The job was cancelled or taken over, so its model was dropped."
+                )
+    except ConflictError:
+        checkpoints.remove(version)
+        raise
+    prune(database, settings)
+    return Outcome(version, checkpoint.name, activated, message, scores)
 
 
 def _snapshot(

@@ -1,111 +1,96 @@
-"""`deepcf worker`: trains once there is enough data, and again as more arrives."""
+"""`deepcf worker`: takes the next job, and keeps its claim alive while a trainer runs it."""
 
 import logging
-import multiprocessing
+import signal
 import time
-from dataclasses import dataclass
 
 from app.errors import UnavailableError
-from app.fields import now
+from app.jobs.schedule import Schedule, needs_training
+from app.jobs.trainer import CUT_OFF, Trainer
 from app.settings import Settings
-from app.store import jobs, models
-from app.store.database import Database, Transaction
-from deepcf.errors import DeepCFError, TooLittleDataError
+from app.store import jobs
+from app.store.database import Database
 
 log = logging.getLogger("deepcf")
-POLL_SECONDS = 1.0
-# While events keep coming, as in an import, wait this long at most for them to stop.
-LONGEST_WAIT_SECONDS = 300.0
-# A trickle of less than this share of all events a second counts as having stopped.
-SETTLED_SHARE = 0.01
-MICROSECONDS_AN_HOUR = 3_600_000_000
-# After a failure, and with no model yet after too little data, the next attempt comes sooner.
-RETRY_HOURS, FIRST_MODEL_HOURS = 0.1, 0.01
+# Each heartbeat is a write, which takes the database's one write lock.
+BEAT_SECONDS = 1.0
 
 
 def run_worker(settings: Settings) -> None:
-    """Runs until it is interrupted."""
+    """Runs until SIGTERM or SIGINT, and then puts its job, if any, back in the queue."""
     with Database.open(settings) as database:
-        log.info("Watching for events.")
-        watch = _Watch(settings)
-        while True:
+        worker = Worker(database, settings)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, worker.stop)
+        log.info("Watching for jobs and events.")
+        worker.run()
+        log.info("Stopped.")
+
+
+class Worker:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.database, self.settings = database, settings
+        self._schedule, self._stopping = Schedule(settings), False
+        self._watched: jobs.Job | None = None
+        self._silent_since = 0.0
+        self._problem: str | None = None
+
+    def stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def run(self) -> None:
+        while not self._stopping:
             try:
-                with database.read() as transaction:
-                    due = watch.is_due(transaction)
-                if due:
-                    _run_job(database, settings)
-            except UnavailableError as error:
-                log.error("%s", error)
-            time.sleep(POLL_SECONDS)
+                if claim := self.take_job():
+                    self._supervise(claim)
+                    continue
+            except (UnavailableError, OSError) as error:
+                self._watched = None  # nobody could send a heartbeat meanwhile
+                self._complain(error)
+            time.sleep(BEAT_SECONDS)
 
+    def take_job(self) -> jobs.Claim | None:
+        with self.database.read() as transaction:
+            job, due = jobs.next_job(transaction), self._schedule.is_due(transaction)
+        self._problem = None
+        if not due and (job is None or (job.status == "running" and not self._abandoned(job))):
+            return None
+        with self.database.write() as transaction:
+            if due and needs_training(transaction, self.settings):  # or another worker was first
+                job = jobs.enqueue(transaction, jobs.Order(self.settings.model, scheduled=True))
+            return jobs.claim(transaction, job, self.settings.model) if job else None
 
-@dataclass
-class _Watch:
-    settings: Settings
-    seen: int = 0
-    due_since: float | None = None
+    def _abandoned(self, job: jobs.Job) -> bool:
+        """Timed on this machine's own clock, so the workers' clocks need not agree."""
+        if job != self._watched:
+            self._watched, self._silent_since = job, time.monotonic()
+        return time.monotonic() - self._silent_since > self.settings.takeover_seconds
 
-    def is_due(self, transaction: Transaction) -> bool:
-        last = transaction.state.last_interaction
-        settled, self.seen = last - self.seen <= SETTLED_SHARE * last, last
-        if not needs_training(transaction, self.settings):
-            self.due_since = None
-            return False
-        self.due_since = self.due_since or time.monotonic()
-        return settled or time.monotonic() - self.due_since > LONGEST_WAIT_SECONDS
+    def _supervise(self, claim: jobs.Claim) -> None:
+        log.info("Job %s: training %s.", claim.job_id, claim.order.model)
+        with Trainer.started(self.settings, claim) as trainer:
+            while trainer.follow(BEAT_SECONDS) and not self._stopping:
+                try:
+                    with self.database.write() as transaction:
+                        if not jobs.renew(transaction, claim, trainer.progress):
+                            break
+                    trainer.reassure()
+                except UnavailableError as error:
+                    self._complain(error)
+        with self.database.write() as transaction:
+            if self._stopping or trainer.status == CUT_OFF:
+                jobs.release(transaction, claim, counts=not self._stopping)
+            else:  # this changes nothing unless the trainer died before it could end the job
+                message = (
+                    f"The training died with status {trainer.status}; check the worker's log "
+                    "and its memory."
+                )
+                jobs.finish(transaction, claim, "failed", message)
+            job = jobs.get_job(transaction, claim.job_id)
+        level = logging.ERROR if job.status == "failed" else logging.INFO
+        log.log(level, "Job %s: %s. %s", job.id, job.status, job.message or "It goes on later.")
 
-
-def needs_training(transaction: Transaction, settings: Settings) -> bool:
-    """Whether enough events have come since the last attempt, or any and enough time."""
-    last, versions = transaction.state.last_interaction, models.list_versions(transaction)
-    job = jobs.last_finished_job(transaction)
-    attempts = [(one.created, one.last_interaction) for one in (*versions[:1], job) if one]
-    when, events = max(attempts, default=(0, 0))
-    hours = (now() - when) / MICROSECONDS_AN_HOUR
-    if job and job.created == when and job.status == "failed" and hours >= RETRY_HOURS:
-        return True
-    if last <= events:
-        return False
-    enough_time = hours >= (settings.retrain_hours if versions else FIRST_MODEL_HOURS)
-    return enough_time or last - events >= settings.retrain_share * events
-
-
-def _run_job(database: Database, settings: Settings) -> None:
-    """In a process of its own, so that its memory is returned and a crash spares the worker."""
-    with database.write() as transaction:
-        job_id = jobs.start_job(transaction, settings.model)
-    process = multiprocessing.get_context("spawn").Process(
-        target=_train, args=(settings, job_id), daemon=True
-    )
-    process.start()
-    process.join()
-    with database.write() as transaction:
-        if process.exitcode:
-            jobs.finish_job(
-                transaction, job_id, "failed", f"The training died with status {process.exitcode}."
-            )
-        log.info("%s", jobs.job_message(transaction, job_id))
-
-
-def _train(settings: Settings, job_id: str) -> None:
-    from app.jobs.train import Request, train_and_register
-    from training.options import Options
-    from training.progress import progress_bar
-
-    request = Request(settings.model, settings.device, Options())
-    with Database.open(settings) as database, progress_bar() as report:
-
-        def finish(status: jobs.Ending, message: str, version: str | None = None) -> None:
-            with database.write() as transaction:
-                jobs.finish_job(transaction, job_id, status, message, version)
-
-        try:
-            outcome = train_and_register(database, settings, request, report)
-        except TooLittleDataError as error:
-            finish("too little data", str(error))
-        except DeepCFError as error:
-            finish("failed", str(error))
-        else:
-            finish(
-                "activated" if outcome.activated else "refused", outcome.message, outcome.version
-            )
+    def _complain(self, error: Exception) -> None:
+        if str(error) != self._problem:
+            log.error("%s", error)
+        self._problem = str(error)

@@ -19,6 +19,7 @@ class ModelVersion:
     scores: dict[str, JsonValue]
     refusal: str | None = None
     previous: str | None = None
+    restored: int | None = None  # the last interaction when somebody went back to it
 
 
 def add_version(transaction: Transaction, version: ModelVersion) -> None:
@@ -38,12 +39,20 @@ def get_version(transaction: Transaction, version: str) -> ModelVersion:
     return ModelVersion(*row)
 
 
-def activate(transaction: Transaction, version: str, *, rolling_back: bool = False) -> None:
-    get_version(transaction, version)
+def active_version(transaction: Transaction) -> ModelVersion | None:
     active = transaction.state.active_model
-    if version != active and not rolling_back:
-        statement = update(models).where(models.c.version == version).values(previous=active)
-        transaction.connection.execute(statement)
+    return get_version(transaction, active) if active else None
+
+
+def activate(transaction: Transaction, version: str, *, rolling_back: bool = False) -> None:
+    chosen, active = get_version(transaction, version), active_version(transaction)
+    if active and active.version != version:
+        going_back = rolling_back or chosen.created < active.created
+        changes = {
+            "previous": chosen.previous if rolling_back else active.version,
+            "restored": transaction.state.last_interaction if going_back else None,
+        }
+        transaction.connection.execute(update(models).where(models.c.version == version), changes)
     transaction.set_state(active_model=version)
 
 

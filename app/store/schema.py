@@ -118,6 +118,7 @@ models = Table(
     Column("scores", Json, nullable=False),
     Column("refusal", Text),  # why the gate did not activate it
     Column("previous", Text),  # what a rollback from it activates
+    Column("restored", Long),  # the last interaction when somebody went back to it
 )
 
 jobs = Table(
@@ -128,10 +129,11 @@ jobs = Table(
     Column("request", Json, nullable=False),
     Column("last_interaction", Long, nullable=False),
     Column("created", Long, nullable=False, index=True),
-    Column("worker", Text),
-    Column("heartbeat", Long),
+    Column("worker", Text),  # the token of the claim on it, new for each attempt
+    Column("heartbeat", Long),  # changes while that claim's worker lives
     Column("progress", Json),
     Column("finished", Long),
     Column("version", Text),
     Column("message", Text),
+    Column("attempts", Integer, nullable=False, server_default="0"),
 )

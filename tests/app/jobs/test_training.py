@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from app.fields import now
-from app.jobs import worker
-from app.jobs.train import Request, activate, register, train_and_register
+from app.jobs import schedule
+from app.jobs.train import Request, register, train_and_register
+from app.jobs.versions import activate
 from app.records import Interaction
 from app.store import jobs, people
 from app.store.interactions import add_interactions
@@ -35,7 +36,7 @@ def test_rollback_steps_back_through_versions_that_still_load(database, settings
     first, second, third = (
         register(database, settings, checkpoint, force=False).version for _ in range(3)
     )
-    assert [activate(database, settings, None) for _ in range(2)] == [second, first]
+    assert [activate(database, settings, None).version for _ in range(2)] == [second, first]
     with pytest.raises(DeepCFError, match="No model was active before"):
         activate(database, settings, None)
     shutil.rmtree(settings.checkpoints / third)
@@ -89,10 +90,10 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
 ):
     def due(hours_later=0):
         monkeypatch.setattr(
-            worker, "now", lambda: now() + hours_later * worker.MICROSECONDS_AN_HOUR
+            schedule, "now", lambda: now() + hours_later * schedule.MICROSECONDS_AN_HOUR
         )
         with database.read() as transaction:
-            return worker.needs_training(transaction, settings)
+            return schedule.needs_training(transaction, settings)
 
     assert due()
     register(
@@ -104,7 +105,6 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
     add(database, 300)
     assert due()
     with database.write() as transaction:
-        jobs.finish_job(
-            transaction, jobs.start_job(transaction, "itemknn"), "failed", "out of memory"
-        )
+        job = jobs.enqueue(transaction, jobs.Order("itemknn"))
+        jobs.finish(transaction, jobs.claim(transaction, job, "itemknn"), "failed", "No memory.")
     assert (due(), due(hours_later=1)) == (False, True)
