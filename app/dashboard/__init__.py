@@ -1,5 +1,29 @@
-"""The dashboard at `/`."""
+"""The dashboard at `/`: static files that call the API as any other client does."""
 
-from fastapi import APIRouter
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.staticfiles import StaticFiles
 
 router = APIRouter(include_in_schema=False)
+FILES = StaticFiles(directory=Path(__file__).parent / "static", check_dir=False)
+HEADERS = {
+    # Trusted types make the browser refuse any string as markup, so an id can only be text.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",  # or an upgrade would mix old modules with new ones
+}
+
+
+@router.get("/")
+async def page(request: Request) -> Response:
+    return await file("index.html", request)
+
+
+@router.get("/static/{name:path}")
+async def file(name: str, request: Request) -> Response:
+    response = await FILES.get_response(name, request.scope)
+    response.headers.update(HEADERS)
+    return response

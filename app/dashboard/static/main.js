@@ -1,0 +1,49 @@
+// Shows the view that the address names, or asks for the key.
+
+import { explore } from "./explore/explore.js";
+import { playground } from "./explore/playground.js";
+import { apiKey, onKeyRefused } from "./kit/api.js";
+import { fill } from "./kit/dom.js";
+import { currentPlace } from "./kit/places.js";
+import { models } from "./models/models.js";
+import { overview } from "./overview/overview.js";
+import { signIn } from "./sign-in.js";
+
+const VIEWS = new Map(Object.entries({ overview, explore, playground, models }));
+const main = document.querySelector("main");
+const signOut = document.querySelector("#forget-key");
+let visit = new AbortController();
+
+function show(view) {
+  visit.abort(); // ends the last view's requests and polling
+  visit = new AbortController();
+  signOut.hidden = !apiKey.get();
+  fill(main, view(visit.signal));
+}
+
+function route() {
+  const { name, parameters } = currentPlace();
+  const chosen = VIEWS.has(name) ? name : "overview";
+  for (const tab of document.querySelectorAll("nav a")) {
+    const current = tab.hash === `#/${chosen}`;
+    tab.setAttribute("aria-current", current ? "page" : "false");
+    if (current) document.title = `${tab.textContent} · DeepCF`;
+  }
+  show((signal) => VIEWS.get(chosen)(signal, parameters));
+}
+
+onKeyRefused((reason) => {
+  apiKey.forget();
+  show(() => signIn(reason, route));
+  main.querySelector("input").focus();
+});
+signOut.addEventListener("click", () => {
+  apiKey.forget();
+  route();
+});
+addEventListener("hashchange", () => {
+  route();
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+route();
