@@ -16,6 +16,8 @@ FROM python:3.11-slim
 RUN useradd --uid 1000 --create-home deepcf && install -d -o deepcf /data
 COPY --from=build /opt/deepcf /opt/deepcf
 ENV PATH=/opt/deepcf/bin:$PATH DEEPCF_HOME=/data PYTHONUNBUFFERED=1
+# Numba keeps compiled code beside the source, where this user cannot write.
+ENV NUMBA_CACHE_DIR=/data/numba-cache
 USER deepcf
 WORKDIR /home/deepcf
 VOLUME /data
