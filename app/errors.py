@@ -11,3 +11,8 @@ class ConflictError(DeepCFError):
 
 class UnavailableError(DeepCFError):
     """The same request may succeed later."""
+
+
+class OverloadedError(UnavailableError):
+    def __init__(self) -> None:
+        super().__init__("The server is overloaded; retry shortly.")

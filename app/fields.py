@@ -10,6 +10,7 @@ from app import limits
 from deepcf.events import DAY
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 MICROSECOND = timedelta(microseconds=1)
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 # A Unix time this large is in milliseconds: in seconds it would be the year 5138.
@@ -38,6 +39,8 @@ def checked_text(value: object, longest: int = limits.ID_LENGTH) -> str:
 
 
 def checked_id(value: object) -> str:
+    if type(value) is str and 0 < len(value) <= limits.ID_LENGTH and value.isprintable():
+        return value
     if value == "" or value is None:
         raise ValueError("is empty")
     return checked_text(str(value) if type(value) is int else value)
@@ -57,11 +60,20 @@ def checked_time(value: object) -> int:
     if isinstance(value, str):
         value = _time_from_text(value)
     if isinstance(value, datetime):
-        moment = (value.replace(tzinfo=value.tzinfo or UTC) - EPOCH) // MICROSECOND
+        moment = moment_of(value)
     elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
         moment = round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
     else:
         raise ValueError("must be ISO 8601, or Unix seconds or milliseconds")
+    return checked_moment(moment)
+
+
+def moment_of(value: datetime) -> int:
+    """A time with no zone is in UTC."""
+    return (value - (EPOCH if value.tzinfo else NAIVE_EPOCH)) // MICROSECOND
+
+
+def checked_moment(moment: int) -> int:
     if moment > now() + DAY:
         raise ValueError("is past the limit of one day in the future")
     if moment < EARLIEST:

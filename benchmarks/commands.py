@@ -8,14 +8,11 @@ import csv
 import gzip
 import json
 import math
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.datasets import path_of
+from benchmarks.installation import Installation
 
 FILES = {"ml-1m": "ml-1m/events.csv.gz", "ml-latest-small": "ml-latest-small/ratings.csv"}
 
@@ -33,12 +30,7 @@ def hold_out(source: Path, train: Path) -> dict[str, str]:
 
 
 def timed(folder: str, *arguments: str) -> None:
-    started = time.monotonic()
-    variables = os.environ | {"DEEPCF_HOME": folder, "DEEPCF_DATABASE_URL": ""}
-    subprocess.run(
-        [sys.executable, "-m", "app.cli", *arguments], cwd=folder, env=variables, check=True
-    )
-    print(f"deepcf {arguments[0]}: {time.monotonic() - started:.1f} s", flush=True)
+    print(f"deepcf {arguments[0]}: {Installation(Path(folder)).run(*arguments):.1f} s", flush=True)
 
 
 def main() -> None:

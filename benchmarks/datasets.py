@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.importing.datasets import Problem, Protocol, load_problem
-from app.importing.events import EventOptions
+from app.importing.event_file import EventOptions
 from app.settings import Settings
 from deepcf.events import DAY, Events
 from training.splits import Split

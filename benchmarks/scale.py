@@ -25,13 +25,13 @@ EVENTS_PER_USER, TASTES = 20, 500
 ITEMS = 200_000
 
 
-def synthetic_events(n_events: int) -> Events:
+def synthetic_events(n_events: int, n_items: int = ITEMS) -> Events:
     """Activity is log-normal and popularity a power law. A user mostly keeps to one taste."""
     rng = np.random.default_rng(0)
     activity = rng.lognormal(0, 1.2, n_events // EVENTS_PER_USER)
     user = np.repeat(np.arange(len(activity)), rng.multinomial(n_events, activity / activity.sum()))
     taste = np.where(rng.random(n_events) < 0.8, user, rng.integers(0, TASTES, n_events)) % TASTES
-    item = (rng.random(n_events) ** 3 * (ITEMS // TASTES)).astype(np.int64) * TASTES + taste
+    item = (rng.random(n_events) ** 3 * (n_items // TASTES)).astype(np.int64) * TASTES + taste
     return Events.of(user, item, 1_700_000_000_000_000 + rng.integers(0, 365 * DAY, n_events))
 
 

@@ -19,6 +19,12 @@ def run_starts(*columns: Ints) -> Bools:
     return starts
 
 
+def distinct(values: Ints) -> Ints:
+    """Sorted. For integers, this is several times quicker than `np.unique`."""
+    values = np.sort(values)
+    return values[run_starts(values)]
+
+
 def offsets_of(lengths: Ints | Bools) -> Ints:
     """Where each row starts, followed by the total length."""
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)

@@ -20,6 +20,7 @@ from deepcf.origin import Origin
 
 FORMAT = 1
 WEIGHTS, MANIFEST = "model.safetensors", "checkpoint.json"
+DERIVED = "derived."
 
 
 class _Manifest(BaseModel):
@@ -41,9 +42,10 @@ class Checkpoint:
     scores: dict[str, JsonValue]
 
     def save(self, folder: Path) -> None:
-        weights = {name: value.contiguous() for name, value in self.model.state_dict().items()}
+        weights = self.model.state_dict()
         if not all(value.isfinite().all() for value in weights.values()):
             raise CheckpointError("The model's weights are not finite, so it was not saved.")
+        weights |= {DERIVED + name: value for name, value in self.model.derive().items()}
         manifest = _Manifest(
             format=FORMAT,
             name=self.name,
@@ -55,7 +57,9 @@ class Checkpoint:
         ).model_dump(mode="json")
         with atomically(folder) as scratch:
             scratch.mkdir()
-            save_file(weights, scratch / WEIGHTS)
+            save_file(
+                {name: value.contiguous() for name, value in weights.items()}, scratch / WEIGHTS
+            )
             checksum = _checksum(scratch, manifest)
             (scratch / MANIFEST).write_text(json.dumps({"checksum": checksum} | manifest))
 
@@ -76,13 +80,20 @@ class Checkpoint:
             config = kind.config.model_validate(manifest.settings)
             with torch.device("meta"):
                 model = kind.build(config, len(manifest.item_ids), manifest.n_users)
-            model.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+            weights = load_file(folder / WEIGHTS)
+            names = [name for name in weights if name.startswith(DERIVED)]
+            derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
+            model.load_state_dict(weights, assign=True)
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise CheckpointError(
                 f"The checkpoint {folder.name} is missing or damaged ({error}); "
                 "restore it, or run `deepcf train`."
             ) from error
-        model.requires_grad_(False).prepare()
+        model.requires_grad_(False)
+        if derived:
+            model.adopt(derived)
+        else:
+            model.prepare()
         return cls(manifest.name, model, manifest.item_ids, manifest.origin, manifest.scores)
 
 

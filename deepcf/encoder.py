@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deepcf.arrays import Floats, Ints
+from deepcf.compiled import compiled
 from deepcf.config import LiveConfig
 from deepcf.dropout import dropout
 from deepcf.events import Events, Role
@@ -22,12 +23,12 @@ ROLES = Role.DISLIKED + 1
 KINDS = ROLES + len(VALUE_EDGES) + 1
 # Training corrects these. A kind that it never met keeps its own.
 USUAL_GAINS: dict[int, float] = {Role.BROWSED: 0.5, Role.DISLIKED: -0.5}
+# A smaller weight in a pool is lost in 32-bit rounding.
+FORGOTTEN = 1e-7
 
 
 def kinds_of(events: Events) -> Ints:
-    valued = (events.role == Role.CONSUMED) & ~np.isnan(events.value)
-    size = ROLES + np.searchsorted(VALUE_EDGES, events.value).astype(np.int8)
-    return np.where(valued, size, events.role % ROLES)  # a stand-in counts as consumed
+    return _kinds(events.role, events.value)
 
 
 class HistoryEncoder(nn.Module):
@@ -77,23 +78,17 @@ class HistoryEncoder(nn.Module):
 
     def encode(self, histories: Histories, normed: Tensor) -> Tensor:
         """One vector for each whole history. `normed` is the first of every item's `sides`."""
-        back = np.stack([histories.steps_back, histories.days_back])
-        weights = torch.from_numpy(np.exp(-np.minimum(self.rates @ back, 50)))  # [pools, events]
-        (pools, size), rows = weights.shape, len(histories)
-        kinds = torch.from_numpy(kinds_of(histories.events)).long()
-        gains = (self.usual_gain + self.kind_gain)[kinds, 0]
-        sums = functional.embedding_bag(
-            torch.from_numpy(histories.events.item).long().repeat(pools),
-            normed,
-            torch.from_numpy((np.arange(pools)[:, None] * size + histories.offsets[:-1]).ravel()),
-            mode="sum",
-            per_sample_weights=(weights * gains).ravel(),
+        fading = self.rates[:, :1] * histories.steps_back + self.rates[:, 1:] * histories.days_back
+        sums, mass = _pool(
+            histories.offsets,
+            histories.events.item,
+            kinds_of(histories.events),
+            np.exp(-np.minimum(fading, 50)),
+            normed.detach().numpy(),
+            (self.usual_gain + self.kind_gain).detach().numpy(),
+            self.kind_shift.detach().numpy(),
         )
-        cells = torch.from_numpy(histories.row) * KINDS + kinds
-        by_kind = torch.zeros(pools, rows * KINDS).scatter_add_(1, cells.expand(pools, -1), weights)
-        by_kind = by_kind.view(pools, rows, KINDS)
-        sums = sums.view(pools, rows, -1) + by_kind @ self.kind_shift
-        return self.forward(sums.transpose(0, 1), by_kind.sum(-1).T)
+        return self.forward(torch.from_numpy(sums), torch.from_numpy(mass))
 
     def _dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout * self.training)
@@ -101,3 +96,56 @@ class HistoryEncoder(nn.Module):
 
 def _normed(x: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:])
+
+
+@compiled
+def products(p: Floats, q: Floats, items: Ints) -> Floats:
+    """GMF's scores [rows, candidates], from the users' vectors and every item's."""
+    scores = np.empty(items.shape, dtype=np.float32)
+    for row in range(len(items)):
+        for at in range(items.shape[1]):
+            item, total = np.uint32(items[row, at]), np.float32(0)
+            for index in range(p.shape[1]):
+                total += p[row, index] * q[item, index]
+            scores[row, at] = total
+    return scores
+
+
+@compiled
+def _kinds(roles: Ints, values: Floats) -> Ints:
+    kinds = np.empty_like(roles)
+    for at in range(len(roles)):
+        size = ROLES
+        for edge in VALUE_EDGES:
+            size += values[at] > edge
+        valued = roles[at] == Role.CONSUMED and not np.isnan(values[at])
+        kinds[at] = size if valued else roles[at] % ROLES  # a stand-in counts as consumed
+    return kinds
+
+
+@compiled
+def _pool(
+    offsets: Ints,
+    items: Ints,
+    kinds: Ints,
+    weights: Floats,  # [pools, events]
+    normed: Floats,
+    gain: Floats,
+    shift: Floats,
+) -> tuple[Floats, Floats]:
+    """The weighted sums of `inputs` over whole histories, and the sums of the weights."""
+    rows, width = len(offsets) - 1, normed.shape[1]
+    sums = np.zeros((rows, len(weights), width), dtype=np.float32)
+    mass = np.zeros((rows, len(weights)), dtype=np.float32)
+    for row in range(rows):
+        for at in range(offsets[row], offsets[row + 1]):
+            item, kind = np.uint32(items[at]), np.uint8(kinds[at])
+            for pool in range(len(weights)):
+                weight, size = weights[pool, at], gain[kind, 0]
+                if weight > FORGOTTEN:
+                    mass[row, pool] += weight
+                    for index in range(width):
+                        sums[row, pool, index] += weight * (
+                            size * normed[item, index] + shift[kind, index]
+                        )
+    return sums, mass

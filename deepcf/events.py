@@ -54,10 +54,14 @@ class Events:
         value: ArrayLike = np.nan,
     ) -> Self:
         items = np.asarray(item, dtype=np.int32)
-        users = np.broadcast_to(np.asarray(user, dtype=np.int32), items.shape)
-        moments = np.broadcast_to(np.asarray(moment, dtype=np.int64), items.shape)
-        roles = np.broadcast_to(np.asarray(role, dtype=np.int8), items.shape)
-        values = np.broadcast_to(np.asarray(value, dtype=np.float32), items.shape)
+        users, moments, roles, values = (
+            np.broadcast_to(np.array(column, dtype), items.shape)
+            if np.isscalar(column)
+            else np.asarray(column, dtype)
+            for column, dtype in zip(
+                (user, moment, role, value), ("i4", "i8", "i1", "f4"), strict=True
+            )
+        )
         # Within a step the order is canonical, so the stored order cannot matter. Returns and
         # dislikes go last, so that they apply to the positives beside them.
         order = np.lexsort((values, roles, values < 0, items, moments, users))
@@ -70,14 +74,13 @@ class Events:
     @classmethod
     def columns(cls, parts: Sequence["Events"]) -> list[NDArray[Any]]:
         """Each column of the parts, end to end."""
-        names = [field.name for field in fields(cls)]
-        return [np.concatenate([getattr(part, name) for part in parts]) for name in names]
+        return [np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS]
 
     def __len__(self) -> int:
         return len(self.item)
 
-    def __getitem__(self, rows: Bools | Ints) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Bools | Ints | slice) -> Self:
+        return type(self)(*(getattr(self, name)[rows] for name in COLUMNS))
 
     @property
     def timed(self) -> Bools:
@@ -86,9 +89,12 @@ class Events:
     @property
     def weight(self) -> Floats:
         """How much each event counts as a positive."""
-        return np.where(self.value < 0, np.float32(0), ROLE_WEIGHTS[self.role])
+        return np.where(self.value < 0, np.float32(0), ROLE_WEIGHTS.take(self.role))
 
     @property
     def pair(self) -> Ints:
         """One number for each distinct user and item."""
         return (self.user.astype(np.int64) << 32) | self.item
+
+
+COLUMNS = [field.name for field in fields(Events)]

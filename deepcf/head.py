@@ -5,11 +5,8 @@ from torch import Tensor, nn
 
 from deepcf.attention import Term, Tower
 from deepcf.config import LiveConfig
-from deepcf.signals import ITEM, OWN, RELATED, USER
+from deepcf.evidence import FEATURES, ITEM, OWN, RELATED, USER
 
-# A candidate's features, in order: the GMF score, then the related, item and own signals.
-GROUPS = (1, RELATED, ITEM, OWN)
-FEATURES = sum(GROUPS)
 # The part that each feature belongs to, for leaving parts out. GMF and popularity always stay.
 PARTS = (
     [None] + ["neighbours"] * RELATED + [None] + ["trend"] * (ITEM - 2) + ["repeats"] * (1 + OWN)

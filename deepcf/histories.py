@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints, offsets_of, ranges, run_starts
+from deepcf.compiled import compiled
 from deepcf.events import DAY, EARLIEST_TIME, Events, Role
 
 # A longer pause counts as this long, so that one event today does not erase an old export.
@@ -81,7 +82,7 @@ class Histories:
 
     @cached_property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @cached_property
     def row(self) -> Ints:
@@ -96,19 +97,16 @@ class Histories:
     @cached_property
     def pause(self) -> Floats:
         """Days between each event and the one before it in its row."""
-        pause, moment = np.zeros(len(self.events), dtype=np.float32), self.events.moment
-        np.subtract(moment[1:], moment[:-1], out=pause[1:], casting="unsafe")
-        pause[run_starts(self.row) | ~self.events.timed] = 0
-        return np.minimum(pause / DAY, LONGEST_PAUSE_DAYS)
+        return _pauses(self.offsets, self.events.moment)
 
     @cached_property
     def steps_back(self) -> Floats:
         """How many steps lie between each event and the end of its row."""
-        return self._until_end(self.step)
+        return _steps_back(self.offsets, self.events.moment)
 
     @cached_property
     def days_back(self) -> Floats:
-        return self._until_end(np.cumsum(self.pause, dtype=np.float64))
+        return _days_back(self.offsets, self.pause)
 
     @cached_property
     def repeated(self) -> Bools:
@@ -137,10 +135,37 @@ class Histories:
         browsed = (role == Role.BROWSED) & (moment > max(clock.now - DAY, EARLIEST_TIME))
         return np.asarray(consumed | browsed)
 
-    def _until_end(self, clock: Ints | Floats) -> Floats:
-        if not len(clock):
-            return np.zeros(0, dtype=np.float32)
-        return np.asarray(clock[self.offsets[1:] - 1][self.row] - clock, dtype=np.float32)
+
+@compiled
+def _pauses(offsets: Ints, moment: Ints) -> Floats:
+    pause = np.zeros(len(moment), dtype=np.float32)
+    for row in range(len(offsets) - 1):
+        for at in range(offsets[row] + 1, offsets[row + 1]):
+            if moment[at] > EARLIEST_TIME:
+                pause[at] = min((moment[at] - moment[at - 1]) / DAY, LONGEST_PAUSE_DAYS)
+    return pause
+
+
+@compiled
+def _steps_back(offsets: Ints, moment: Ints) -> Floats:
+    back = np.zeros(len(moment), dtype=np.float32)
+    for row in range(len(offsets) - 1):
+        steps = 0
+        for at in range(offsets[row + 1] - 1, offsets[row], -1):
+            steps += moment[at] != moment[at - 1]
+            back[at - 1] = steps
+    return back
+
+
+@compiled
+def _days_back(offsets: Ints, pause: Floats) -> Floats:
+    back = np.zeros_like(pause)
+    for row in range(len(offsets) - 1):
+        days = 0.0
+        for at in range(offsets[row + 1] - 1, offsets[row], -1):
+            days += pause[at]
+            back[at - 1] = days
+    return back
 
 
 def _standing(events: Events) -> Bools:

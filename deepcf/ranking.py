@@ -1,42 +1,28 @@
 """From scores to lists. Serving and evaluation both rank through this, so they cannot differ."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.events import Role
+from deepcf.compiled import compiled
+from deepcf.eligibility import Ask as Ask
+from deepcf.eligibility import Eligibility
+from deepcf.events import Events
 from deepcf.histories import Clock, Histories
 from deepcf.models.base import Model
-from deepcf.seen import Seen
+from deepcf.selection import OWN_KEYS, best_places
 
 SHORTLIST, SHORTLIST_PER_K = 100, 3
 # Rows times items scored at a time, which bounds memory on any catalogue.
 CELLS_AT_ONCE = 1_000_000
 # The model reads this many of a user's newest events. All of them count as seen.
 LONGEST_HISTORY = 2_000
-NO_ITEMS = np.zeros(0, dtype=np.int64)
 
 
-@dataclass(frozen=True)
-class Ask:
-    """What one list may hold."""
-
-    k: int
-    allowed: Bools  # [items]
-    seen: Seen = "exclude"
-    excluded: Ints = field(default_factory=lambda: NO_ITEMS)
-    bonus: Floats | None = None  # [items], added to the scores for ordering only
-
-    def merit(self, keys: Ints, scores: Floats) -> Floats:
-        return scores if self.bonus is None else scores + self.bonus[keys]
-
-
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(NamedTuple):
     """Best first. An item that the model cannot score has NaN."""
 
     items: Ints
@@ -49,38 +35,37 @@ class Ranker:
 
     def __init__(self, model: Model[Any] | None, keys: Ints, trend: Callable[[], Floats]) -> None:
         """`keys` has the key of each of the model's items, and `trend` scores every key."""
-        self.model, self.keys, self.trend = model, keys, trend
-        # One slot more than needed: a larger key, or -1, falls on it and reads as unknown.
-        self._index = np.full(keys.max(initial=-1) + 2, -1, dtype=np.int32)
-        self._index[keys] = np.arange(len(keys))
+        self.model, self.keys, self.trend = model, keys.astype(np.int32, copy=False), trend
+        self._index = _inverse(self.keys)
 
     def index(self, keys: Ints) -> Ints:
         """The model's index of each key, or -1."""
-        return self._index[np.minimum(keys, len(self._index) - 1)]
+        return self._index.take(np.minimum(keys, len(self._index) - 1))
 
     @torch.inference_mode()
     def top(self, histories: Histories, asks: Sequence[Ask], clock: Clock) -> list[Ranked]:
         """For each history, the best min(k, eligible) items."""
-        eligible = _Eligibility(histories, asks, clock)
+        eligible = Eligibility(histories, clock)
         lists: dict[int, Ranked] = {}
         for model, rows, query in self._queries(histories):
-            masks = [eligible(row) for row in rows]
-            sizes = [asks[row].k for row in rows]
-            if not model.survey_is_exact:
-                sizes = [max(SHORTLIST, SHORTLIST_PER_K * size) for size in sizes]
-            allowed = np.stack([mask[self.keys] for mask in masks])
-            rough = model.survey(query).masked_fill_(torch.from_numpy(~allowed), -torch.inf)
+            masks = [eligible(row, asks[row]) for row in rows]
+            if model.nominates:
+                chosen = [self._nominees(model, query, masks[0], asks[rows[0]])]
+            else:
+                rough = model.survey(query).numpy()
+                chosen = [
+                    self._shortlist(model, rough[at], masks[at], asks[row])
+                    for at, row in enumerate(rows)
+                ]
+            candidates = _stacked(chosen)
+            scores = model.predict(query, torch.from_numpy(candidates)).numpy()
+            keys = self.keys.take(candidates)
             for at, row in enumerate(rows):
-                if (bonus := asks[row].bonus) is not None:
-                    rough[at] += torch.from_numpy(bonus[self.keys])
-            candidates = rough.topk(min(max(sizes), model.n_items)).indices
-            scores, keys = model.predict(query, candidates).numpy(), self.keys[candidates.numpy()]
-            for at, (row, size) in enumerate(
-                zip(rows, np.minimum(sizes, allowed.sum(1)), strict=True)
-            ):
+                size = len(chosen[at])
                 lists[row] = self._cut(keys[at, :size], scores[at, :size], masks[at], asks[row])
         return [
-            lists.get(row) or self._trending(eligible(row), ask) for row, ask in enumerate(asks)
+            lists.get(row) or self._trending(eligible(row, ask), ask)
+            for row, ask in enumerate(asks)
         ]
 
     @torch.inference_mode()
@@ -89,14 +74,19 @@ class Ranker:
         lists: dict[int, Ranked] = {}
         width = max(map(len, candidates), default=0)
         for model, rows, query in self._queries(histories, width * 10):
-            index = np.full((len(rows), width), -1, dtype=np.int64)
-            for at, row in enumerate(rows):
-                index[at, : len(candidates[row])] = self.index(candidates[row])
-            scores = model.predict(query, torch.from_numpy(index.clip(0))).numpy()
-            scores = np.where(index < 0, np.nan, scores)
+            index = self.index(_stacked([candidates[row] for row in rows]))
+            known = torch.from_numpy(np.maximum(index, 0, dtype=np.int64))
+            scores = np.where(index < 0, np.nan, model.predict(query, known).numpy())
             for at, row in enumerate(rows):
                 lists[row] = _in_order(scores[at, : len(candidates[row])], "model")
         return [lists.get(row) or self._by_trend(keys) for row, keys in enumerate(candidates)]
+
+    def rehearse(self) -> None:
+        """Has every loop compiled, or read from disk, so that no request has to wait for that."""
+        size = len(self._index)
+        ranker = Ranker(self.model, self.keys, lambda: np.zeros(size, dtype=np.float32))
+        histories = Histories.of(Events.of(0, self.keys[:1]), np.array([0, 1]))
+        ranker.top(histories, [Ask(1, np.ones(size, dtype=bool))] * 2, Clock(0))
 
     def _queries(
         self, histories: Histories, cells: int = 0
@@ -106,28 +96,40 @@ class Ranker:
         known = histories.with_items(self.index(histories.events.item)).latest(LONGEST_HISTORY)
         rows = np.flatnonzero(self.model.knows(known))
         count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), 256)
+        count = 1 if self.model.nominates else count
         for start in range(0, len(rows), count):
             part = rows[start : start + count]
             batch = known if len(part) == len(known) else known.take(part)
             yield self.model, part.tolist(), self.model.encode(batch)
 
+    def _shortlist(self, model: Model[Any], rough: Floats, eligible: Bools, ask: Ask) -> Ints:
+        size = ask.k if model.survey_is_exact else max(SHORTLIST, SHORTLIST_PER_K * ask.k)
+        return best_places(ask.merit(self.keys, rough), self.keys, eligible, size)
+
+    def _nominees(self, model: Model[Any], query: Any, eligible: Bools, ask: Ask) -> Ints:
+        groups = [eligible]
+        if ask.bonus is not None:  # the model knows no bonus, so each sign gets its own chance
+            groups = [
+                eligible & compare(ask.bonus, 0) for compare in (np.less, np.equal, np.greater)
+            ]
+        return np.concatenate(
+            [model.nominate(query, _taken(group, self.keys), ask.k) for group in groups]
+        )
+
     def _cut(self, keys: Ints, scores: Floats, eligible: Bools, ask: Ask) -> Ranked:
-        best = np.lexsort((keys, -ask.merit(keys, scores)))[: ask.k]
+        best = best_places(ask.merit(keys, scores), keys, eligible, ask.k)
         keys, scores = keys[best], scores[best]
         if len(keys) < ask.k:  # the model has no more, so items that it does not know follow
-            eligible[self.keys] = False
+            eligible[keys] = False
             keys = np.append(keys, self._trending(eligible, ask).items[: ask.k - len(keys)])
             scores = np.append(scores, np.full(len(keys) - len(scores), np.nan, np.float32))
         return Ranked(keys, scores, "model")
 
     def _trending(self, eligible: Bools, ask: Ask) -> Ranked:
-        keys = np.flatnonzero(eligible)
-        merit = ask.merit(keys, np.log1p(self.trend()[keys]))
-        if len(keys) > ask.k:
-            contenders = merit >= np.partition(merit, -ask.k)[-ask.k]
-            keys, merit = keys[contenders], merit[contenders]
-        keys = keys[np.argsort(-merit, kind="stable")[: ask.k]]
-        return Ranked(keys, np.log1p(self.trend()[keys]), "trending")
+        trend = self.trend()
+        merit = trend if ask.bonus is None else np.log(trend + 1) + ask.bonus
+        keys = best_places(merit, OWN_KEYS, eligible, ask.k)
+        return Ranked(keys, np.log1p(trend[keys]), "trending")
 
     def _by_trend(self, keys: Ints) -> Ranked:
         scores = np.full(len(keys), np.nan, dtype=np.float32)
@@ -141,22 +143,26 @@ def _in_order(scores: Floats, source: Literal["model", "trending"]) -> Ranked:
     return Ranked(order, scores[order], source)
 
 
-class _Eligibility:
-    def __init__(self, histories: Histories, asks: Sequence[Ask], clock: Clock) -> None:
-        self.histories, self.asks, self.seen = histories, asks, histories.seen(clock)
+def _stacked(rows: Sequence[Ints]) -> Ints:
+    """Padded with zeros, to one column at least."""
+    stacked = np.zeros((len(rows), max(1, *map(len, rows))), dtype=np.int64)
+    for at, row in enumerate(rows):
+        stacked[at, : len(row)] = row
+    return stacked
 
-    def __call__(self, row: int) -> Bools:
-        ask, events = self.asks[row], self.histories.events
-        span = slice(*self.histories.offsets[row : row + 2])
-        items = events.item[span]
-        if ask.seen == "only":
-            had = items[events.role[span] == Role.CONSUMED]
-            mask = np.zeros_like(ask.allowed)
-            mask[had] = ask.allowed[had]
-        else:
-            mask = ask.allowed.copy()
-        if ask.seen == "exclude":
-            mask[items[self.seen[span]]] = False
-        mask[items[events.role[span] == Role.DISLIKED]] = False
-        mask[ask.excluded] = False
-        return mask
+
+@compiled
+def _inverse(keys: Ints) -> Ints:
+    # One slot more than needed: a larger key, or -1, falls on it and reads as unknown.
+    index = np.full((keys.max() if len(keys) else -1) + 2, -1, dtype=np.int32)
+    for at, key in enumerate(keys):
+        index[key] = at
+    return index
+
+
+@compiled
+def _taken(mask: Bools, keys: Ints) -> Bools:
+    taken = np.empty(len(keys), dtype=np.bool_)
+    for at in range(len(keys)):
+        taken[at] = mask[np.uint32(keys[at])]
+    return taken

@@ -4,20 +4,19 @@ There are four groups: of an item (its trend), of a user, of an item that the us
 had (repeats), and of an item's neighbours among the user's items.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from deepcf.arrays import Floats, Ints, run_starts
+from deepcf.arrays import Floats, Ints
+from deepcf.compiled import compiled, log1p
 from deepcf.config import LiveConfig
-from deepcf.events import DAY, EARLIEST_TIME, Role
+from deepcf.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS, Role
+from deepcf.evidence import ITEM, OWN, RELATED, USER, Evidence
 from deepcf.histories import Histories
-from deepcf.neighbours import Neighbours
+from deepcf.neighbours import FADED, Neighbours, column_of, plain_columns
 from deepcf.trend import DailyCounts
 
-RELATED, ITEM, OWN, USER = 3, 7, 10, 9
 TREND_HALF_LIVES = (2.0, 7.0, 28.0)
 # Strength of an event of each role as a source of neighbours.
 STRENGTHS = np.array([1.0, 0.5, 0.0, -0.5, 1.0], dtype=np.float32)
@@ -26,23 +25,10 @@ NEIGHBOUR_DECAYS = (0.97, 0.7)
 # A neighbour score below this share of the best counts for little.
 RELATED_FLOOR = 0.05
 LONGEST_IDLE_DAYS = 365.0
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The signals of one batch of histories."""
-
-    related: Tensor  # [rows, RELATED, n_items]
-    user: Tensor  # [rows, USER]
-    own_cells: Tensor  # [pairs], sorted: row * n_items + item
-    own: Tensor  # [pairs, OWN]
-
-    def own_at(self, candidates: Tensor) -> Tensor:
-        """[rows, candidates, OWN], zero for an item that the user never had."""
-        rows, _, n_items = self.related.shape
-        cells = candidates + torch.arange(rows)[:, None] * n_items
-        slot = torch.searchsorted(self.own_cells, cells).clamp_(max=len(self.own_cells) - 1)
-        return self.own[slot].mul_((self.own_cells[slot] == cells).unsqueeze(-1))
+# How a user's own events fade: by step, and by a half-life in days.
+OWN_DECAY, OWN_HALF_LIFE = 0.8, 45.0
+# Every own signal passes through log(1 + x), which makes 1 of this.
+FLAG = np.e - 1
 
 
 class Signals(nn.Module):
@@ -51,7 +37,8 @@ class Signals(nn.Module):
 
     def __init__(self, config: LiveConfig, n_items: int) -> None:
         super().__init__()
-        self.decays = (1.0, 1.0) if "recency" in config.without else NEIGHBOUR_DECAYS
+        decays = (1.0, 1.0) if "recency" in config.without else NEIGHBOUR_DECAYS
+        self.log_decays = np.log([*decays, OWN_DECAY], dtype=np.float32)[:, None]
         self.together = Neighbours(n_items, config.neighbours)
         self.nearby = Neighbours(n_items, config.neighbours)
         self.register_buffer("item", torch.zeros(n_items, ITEM))
@@ -81,73 +68,94 @@ class Signals(nn.Module):
         self.item = torch.from_numpy(np.stack(columns, 1).astype(np.float32))
         self.clock = torch.tensor(moments[-1])
 
-    def forward(self, histories: Histories) -> Evidence:
-        """No history may be empty."""
-        events, n_items = histories.events, len(self.item)
-        strength = STRENGTHS[events.role]
-        lasting, recent = (strength * decay**histories.steps_back for decay in self.decays)
-        related = torch.stack(
-            [
-                self.together.spread(histories, lasting),
-                self.together.spread(histories, recent),
-                self.nearby.spread(histories, recent),
-            ],
-            1,
+    def trending(self, count: int) -> Tensor:
+        """The items that lead the trend at its middle speed."""
+        return self.item[:, 2].topk(count).indices
+
+    def gather(self, histories: Histories, *, hashed: bool) -> Evidence:
+        """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
+        events, rows, columns = histories.events, len(histories), len(self.item)
+        faded = np.exp(np.maximum(self.log_decays * histories.steps_back, -50))
+        lasting, recent = faded[:2] * STRENGTHS.take(events.role)
+        tables = plain_columns(rows)
+        if hashed:
+            sources = np.count_nonzero(abs(lasting) > FADED)
+            most = len(events) + 2 * sources * self.together.items.shape[1]
+            if (size := 1 << int(1.25 * most).bit_length()) < columns:
+                tables, columns = np.full((rows, size), -1, dtype=np.int32), size
+        related = np.zeros((RELATED, rows, columns), dtype=np.float32)
+        self.together.spread(histories, lasting, related[0], tables)
+        self.together.spread(histories, recent, related[1], tables)
+        self.nearby.spread(histories, recent, related[2], tables)
+        own_at = np.zeros((rows, columns), dtype=np.int32)
+        own, user = _own_signals(
+            histories.offsets,
+            events.item,
+            events.moment,
+            events.role,
+            events.value,
+            histories.steps_back,
+            histories.days_back,
+            recent,
+            faded[2],
+            int(self.clock),
+            tables,
+            own_at,
         )
         # Scaled over the whole catalogue, so that a score never depends on the other candidates.
-        top = related.amax(-1, keepdim=True).clamp_(min=1e-6)
-        related.div_(top * RELATED_FLOOR).clamp_(min=-0.5).log1p_()
-
-        newest = events.moment[histories.offsets[1:] - 1]
-        idle = np.where(newest > EARLIEST_TIME, (int(self.clock) - newest) / DAY, 0)
-        idle = idle.clip(0, LONGEST_IDLE_DAYS).astype(np.float32)
-        steps = histories.steps_back[histories.offsets[:-1]] + 1
-        cells, own = _own_signals(histories, n_items, idle, steps)
-        distinct = np.bincount(cells // n_items, minlength=len(histories))
-        user = np.stack(
-            [
-                histories.lengths,
-                steps,
-                idle,
-                histories.lengths / distinct - 1,
-                histories.total(histories.steps_back == 0),
-                histories.total(np.where(events.role == Role.BROWSED, recent, 0)),
-            ],
-            1,
-            dtype=np.float32,
-        )
-        return Evidence(
-            related,
-            torch.cat([torch.from_numpy(np.log1p(user)), top[..., 0].add_(1e-3).log_()], 1),
-            torch.from_numpy(cells),
-            torch.from_numpy(own),
-        )
+        top = related.max(2, initial=1e-6)
+        user[:, -RELATED:] = np.log(top.T + 1e-3)
+        return Evidence(tables, related, 1 / (top * RELATED_FLOOR), own_at, own, user)
 
 
+@compiled
 def _own_signals(
-    histories: Histories, n_items: int, idle: Floats, steps: Floats
-) -> tuple[Ints, Floats]:
-    events = histories.events
-    cells = histories.cells(n_items)
-    real = events.role != Role.STAND_IN
-    order = np.lexsort((real, cells))
-    starts = np.flatnonzero(run_starts(cells[order]))
-    latest = order[np.append(starts[1:], len(order)) - 1]
-    days = histories.days_back + idle[histories.row]
-    weight = events.weight * real
-    summed = np.stack(
-        [
-            events.role == Role.CONSUMED,
-            events.role == Role.BROWSED,
-            weight * 0.8**histories.steps_back * 4,
-            weight * np.exp2(days / -45) * 4,
-            weight * 10 / (steps[histories.row] + 1),
-            np.nan_to_num(events.value).clip(0, 1e4),
-        ],
-        1,
-        dtype=np.float32,
-    )
-    last = np.stack([histories.steps_back[latest], days[latest]], 1)
-    sizes = np.log1p(np.concatenate([np.add.reduceat(summed[order], starts), last], 1))
-    flags = np.stack([np.ones(len(latest), dtype=bool), events.role[latest] == Role.DISLIKED], 1)
-    return cells[latest], np.concatenate([flags, sizes], 1, dtype=np.float32) * real[latest, None]
+    offsets: Ints,
+    items: Ints,
+    moments: Ints,
+    roles: Ints,
+    values: Floats,
+    steps_back: Floats,
+    days_back: Floats,
+    recent: Floats,
+    faded: Floats,
+    clock: int,
+    tables: Ints,
+    own_at: Ints,
+) -> tuple[Floats, Floats]:
+    """The signals of each pair of user and item, and of each user. It fills `own_at`."""
+    own, pairs = np.zeros((len(items) + 1, OWN), dtype=np.float32), 0
+    user = np.zeros((len(own_at), USER), dtype=np.float32)
+    for row in range(len(own_at)):
+        first, end, earlier_pairs = offsets[row], offsets[row + 1], pairs
+        idle = (clock - moments[end - 1]) / DAY if moments[end - 1] > EARLIEST_TIME else 0.0
+        idle, steps = min(max(idle, 0.0), LONGEST_IDLE_DAYS), steps_back[first] + 1
+        for at in range(first, end):
+            role, column = roles[at], column_of(tables, row, items[at])
+            if not own_at[row, column]:
+                pairs += 1
+                own_at[row, column] = pairs
+                if tables.shape[1]:
+                    tables[row, column] = items[at]
+            user[row, 4] += steps_back[at] == 0
+            user[row, 5] += recent[at] * (role == Role.BROWSED)
+            if role == Role.STAND_IN:
+                continue
+            pair, days = np.uint32(own_at[row, column]), np.float32(days_back[at] + idle)
+            weight = 0 if values[at] < 0 else ROLE_WEIGHTS[role]
+            own[pair, 0] = FLAG
+            own[pair, 1] = FLAG * (role == Role.DISLIKED)
+            own[pair, 2] += role == Role.CONSUMED
+            own[pair, 3] += role == Role.BROWSED
+            own[pair, 4] += weight * faded[at] * 4
+            own[pair, 5] += weight * np.exp2(days / np.float32(-OWN_HALF_LIFE)) * 4
+            own[pair, 6] += weight * 10 / (steps + 1)
+            own[pair, 7] += min(values[at], 1e4) if values[at] > 0 else 0
+            own[pair, 8] = steps_back[at]
+            own[pair, 9] = days
+        user[row, 0], user[row, 1], user[row, 2] = end - first, steps, idle
+        user[row, 3] = (end - first) / (pairs - earlier_pairs) - 1
+    for signals in (own.reshape(-1), user.reshape(-1)):
+        for at in range(len(signals)):
+            signals[at] = log1p(signals[at])
+    return own, user

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deepcf.arrays import Floats, Ints
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.events import DAY, Events
 
 HALF_LIFE_DAYS = 7.0
@@ -37,22 +37,35 @@ class DailyCounts:
         columns = zip(*((part.item, part.day, part.weight) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
+    def __getitem__(self, rows: Bools) -> Self:
+        return type(self)(self.item[rows], self.day[rows], self.weight[rows])
+
+    def timed(self) -> Self:
+        return self[(self.day != UNTIMED_DAY) & (self.weight > 0)]
+
+    def by_day(self) -> tuple[Ints, Floats]:
+        """Of timed counts: the days in order, and the total of each."""
+        first = self.day.min(initial=-UNTIMED_DAY - 1)
+        totals = np.bincount(self.day - first, self.weight)
+        days = np.flatnonzero(totals)
+        return (days + first).astype(np.int32), totals[days]
+
     def popularity(self, n_items: int) -> Floats:
         return np.bincount(self.item, self.weight, n_items).astype(np.float32)
 
     def trend(self, n_items: int, half_life: float = HALF_LIFE_DAYS) -> Floats:
-        popularity = self.popularity(n_items)
-        scores = popularity * min(1.0, BEST_SELLER_EVENTS / popularity.max(initial=1.0))
-        timed = (self.day != UNTIMED_DAY) & (self.weight > 0)
-        if timed.any():
-            day, weight = self.day[timed], self.weight[timed]
-            day = day - day.min()
-            totals = np.bincount(day, weight)
-            active = np.flatnonzero(totals)
-            clock = np.cumsum(
-                np.minimum(np.diff(active, prepend=0), totals[active] / EVENTS_PER_DAY)
-            )
-            decay = np.zeros(len(totals))
-            decay[active] = np.exp2((clock - clock[-1]) / half_life)
-            scores = scores + np.bincount(self.item[timed], weight * decay[day], n_items)
-        return scores.astype(np.float32)
+        popularity, timed = self.popularity(n_items), self.timed()
+        days, totals = timed.by_day()
+        decay = decays(days, totals, half_life)[np.searchsorted(days, timed.day)]
+        recent = np.bincount(timed.item, timed.weight * decay, n_items)
+        return (popularity * all_time_share(popularity) + recent).astype(np.float32)
+
+
+def decays(days: Ints, totals: Floats, half_life: float = HALF_LIFE_DAYS) -> Floats:
+    """How much an event of each day counts on the last of them."""
+    clock = np.cumsum(np.minimum(np.diff(days, prepend=days[:1]), totals / EVENTS_PER_DAY))
+    return np.exp2((clock - clock[-1:]) / half_life)
+
+
+def all_time_share(popularity: Floats) -> float:
+    return min(1.0, BEST_SELLER_EVENTS / float(popularity.max(initial=1.0)))

@@ -20,6 +20,7 @@ WIDE_DENSITY, DEEP_DENSITY = 40, 150
 SMALL_WORK, WORK = 1_000_000, 14_000_000
 # Short histories can afford more neighbours for each event, if the table stays small.
 SHORT_HISTORY, MANY_ITEMS = 30, 50_000
+MOST_NEIGHBOURS = 30_000_000
 ORDER_SAMPLE = 1_000_000
 
 
@@ -48,7 +49,7 @@ def live_settings(
         ),
         "neighbours": 300
         if roomy and n_events < SHORT_HISTORY * len(histories) and n_items < MANY_ITEMS
-        else 100,
+        else int(np.clip(MOST_NEIGHBOURS // n_items, 30, 100)),
         "learning_rate": 0.003 if wide else 0.005,
         "epochs": int(np.clip((SMALL_WORK if n_events < SMALL else WORK) / n_events, 3, 24)),
     }

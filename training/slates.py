@@ -51,11 +51,12 @@ def draw_slates(
     answers, n_items, rows = questions.answers, model.n_items, len(questions)
     answers = answers.where(trained[answers.events.item])
     query = model.encode(questions.histories)
-    answer_cells, own_cells = answers.cells(n_items), query.evidence.own_cells.numpy()
+    answer_cells, own_cells = answers.cells(n_items), np.flatnonzero(query.evidence.own_at)
+    had = torch.from_numpy(own_cells)
     own_cells = own_cells[trained[own_cells % n_items] & ~np.isin(own_cells, answer_cells)]
 
     scores = model.survey(query).masked_fill_(torch.from_numpy(~trained), -torch.inf)
-    scores.view(-1)[query.evidence.own_cells] = -torch.inf
+    scores.view(-1)[had] = -torch.inf
     ladder = _ladder(min(DEPTH, n_items))
     top_scores, top = scores.topk(int(ladder[-1]))
     # An answer below the ladder says nothing about the order at the top, which is all that shows.
@@ -78,7 +79,8 @@ def draw_slates(
     answer = torch.zeros_like(counts)
     answer[:, :n_answers] = answer_counts * torch.from_numpy(worth).float()[:, None]
     features, log_counts = model.features(query, items).half(), counts.log().clamp(min=ABSENT)
-    return Slates(query.p, query.evidence.user, items, features, log_counts, answer)[answer.any(1)]
+    user = torch.from_numpy(query.evidence.user)
+    return Slates(query.p, user, items, features, log_counts, answer)[answer.any(1)]
 
 
 def _ladder(depth: int) -> Tensor:

@@ -3,70 +3,104 @@
 import hmac
 import ipaddress
 import re
+from functools import lru_cache
 
 from fastapi import Response
-from starlette.datastructures import Headers
+from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
-from app.api.problems import problem
+from app.api.problems import problem, response_to
+from app.errors import OverloadedError
+from app.settings import Settings
 
-OPEN_PATHS = {"/", "/health/live", "/health/ready", "/docs", "/openapi.json"}
+OPEN_PATHS = re.compile(r"/(health/live|health/ready|docs|openapi\.json|static/.*|)")
+# What the client key may do: post events and read lists.
+FOR_CLIENTS = re.compile(
+    r"GET /(users/[^/]+/recommendations|items/[^/]+/similar|trending)"
+    r"|POST /(interactions|users/[^/]+/rerank|recommendations|recommendations/batch)"
+)
+FROM_THE_WEB = "With no DEEPCF_API_KEY set, a request may not name a domain or another origin."
 TOO_LARGE = f"body: is larger than the limit of {limits.BODY_BYTES // 2**20} MiB"
+# Of all the requests under way. Parsed, a body takes many times its size. Small ones always pass.
+MOST_BODY_BYTES, SMALL_BODY = 4 * limits.BODY_BYTES, 2**14
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, key: str | None) -> None:
-        self.app, self.key = app, key
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app, self._origins = app, settings.cors_origins
+        self._key, self._client_key = _bytes(settings.api_key), _bytes(settings.client_key)
+        self._body_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         # Routed undecoded, so that %2F stays inside its id and cannot reach another route.
         scope["path"] = scope["raw_path"].decode("latin-1")
-        if refusal := self._refusal(scope["path"], Headers(scope=scope)):
+        headers = dict(scope["headers"])
+        if refusal := self._refusal(scope["method"], scope["path"], headers):
             return await refusal(scope, receive, send)
         # Every body is JSON, whatever `curl -d` calls it.
-        others = [header for header in scope["headers"] if header[0] != b"content-type"]
-        scope["headers"] = [*others, (b"content-type", b"application/json")]
-        size = 0
+        headers[b"content-type"] = b"application/json"
+        scope["headers"], size = list(headers.items()), 0
 
         async def receive_within_limit() -> Message:
             nonlocal size
             message = await receive()
-            size += len(message.get("body", b""))
+            size += (part := len(message.get("body", b"")))
+            self._body_bytes += part
             if size > limits.BODY_BYTES:
                 raise HTTPException(413, TOO_LARGE)
+            if size > SMALL_BODY and self._body_bytes > MOST_BODY_BYTES:
+                raise HTTPException(503, str(OverloadedError()), {"Retry-After": "1"})
             return message
 
-        return await self.app(scope, receive_within_limit, send)
+        try:
+            return await self.app(scope, receive_within_limit, send)
+        finally:
+            self._body_bytes -= size
 
-    def _refusal(self, path: str, headers: Headers) -> Response | None:
-        if path in OPEN_PATHS or path.startswith("/static/"):
-            return None
-        if self.key is not None:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            right = hmac.compare_digest(given.strip().encode("latin-1"), self.key.encode())
-            if scheme.lower() != "bearer" or not right:
-                detail = "Send the API key as `Authorization: Bearer KEY`."
-                return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
-        elif _from_the_web(headers):
-            detail = (
-                "With no DEEPCF_API_KEY set, a request may not name a domain or another origin."
-            )
-            return problem(403, detail)
-        if int(headers.get("content-length", 0)) > limits.BODY_BYTES:
+    def _refusal(self, method: str, path: str, headers: dict[bytes, bytes]) -> Response | None:
+        if not OPEN_PATHS.fullmatch(path) and (refusal := self._outsider(method, path, headers)):
+            return refusal
+        size = int(headers.get(b"content-length", 0))
+        if size > limits.BODY_BYTES:
             return problem(413, TOO_LARGE)
+        if size > SMALL_BODY and self._body_bytes + size > MOST_BODY_BYTES:
+            return response_to(OverloadedError())
         return None
 
+    def _outsider(self, method: str, path: str, headers: dict[bytes, bytes]) -> Response | None:
+        if self._key is None:
+            host, origin = headers.get(b"host", b""), headers.get(b"origin")
+            if _is_domain(host[:300]) or (
+                origin is not None
+                and origin.partition(b"://")[2] != host
+                and origin.decode("latin-1") not in self._origins
+            ):
+                return problem(403, FROM_THE_WEB)
+            return None
+        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        given = given.strip() if scheme.lower() == b"bearer" else b""
+        if hmac.compare_digest(given, self._key):
+            return None
+        if self._client_key is None or not hmac.compare_digest(given, self._client_key):
+            detail = "Send the API key as `Authorization: Bearer KEY`."
+            return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+        if FOR_CLIENTS.fullmatch(f"{method} {path}"):
+            return None
+        return problem(403, "The client key can only post events and read lists.")
 
-def _from_the_web(headers: Headers) -> bool:
+
+def _bytes(key: SecretStr | None) -> bytes | None:
+    return key.get_secret_value().encode() if key else None
+
+
+@lru_cache(64)
+def _is_domain(host: bytes) -> bool:
     """A web page can reach localhost from its own origin, or by pointing its domain there."""
-    host, origin = headers.get("host", ""), headers.get("origin")
-    if origin is not None and origin.partition("://")[2] != host:
-        return True
-    name = re.sub(r":\d+$", "", host).strip("[]").lower()
+    name = re.sub(r":\d+$", "", host.decode("latin-1")).strip("[]").lower()
     try:
         ipaddress.ip_address(name)
     except ValueError:

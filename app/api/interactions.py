@@ -1,6 +1,6 @@
 """Routes that store, show and withdraw interactions."""
 
-from collections import Counter
+from functools import cached_property
 from typing import Annotated, NotRequired
 
 from fastapi import APIRouter, Body, Path, Query
@@ -38,22 +38,17 @@ Many = Annotated[list[Event], Field(max_length=limits.ROWS_PER_REQUEST)]
 class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]):
     """One event, or an array of them."""
 
+    @cached_property
     def interactions(self) -> list[Interaction]:
         """Events with no time share one, as a basket does. Equal ones lie a microsecond apart."""
-        moment, repeats, rows = now(), Counter[Interaction](), []
+        moment, repeats, rows = now(), dict[object, int](), []
         for event in self.root:
-            row = Interaction(
-                event.user_id,
-                event.item_id,
-                event.type,
-                event.timestamp,
-                event.value,
-                event.event_id,
-            )
-            if row.time is None:
-                repeats[row] += 1
-                row = row._replace(time=moment + repeats[row] - 1, time_given=False)
-            rows.append(row)
+            first, last = (event.user_id, event.item_id, event.type), (event.value, event.event_id)
+            if event.timestamp is None:
+                earlier = repeats[first, last] = repeats.get((first, last), -1) + 1
+                rows.append(Interaction(*first, moment + earlier, *last, time_given=False))
+            else:
+                rows.append(Interaction(*first, event.timestamp, *last))
         return rows
 
 
@@ -74,7 +69,7 @@ class History(TypedDict):
 @router.post("/interactions", status_code=201, dependencies=NO_QUERY)
 async def record(events: Annotated[Events, Body(examples=[EXAMPLE])], service: Running) -> Receipt:
     """Stores all of the events or none, and answers once they are durable."""
-    return await service.record(events.interactions())
+    return await service.record(events.interactions)
 
 
 @router.get("/users/{user_id}/interactions")

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import ConfigDict, Field, model_validator
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from app import limits
@@ -11,6 +12,7 @@ from app.api.parameters import NO_QUERY, PathId, Running
 from app.fields import Id
 from app.records import Strict
 from app.serving.questions import Filters, ItemList, Page, Recommend, Rerank
+from app.serving.standing import Standing
 
 router = APIRouter(tags=["lists"])
 PageQuery = Annotated[Page, Query()]
@@ -24,11 +26,7 @@ class Candidates(Strict):
     items: list[Id] = Field(max_length=limits.LISTED_ITEMS)
 
 
-class Visit(Page):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"history": ["mug", "tray"], "k": 5}]}
-    )
-
+class Someone(Filters):
     user_id: Id | None = None
     history: list[Id] = Field([], max_length=limits.LISTED_ITEMS, description="Oldest first.")
 
@@ -37,6 +35,18 @@ class Visit(Page):
         if self.user_id is None and "history" not in self.model_fields_set:
             raise ValueError("needs user_id, history or both")
         return self
+
+
+class Visit(Someone, Page):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"history": ["mug", "tray"], "k": 5}]}
+    )
+
+
+class Doubt(Someone):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "42", "item_id": "mug"}]})
+
+    item_id: Id
 
 
 class Batch(Filters):
@@ -67,10 +77,18 @@ async def for_a_visit(visit: Visit, service: Running) -> ItemList:
     return await service.answer(Recommend(visit, visit.user_id, visit.history, visit.cursor))
 
 
-@router.post("/recommendations/batch", dependencies=NO_QUERY)
-async def for_many_users(batch: Batch, service: Running) -> Lists:
+@router.post("/recommendations/batch", dependencies=NO_QUERY, response_model=Lists)
+async def for_many_users(batch: Batch, service: Running) -> Response:
     """One list for each user, in order."""
-    return {"results": await service.answer_many(batch.user_ids, batch)}
+    # Written out a part at a time: all at once, a million entries would hold up other requests.
+    parts = [to_json(part)[1:-1] async for part in service.answer_many(batch.user_ids, batch)]
+    return Response(b'{"results":[%b]}' % b",".join(parts), media_type="application/json")
+
+
+@router.post("/recommendations/why-not", dependencies=NO_QUERY)
+async def why_not(doubt: Doubt, service: Running) -> Standing:
+    """What keeps an item out of a list, or where in the first 1,000 it ranks."""
+    return await service.standing(Recommend(doubt, doubt.user_id, doubt.history), doubt.item_id)
 
 
 @router.get("/items/{item_id}/similar")

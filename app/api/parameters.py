@@ -11,7 +11,7 @@ from app.records import Strict
 from app.serving.service import Service
 
 
-def _decoded_id(segment: str) -> str:
+def decoded_id(segment: str) -> str:
     try:
         return checked_id(unquote_to_bytes(segment.encode("latin-1")).decode())
     except UnicodeDecodeError:
@@ -32,7 +32,7 @@ async def _refuse_parameters(_: Annotated[_NoParameters, Query()]) -> None:
 
 
 PathId = Annotated[
-    str, Path(description="Percent-encoded: a slash is %2F."), AfterValidator(_decoded_id)
+    str, Path(description="Percent-encoded: a slash is %2F."), AfterValidator(decoded_id)
 ]
 Running = Annotated[Service, Depends(_service)]
 NO_QUERY = [Depends(_refuse_parameters)]

@@ -55,12 +55,16 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def _respond(_: Request, error: Exception) -> Response:
+    return response_to(error)
+
+
+def response_to(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, headers=error.headers)
     if isinstance(error, RequestValidationError):
         errors = [_field_error(found) for found in error.errors()[:MOST_ERRORS]]
         return problem(422, f"{errors[0].field}: {errors[0].message}", errors)
-    status = STATUSES[type(error)]
+    status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
     return problem(status, str(error), headers={"Retry-After": "1"} if status == 503 else None)
 
 

@@ -2,30 +2,54 @@
 
 import ipaddress
 import os
+import tempfile
 
 import uvicorn
-from uvicorn.config import LOGGING_CONFIG
 
+from app.logs import configure_logs
 from app.settings import Settings
 from app.store.database import Database
 from deepcf.errors import DeepCFError
 
+# Docker kills a container ten seconds after asking it to stop.
+SHUTDOWN_SECONDS, START_SECONDS = 8, 60
+
 
 def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     check_exposure(settings, host)
+    check_keys(settings)
     with Database.open(settings):
         pass  # a database that cannot be opened is one sentence here, not a worker's traceback
-    own_log = {"deepcf": {"handlers": ["default"], "level": "INFO", "propagate": False}}
-    uvicorn.run(
-        "app.api.factory:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,  # paths hold user ids, which erasure could not take back from a log
-        ws="none",
-        log_config=LOGGING_CONFIG | {"loggers": LOGGING_CONFIG["loggers"] | own_log},
-    )
+    configure_logs(settings.log_format)
+    with tempfile.TemporaryDirectory(prefix="deepcf-metrics-") as folder:
+        if workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        uvicorn.run(
+            "app.api.factory:create_worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            access_log=False,  # paths hold user ids, which erasure could not take back from a log
+            log_config=None,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=START_SECONDS,
+            ws="none",
+        )
+
+
+def check_keys(settings: Settings) -> None:
+    if settings.client_key and settings.api_key in (None, settings.client_key):
+        raise DeepCFError(
+            "DEEPCF_CLIENT_KEY limits nobody unless DEEPCF_API_KEY is set to another value; set it."
+        )
+    if "*" in settings.cors_origins and settings.api_key is None:
+        raise DeepCFError(
+            "DEEPCF_CORS_ORIGINS=* would let any web page read and change the data; "
+            "name the origins, or set DEEPCF_API_KEY."
+        )
 
 
 def check_exposure(settings: Settings, host: str) -> None:

@@ -1,13 +1,17 @@
 """The `deepcf` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
-import logging
+import gc
 import signal
 import sys
 
 import typer
 
 from app.cli import data, evaluation, lists, models, running
+from app.logs import configure_logs
 from training.cli import run_command
+
+# At the usual 700, collecting garbage takes a quarter of an import's time.
+ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 def main() -> None:
@@ -19,7 +23,7 @@ def main() -> None:
     )
     for module in (data, models, evaluation, lists, running):
         app.add_typer(module.commands)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("deepcf").setLevel(logging.INFO)
+    configure_logs(None)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     run_command(app)

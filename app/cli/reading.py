@@ -11,7 +11,7 @@ from deepcf.errors import DeepCFError
 from training.progress import Progress, progress_bar
 
 if TYPE_CHECKING:
-    from app.importing.events import EventOptions
+    from app.importing.event_file import EventOptions
     from app.importing.summary import Reporter, Summary
 
 
@@ -43,7 +43,7 @@ def named_columns(arguments: dict[str, Any]) -> dict[str, str]:
 
 def event_options(arguments: dict[str, Any]) -> "EventOptions":
     from app.fields import checked_id
-    from app.importing.events import EventOptions
+    from app.importing.event_file import EventOptions
 
     event_type = arguments["event_type"]
     try:

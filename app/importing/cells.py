@@ -2,16 +2,20 @@
 
 import math
 import re
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
+from app import limits
 from app.fields import checked_id, checked_value
 from deepcf.errors import DeepCFError
 
 DecimalMark: TypeAlias = Literal[".", ","]
 MISSING = {"", "NA", "N/A", "NaN", "NULL", "nan", "null", "n/a", "#N/A", "\\N"}
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
+# No rule below changes or refuses such an id.
+PLAIN_ID = f"[0-9A-Za-z_.:@/-]{{1,{limits.ID_LENGTH}}}"
 EXACT_AS_FLOAT = 2**53
 
 
@@ -21,14 +25,50 @@ def is_missing(cell: object) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
+def distinct(cells: Sequence[Any]) -> Collection[Any]:
+    """Cells of mixed types all stay: 1, 1.0 and true are equal, but are not read alike."""
+    kinds = set(map(type, cells)) - {type(None)}
+    return dict.fromkeys(cells) if len(kinds) == 1 and kinds < {str, int, float} else cells
+
+
+def read_each(read: Callable[[Any], Any], cells: Sequence[Any]) -> list[Any]:
+    """Reads each distinct cell once. One that cannot be read gives its ValueError."""
+    values, some = [], distinct(cells)
+    for cell in some:
+        try:
+            values.append(read(cell))
+        except ValueError as error:
+            values.append(error.with_traceback(None))
+    if len(some) == len(cells):
+        return values
+    return list(map(dict(zip(some, values, strict=True)).__getitem__, cells))
+
+
+def all_match(pattern: str, cells: Sequence[Any]) -> bool:
+    """Whether every cell is text of this form, which must not allow a line break."""
+    try:
+        text = "\n".join(cells) + "\n"
+    except TypeError:
+        return False
+    return text.count("\n") == len(cells) and bool(re.fullmatch(f"(?:{pattern}\n)*+", text))
+
+
 class Ids:
     def __init__(self, *, spreadsheet: bool) -> None:
         self.spreadsheet = spreadsheet
         self.all_end_in_zero: bool | None = None if spreadsheet else False
 
-    def observe(self, cell: str) -> None:
-        if self.all_end_in_zero is not False and not is_missing(cell):
-            self.all_end_in_zero = cell.endswith(".0")
+    def observe(self, cells: Sequence[str]) -> None:
+        for cell in cells:
+            if self.all_end_in_zero is False:
+                return
+            if not is_missing(cell):
+                self.all_end_in_zero = cell.endswith(".0")
+
+    def read_all(self, cells: Sequence[Any]) -> Sequence[Any]:
+        if not self.all_end_in_zero and all_match(PLAIN_ID, cells) and MISSING.isdisjoint(cells):
+            return cells
+        return read_each(self.read, cells)
 
     def read(self, cell: object) -> str | None:
         if not isinstance(cell, str):

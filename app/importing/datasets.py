@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 
 from app.importing.columns import EVENT_COLUMNS, Finder, column_named
-from app.importing.events import EventOptions, import_events
+from app.importing.event_file import EventOptions
+from app.importing.events import import_events
 from app.importing.formats import open_table
 from app.importing.summary import Destination, Ledger, Reporter, Summary, naming
 from app.importing.tables import Source

@@ -3,7 +3,8 @@
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, count, islice, repeat
 
 from app.importing.tables import HEAD_ROWS, HeaderScore, Row, Table, numbered
 from deepcf.errors import DeepCFError
@@ -13,6 +14,7 @@ SEPARATORS = (",", "\t", ";", "|", "::", " ")
 MOVIELENS_RATINGS = ["user_id", "item_id", "rating", "timestamp"]
 MOVIELENS_MOVIES = ["item_id", "title", "genres"]
 UNIX_SECONDS_DIGITS = (9, 10)
+LINES_AT_ONCE = 500
 
 
 def read_delimited(text: Iterator[str], score: HeaderScore) -> Table:
@@ -90,21 +92,31 @@ def _rows(lines: Iterable[str], separator: str, line: int, *, padded: bool) -> I
             record.append(text)
             yield text
 
-    while True:
-        try:
-            # Padding after a closing quote is what a strict reader refuses.
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=padded, strict=not padded
+    while block := list(islice(source, LINES_AT_ONCE)):
+        with suppress(csv.Error):
+            if not padded and len(block) == len(
+                records := list(csv.reader(block, delimiter=separator, strict=True))
             ):
+                yield from map(Row._make, zip(count(line + 1), records, repeat(None)))
+                line += len(block)
+                continue
+        # Some record is damaged or spans lines, so these are read one by one.
+        again.extend(block)
+        while again:
+            try:
+                # Padding after a closing quote is what a strict reader refuses.
+                cells = next(
+                    csv.reader(
+                        feed(), delimiter=separator, skipinitialspace=padded, strict=not padded
+                    )
+                )
                 yield Row(line + 1, [cell.strip() for cell in cells] if padded else cells)
                 line += len(record)
-                record.clear()
-            return
-        except csv.Error as error:
-            # A stray quote swallows the lines after it. Only its own line is at fault.
-            line += 1
-            yield Row(line, [record[0].rstrip("\r\n")], f"is not valid CSV ({error})")
-            again.extendleft(reversed(record[1:]))
+            except csv.Error as error:
+                # A stray quote swallows the lines after it. Only its own line is at fault.
+                line += 1
+                yield Row(line, [record[0].rstrip("\r\n")], f"is not valid CSV ({error})")
+                again.extendleft(reversed(record[1:]))
             record.clear()
 
 
@@ -112,9 +124,10 @@ def _like(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
     """Passes over blank rows and repeated headers, and faults a row with cells to spare."""
     width = len(header)
     for row in rows:
-        if not "".join(row.cells).strip() or row.cells == header:
+        cells = row.cells
+        if not ((cells and cells[0].strip()) or "".join(cells).strip()) or cells == header:
             continue
-        if len(row.cells) > width and any(row.cells[width:]):
-            yield row._replace(fault=f"has {len(row.cells)} cells where the header has {width}")
+        if len(cells) > width and any(cells[width:]):
+            yield row._replace(fault=f"has {len(cells)} cells where the header has {width}")
         else:
             yield row

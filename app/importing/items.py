@@ -157,7 +157,7 @@ class _ItemReader:
                 continue
             if is_missing(item := row.cells[self.columns["item"]]):
                 continue
-            self.ids.observe(item)
+            self.ids.observe([item])
             for at, numbers in list(self.numbers.items()):
                 numbers.observe(row.cells[at])
                 if at != self.attributes.get("price") and not _is_quantity(numbers, row.cells[at]):

@@ -1,14 +1,17 @@
 """Times from cells. The order of day and month is settled from the whole column, never guessed."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
+from typing import Any
 
 from dateutil import parser
 
-from app.fields import checked_time
-from app.importing.cells import is_missing
+from app.fields import checked_moment, checked_time, moment_of
+from app.importing.cells import all_match, distinct, is_missing, read_each
 from deepcf.errors import DeepCFError
 
 NUMERIC_DATE = re.compile(r"\s*(\d{1,2})[/.\- ]+(\d{1,2})[/.\- ]+(\d{4}|\d\d)(?![\d:])")
@@ -16,6 +19,8 @@ NUMBER = re.compile(r"-?\d+(\.\d*)?")
 TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\s*[AaPp]\.?[Mm]\.?)?")
 ZONE = re.compile(r"\s*(?:(?:UTC|GMT|Z)\s*)?(?:([+-])(\d{1,2}):?(\d\d)?)?(?:\s*\(.*\))?\s*", re.I)
 COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
+PLAIN_SECONDS = "[0-9]{9,10}"
+PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9TZ :.+-]+"
 # As a spreadsheet's day numbers these are the years 1954 to 2119; as seconds, one day in 1970.
 DAY_NUMBERS, DAY_ZERO = (20_000, 80_000), datetime(1899, 12, 30, tzinfo=UTC)
 FILLINGS = (datetime(2001, 1, 1, tzinfo=UTC), datetime(2003, 3, 3, tzinfo=UTC))
@@ -40,7 +45,12 @@ class Times:
     def is_given(cell: object) -> bool:
         return not is_missing(cell) and cell != "NaT"
 
-    def observe(self, cell: object) -> None:
+    def observe(self, cells: Sequence[Any]) -> None:
+        plain = all_match(PLAIN_SECONDS, cells) or all_match(PLAIN_ISO, cells)
+        for cell in cells[:1] if plain else distinct(cells):
+            self._observe(cell)
+
+    def _observe(self, cell: object) -> None:
         if isinstance(cell, str) and (match := NUMERIC_DATE.match(cell)):
             first, second = int(match[1]), int(match[2])
             if min(first, second) <= 12 < max(first, second) <= 31:
@@ -71,6 +81,15 @@ class Times:
             )
         self.format = orders[0] if orders else None
 
+    def read_all(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """The two usual forms are read without a look at each cell. Errors are among the values."""
+        with suppress(ValueError):
+            if self.format is None and all_match(PLAIN_SECONDS, cells):
+                return _within_limits([int(cell) * 1_000_000 for cell in cells])
+            if self.format is None and all_match(PLAIN_ISO, cells):
+                return _within_limits(list(map(moment_of, map(datetime.fromisoformat, cells))))
+        return read_each(self.read, cells)
+
     def read(self, cell: object) -> int | None:
         if not self.is_given(cell):
             return None
@@ -99,6 +118,12 @@ class Times:
             return datetime.fromisoformat(cell)
         except ValueError:
             return _spelled(cell, day_first=self.format == "day-first")
+
+
+def _within_limits(moments: list[int]) -> list[int]:
+    checked_moment(min(moments))
+    checked_moment(max(moments))
+    return moments
 
 
 def _number(cell: object) -> int | float | None:

@@ -1,58 +1,74 @@
 """Gathers concurrent requests into one call, without making any of them wait for company."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-from app.errors import UnavailableError
+from app.errors import OverloadedError, UnavailableError
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
-LONGEST_QUEUE = 2048
+LONGEST_QUEUE, LONGEST_WAIT_SECONDS = 2048, 2.0
+
+
+class _Waiting(NamedTuple, Generic[Request, Result]):
+    request: Request
+    future: asyncio.Future[Result]
+    since: float
 
 
 class Batcher(Generic[Request, Result]):
-    """Whatever arrives while one batch runs becomes the next. All batches run on one thread."""
+    """Whatever arrives while one batch runs becomes the next. All batches run on one thread.
+
+    The event loop stands still for up to `patience` seconds while a batch runs. Two threads that
+    pass the interpreter's lock back and forth get far less done than they do in turn.
+    """
 
     def __init__(
         self,
         handle: Callable[[Sequence[Request]], Sequence[Result]],
         largest: int,
+        patience: float,
         size: Callable[[Request], int] = lambda _: 1,
     ) -> None:
-        self._handle, self._largest, self._size = handle, largest, size
-        self._queue: deque[tuple[Request, asyncio.Future[Result]]] = deque()
+        self._handle, self._largest, self._patience, self._size = handle, largest, patience, size
+        self._queue: deque[_Waiting[Request, Result]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self.thread = ThreadPoolExecutor(1)
 
     def submit(self, request: Request) -> asyncio.Future[Result]:
-        if len(self._queue) >= LONGEST_QUEUE:
-            raise UnavailableError("The server is overloaded; retry shortly.")
+        now, queue = time.monotonic(), self._queue
+        if len(queue) >= LONGEST_QUEUE or (queue and now - queue[0].since > LONGEST_WAIT_SECONDS):
+            raise OverloadedError
         loop = asyncio.get_running_loop()
         future: asyncio.Future[Result] = loop.create_future()
-        self._queue.append((request, future))
+        queue.append(_Waiting(request, future, now))
         if self._draining is None or self._draining.done():
             self._draining = loop.create_task(self._drain())
         return future
 
     async def _drain(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._queue:
             batch, size = [], 0
             while self._queue and size < self._largest:
                 batch.append(self._queue.popleft())
-                size += self._size(batch[-1][0])
-            requests = [request for request, _ in batch]
-            results = await loop.run_in_executor(self.thread, self._run, requests)
-            for (_, future), result in zip(batch, results, strict=True):
+                size += self._size(batch[-1].request)
+            running = self.thread.submit(self._run, [one.request for one in batch])
+            try:
+                results = running.result(self._patience)
+            except TimeoutError:
+                results = await asyncio.wrap_future(running)
+            for (_, future, _), result in zip(batch, results, strict=True):
                 if future.cancelled():
                     continue
                 if isinstance(result, Exception):
                     future.set_exception(result)
                 else:
                     future.set_result(result)
+            await asyncio.sleep(0)  # these answers go out before the next batch
 
     def _run(self, requests: list[Request]) -> Sequence[Result | Exception]:
         try:

@@ -1,34 +1,21 @@
 """One worker's copy of the catalogue, arranged for filtering."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import repeat
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
 
-from app.records import Item, Scalar
+from app.records import Scalar
+from app.serving.facets import NO_FACET, Facet
 from app.serving.questions import CATEGORY
-from deepcf.arrays import Bools, Floats, Ints
+from app.store.items import ItemPage
+from deepcf.arrays import Bools, Ints
 
-MOST_FACETS = 64
-
-
-@dataclass(frozen=True)
-class Facet:
-    """Every item and value of the categories, or of one attribute."""
-
-    keys: Ints
-    codes: Ints
-    numbers: Floats  # NaN for a value that is not a number
-    code_of: dict[str | float, int]
-
-    def having(self, values: Iterable[str]) -> Ints:
-        """A query's text stands for the text itself, and for the number that it spells."""
-        terms = (term for value in values for term in (value, _number(value)))
-        return self.keys[np.isin(self.codes, [self.code_of.get(term, -1) for term in terms])]
-
-    def of(self, keys: Ints) -> list[list[int]]:
-        starts, ends = np.searchsorted(self.keys, [keys, keys + 1]).tolist()
-        return [self.codes[start:end].tolist() for start, end in zip(starts, ends, strict=True)]
+CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
 
 
 class Catalogue:
@@ -36,71 +23,78 @@ class Catalogue:
 
     def __init__(self) -> None:
         self.ids: list[str] = []
+        self.titles: list[str | None] = []
         self.key_of: dict[str, int] = {}
         self.available: Bools = np.zeros(0, dtype=bool)
-        self.described: dict[int, Item] = {}  # only the items that have more than an id
+        # What filters and boosts make of the catalogue as it now stands.
+        self.by_rules = LRUCache[Hashable, NDArray[Any]](
+            CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
+        )
         self._facets: dict[str, Facet] = {}
+        self._recategorised: list[Ints] = []
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def update(self, changed: Iterable[Item], size: int) -> bool:
-        """Says whether any categories changed."""
-        added, recategorised = size - len(self), False
-        self.ids += [""] * added
-        if added:
+    def update(self, pages: Iterable[ItemPage], size: int) -> None:
+        """Takes the items that have changed."""
+        self.by_rules.clear()
+        if added := size - len(self):
+            self.ids += [""] * added
+            self.titles += [None] * added
             self.available = np.pad(self.available, (0, added))
-        for item in changed:
-            self.ids[item.key], self.key_of[item.id] = item.id, item.key
-            self.available[item.key] = item.available and not item.deleted
-            old = self.described.pop(item.key, None)
-            if item.title or item.categories or item.attributes:
-                self.described[item.key] = item
-            if item.categories != (old and old.categories):
-                recategorised = True
-                self._facets.pop(CATEGORY, None)
-            before, after = (old and old.attributes) or {}, item.attributes or {}
-            for name in before.keys() | after.keys():
-                if before.get(name) != after.get(name):
-                    self._facets.pop(name, None)
-        return recategorised
+        changed, parts = [NO_FACET.keys], defaultdict[str, list[Facet]](list)
+        for page in pages:
+            self.key_of.update(zip(page.ids, page.keys, strict=True))
+            for key, item_id, title in zip(page.keys, page.ids, page.titles, strict=True):
+                self.ids[key], self.titles[key] = self.ids[key] or item_id, title
+            self.available[page.keys] = page.listed
+            changed.append(np.array(page.keys, dtype=np.int32))
+            for name, facet in _facets_of(page).items():
+                parts[name].append(facet)
+        keys = np.sort(np.concatenate(changed))
+        before = self.facet(CATEGORY).rows_of(keys)
+        for name in self._facets.keys() | parts.keys():
+            new = Facet.join([NO_FACET, *parts.pop(name, ())])
+            old = self._facets.get(name)
+            self._facets[name] = new if old is None else old.replaced(keys, new)
+        if len(differing := self.facet(CATEGORY).rows_of(keys).differing(before)):
+            self._recategorised = [*self._recategorised[-100:], differing]
+
+    def take_recategorised(self) -> list[Ints]:
+        """The keys whose categories changed lately, since the last call."""
+        taken, self._recategorised = self._recategorised, []
+        return taken
 
     def keys(self, ids: Sequence[str]) -> Ints:
         """-1 for an unknown id."""
-        return np.array([self.key_of.get(item_id, -1) for item_id in ids], dtype=np.int64)
+        return np.fromiter(map(self.key_of.get, ids, repeat(-1)), np.int64, len(ids))
+
+    def listed(self, keys: Ints) -> Bools:
+        """Whether each may be listed. Nothing is known against an unknown id."""
+        return (keys < 0) | self.available.take(keys) if len(self) else keys < 0
 
     def facet(self, name: str) -> Facet:
-        if name not in self._facets:
-            if len(self._facets) >= MOST_FACETS:
-                self._facets.popitem()
-            pairs = [
-                (key, term)
-                for key in sorted(self.described)
-                for term in dict.fromkeys(map(_term, _values(self.described[key], name)))
-            ]
-            code_of: dict[str | float, int] = {}
-            self._facets[name] = Facet(
-                np.array([key for key, _ in pairs], dtype=np.int64),
-                np.array(
-                    [code_of.setdefault(term, len(code_of)) for _, term in pairs], dtype=np.int64
-                ),
-                np.array([_number(term) for _, term in pairs], dtype=np.float64),
-                code_of,
-            )
-        return self._facets[name]
+        return self._facets.get(name, NO_FACET)
 
 
-def _values(item: Item, name: str) -> Sequence[Scalar]:
-    value = item.categories or [] if name == CATEGORY else (item.attributes or {}).get(name, [])
-    return value if isinstance(value, list) else [value]
-
-
-def _term(value: Scalar) -> str | float:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _number(value: str | float) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        return np.nan
+def _facets_of(page: ItemPage) -> dict[str, Facet]:
+    pairs = defaultdict[str, tuple[list[int], list[Scalar]]](lambda: ([], []))
+    for key, categories, attributes in zip(
+        page.keys, page.categories, page.attributes, strict=True
+    ):
+        if categories:
+            keys, values = pairs[CATEGORY]
+            keys += [key] * len(categories)
+            values += categories
+        for name, value in attributes.items() if attributes else ():
+            if name == CATEGORY:  # in a filter, that name means the categories
+                continue
+            keys, values = pairs[name]
+            if type(value) is list:
+                keys += [key] * len(value)
+                values += value
+            else:
+                keys.append(key)
+                values.append(value)  # type: ignore[arg-type]
+    return {name: Facet.of(*columns) for name, columns in pairs.items()}

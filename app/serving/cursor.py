@@ -4,6 +4,8 @@ So pages never overlap or skip, whatever arrives between them, and any worker ca
 """
 
 import base64
+import operator
+import struct
 import zlib
 
 import numpy as np
@@ -12,10 +14,12 @@ from app import limits
 from deepcf.arrays import Ints
 
 
-def write_cursor(shown: Ints) -> str:
-    gaps = np.diff(np.sort(shown), prepend=0).astype("<u4")
-    planes = gaps.view(np.uint8).reshape(-1, 4).T  # the high bytes, mostly zero, side by side
-    return base64.urlsafe_b64encode(zlib.compress(planes.tobytes())).decode().rstrip("=")
+def write_cursor(shown: list[int]) -> str:
+    keys = sorted(shown)
+    gaps = struct.pack(f"<{len(keys)}I", *map(operator.sub, keys, [0, *keys]))
+    planes = b"".join([gaps[at::4] for at in range(4)])  # the high bytes, mostly zero, side by side
+    writer = zlib.compressobj(wbits=9, memLevel=1)  # the usual tables take longer to set up
+    return base64.urlsafe_b64encode(writer.compress(planes) + writer.flush()).decode().rstrip("=")
 
 
 def read_cursor(cursor: str) -> Ints:

@@ -48,7 +48,7 @@ def lists_for(
     recommender = Recommender(database, settings)
     recommender.refresh()
     if version := recommender.activated:
-        recommender.use(version, Checkpoints(settings).load(version))
+        recommender.use(recommender.prepare(version, Checkpoints(settings).load(version)))
     for names in [user_ids] if user_ids else _everyone(database, report):
         for start in range(0, len(names), USERS_AT_ONCE):
             part = names[start : start + USERS_AT_ONCE]

@@ -1,97 +1,88 @@
 """One worker's view of the database, proved fresh by one query before each batch."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-
-import numpy as np
-from cachetools import LRUCache
+import time
+from concurrent.futures import Executor, Future
+from typing import NamedTuple
 
 from app.roles import Roles
 from app.serving.catalogue import Catalogue
-from app.store.columns import events_of
+from app.serving.history_cache import HistoryCache
+from app.serving.trend import LiveTrend
+from app.store.columns import Tail, events_after
 from app.store.counts import read_counts
-from app.store.database import State, Transaction
-from app.store.items import items_changed_after
-from app.store.keys import User, find_users
+from app.store.database import Database, State, Transaction
+from app.store.items import item_pages
 from deepcf.arrays import Floats
-from deepcf.events import Events
-from deepcf.histories import Histories
 from deepcf.trend import DailyCounts
 
-NO_HISTORY = Histories.of(Events.of([], []), np.array([-1]))
-# About 22 bytes each. An entry's own overhead counts as OVERHEAD events.
-CACHED_EVENTS, OVERHEAD = 8_000_000, 80
-# After this many new interactions the counts are read afresh, which also compacts them.
+# A worker that is further behind than this many interactions starts its caches afresh.
 LONGEST_TAIL = 50_000
+# After counting afresh, it rests this many times as long as that took.
+REST = 9
 
 
-@dataclass
-class _Cached:
-    user: User
-    history: Histories
-    checked: int  # the revision at which it was last known to be fresh
+class _Recount(NamedTuple):
+    trend: LiveTrend
+    state: State
+    rest_until: float
 
 
 class Mirror:
-    """Not thread-safe: one thread serves from it."""
+    """Not thread-safe: one thread serves from it, and hands slow reading to `background`."""
 
-    def __init__(self, roles: Roles) -> None:
-        self.roles, self.catalogue = roles, Catalogue()
+    def __init__(self, database: Database, roles: Roles, background: Executor | None) -> None:
+        self._database, self.roles, self._background = database, roles, background
+        self.catalogue, self.histories = Catalogue(), HistoryCache(database, roles, background)
         self.state: State | None = None
-        self.category_changes = 0
-        self._histories = LRUCache[str, _Cached](
-            CACHED_EVENTS, lambda cached: min(len(cached.history.events) + OVERHEAD, CACHED_EVENTS)
-        )
-        self._counts: list[DailyCounts] = []
-        self._counted = 0  # the last interaction when the counts were read whole
-        self._trend: Floats | None = None
+        self._trend = LiveTrend()
+        self._recount: Future[_Recount] | None = None
+        self._rest_until = 0.0
 
-    def refresh(self, transaction: Transaction) -> None:
-        old, new = self.state, transaction.state
-        if old == new:
-            return
-        changed = items_changed_after(transaction, old.revision if old else 0)
-        self.category_changes += self.catalogue.update(changed, new.next_item)
-        removed = old is None or old.removals != new.removals
-        if removed:
-            self._histories.clear()  # an erased user leaves every cache, asked about or not
-        if old is None or removed or new.last_interaction - self._counted > LONGEST_TAIL:
-            self._counts, self._counted = (
-                [read_counts(transaction, self.roles)],
-                new.last_interaction,
-            )
-        elif new.last_interaction > old.last_interaction:
-            self._counts.append(read_counts(transaction, self.roles, old.last_interaction))
-        self.state, self._trend = new, None
+    def refresh(self, transaction: Transaction) -> Tail | None:
+        """Gives the interactions that are new, if it has read them."""
+        old, new, tail = self.state, transaction.state, None
+        if old is None or (old.items_changed, old.next_item) != (new.items_changed, new.next_item):
+            self.catalogue.update(item_pages(transaction, old and old.revision), new.next_item)
+        if old is None or (old.removals != new.removals and self._trend.is_small):
+            self.histories.clear()  # an erased user leaves every cache, asked about or not
+            self._trend = LiveTrend.of(read_counts(transaction, self.roles))
+        else:
+            behind = new.last_interaction - old.last_interaction
+            if 0 < behind <= LONGEST_TAIL:
+                since = old.last_interaction
+                tail = Tail(since, events_after(transaction, self.roles, since))
+                self.histories.extend(tail.events)
+                self._trend.add(DailyCounts.of(tail.events))
+            if behind > LONGEST_TAIL or old.removals != new.removals:
+                self.histories.clear()
+                self._trend.drifted = True
+        self.state = new
+        self._keep_trend_right(transaction)
+        return tail
 
     def trend(self) -> Floats:
-        if self._trend is None:
-            self._counts = [DailyCounts.join(self._counts)]
-            self._trend = self._counts[0].trend(len(self.catalogue))
-        return self._trend
+        return self._trend.scores(len(self.catalogue))
 
-    def histories(
-        self, transaction: Transaction, user_ids: Collection[str]
-    ) -> dict[str, Histories]:
-        """Of the users who exist."""
-        revision = transaction.state.revision
-        found = {name: cached for name in user_ids if (cached := self._histories.get(name))}
-        unproved = [
-            name for name in user_ids if name not in found or found[name].checked != revision
-        ]
-        users = find_users(transaction, unproved) if unproved else {}
-        stale = {}
-        for name in unproved:
-            if name in found and found[name].user == users.get(name):
-                found[name].checked = revision
-            elif name in users:
-                stale[name] = users[name]
-            else:
-                found.pop(name, None)
-        if stale:
-            owners = np.unique([user.owner for user in stale.values()])
-            loaded = Histories.of(events_of(transaction, self.roles, owners.tolist()), owners)
-            for name, user in stale.items():
-                history = loaded.take(np.searchsorted(owners, [user.owner]))
-                found[name] = self._histories[name] = _Cached(user, history, revision)
-        return {name: cached.history for name, cached in found.items()}
+    def _keep_trend_right(self, transaction: Transaction) -> None:
+        state = transaction.state
+        if self._recount is None:
+            if self._trend.drifted and self._background and time.monotonic() > self._rest_until:
+                self._recount = self._background.submit(self._count_afresh)
+        elif self._recount.done():
+            if self._recount.exception():
+                self._recount = None  # it is tried again
+            elif (recount := self._recount.result()).state.revision <= state.revision:
+                self._trend, then, self._rest_until = recount
+                self._recount = None
+                since = max(then.last_interaction, state.last_interaction - LONGEST_TAIL)
+                self._trend.add(DailyCounts.of(events_after(transaction, self.roles, since)))
+                self._trend.drifted |= (
+                    then.removals != state.removals or since != then.last_interaction
+                )
+
+    def _count_afresh(self) -> _Recount:
+        started = time.monotonic()
+        with self._database.read() as transaction:
+            trend = LiveTrend.of(read_counts(transaction, self.roles))
+        now = time.monotonic()
+        return _Recount(trend, transaction.state, now + REST * (now - started))

@@ -7,13 +7,14 @@ import numpy as np
 
 from app.serving.mirror import Mirror
 from app.serving.questions import CATEGORY
-from app.store.columns import events_after, events_of
+from app.store.columns import Tail, events_after, events_of
 from app.store.database import Transaction
-from deepcf.arrays import Floats, Ints
+from deepcf.arrays import Floats, Ints, distinct
 from deepcf.checkpoint import Checkpoint
 from deepcf.histories import Histories
 from deepcf.models.extended import Extended
 from deepcf.ranking import Ranker
+from deepcf.selection import OWN_KEYS, best_places
 
 STAND_INS = 6
 FIRST_USERS, EVENTS_BESIDE = 8, 10
@@ -21,6 +22,8 @@ FIRST_USERS, EVENTS_BESIDE = 8, 10
 MOST_NEWCOMERS = 2_000
 # After a large import, only its end is searched for first events.
 LONGEST_TAIL = 100_000
+# Categories are searched for stand-ins through this many rows at a time, as requests wait.
+SEARCHED_ROWS = 5_000_000
 # With no events, it counts as this share of one. Unsold stock must not crowd a list.
 UNPROVEN, MOST_LIFT = 0.1, 1.0
 
@@ -31,40 +34,59 @@ class Newcomers:
         keys = mirror.catalogue.keys(checkpoint.item_ids)
         self._plain = self.ranker = Ranker(checkpoint.model, keys, mirror.trend)
         self._followed = checkpoint.origin.last_interaction
-        self._category_changes = -1
         self._users: dict[int, set[int]] = defaultdict(set)
         self._beside: dict[int, Counter[int]] = defaultdict(Counter)
         self._stand_ins: dict[int, list[int]] = {}
+        self._by_categories: dict[frozenset[int], list[int]] = {}
+        self._touched: set[int] = set()
+        self._to_place: set[int] | None = None  # at first, every item that has a category
 
     def is_new(self, keys: Ints) -> list[bool]:
         return [key in self._stand_ins for key in keys.tolist()]
 
-    def refresh(self, transaction: Transaction) -> None:
-        touched = self._follow(transaction)
-        if self._category_changes != self._mirror.category_changes:
-            self._category_changes = self._mirror.category_changes
-            described = np.unique(self._mirror.catalogue.facet(CATEGORY).keys)
-            touched |= {*self._unknown(described)[-MOST_NEWCOMERS:].tolist(), *self._stand_ins}
-        if not touched:
+    def place(self) -> None:
+        """Places the items with news. Many new categories take it several calls."""
+        catalogue = self._mirror.catalogue
+        facet, changed = catalogue.facet(CATEGORY), catalogue.take_recategorised()
+        if self._to_place is None or changed:
+            keys = distinct(facet.keys if self._to_place is None else np.concatenate(changed))
+            unknown = keys[self._plain.index(keys) < 0]
+            self._to_place = {*(self._to_place or ()), *unknown[-MOST_NEWCOMERS:].tolist()}
+            if len(unknown) < len(keys):  # the stand-ins' own categories have changed
+                self._by_categories.clear()
+                self._to_place |= self._stand_ins.keys()
+        waiting = sorted(self._to_place | self._touched)
+        if not waiting:
             return
-        trend = self._mirror.trend()
-        by_categories: dict[tuple[str, ...], list[int]] = {}
-        for key in touched:
-            self._stand_ins[key] = self._place(key, trend, by_categories)
+        trend, searches = self._mirror.trend(), max(SEARCHED_ROWS // (len(facet.keys) + 1), 1)
+        self._to_place, self._touched = set(), set()
+        for key, codes in zip(waiting, facet.codes_of(np.array(waiting)), strict=True):
+            if (categories := frozenset(codes)) not in self._by_categories:
+                if not searches:
+                    self._to_place.add(key)
+                    continue
+                searches -= 1
+                self._by_categories[categories] = self._best_sellers(categories, trend)
+            # Votes: one from each first user who had the item, and one for sharing categories.
+            votes = Counter(self._by_categories[categories]) + self._beside.get(key, Counter())
+            self._stand_ins[key] = [other for other, _ in votes.most_common(STAND_INS)]
         placed = [key for key in self._stand_ins if self._stand_ins[key]]
         placed = sorted(placed, key=lambda key: (key in self._users, key))[-MOST_NEWCOMERS:]
         self._stand_ins = {key: self._stand_ins[key] for key in placed}
         self.ranker = self._extended(self._stand_ins, trend) if placed else self._plain
 
-    def _unknown(self, keys: Ints) -> Ints:
-        return keys[self._plain.index(keys) < 0]
-
-    def _follow(self, transaction: Transaction) -> set[int]:
-        """Notes what each newcomer's first users had just before it. Returns those with news."""
+    def follow(self, transaction: Transaction, tail: Tail | None) -> None:
+        """Notes what each newcomer's first users had just before it."""
         last, roles = transaction.state.last_interaction, self._mirror.roles
         if last <= self._followed:
-            return set()
-        events = events_after(transaction, roles, max(self._followed, last - LONGEST_TAIL))
+            return
+        if tail and tail.after == self._followed:
+            events = tail.events
+        else:
+            events = events_after(transaction, roles, max(self._followed, last - LONGEST_TAIL))
+        if self._plain.index(events.item).min(initial=0) >= 0:
+            self._followed = last
+            return
         events = events[(events.weight > 0) & (self._plain.index(events.item) < 0)]
         events = events[np.argsort(events.moment, kind="stable")]
         touched, first = set(np.unique(events.item)[-MOST_NEWCOMERS:].tolist()), {}
@@ -89,25 +111,20 @@ class Newcomers:
                 before = histories.events.item[span][histories.events.moment[span] <= moment]
                 self._beside[key].update(set(before[-EVENTS_BESIDE:].tolist()))
         self._followed = last
-        return touched
+        self._touched |= touched
 
-    def _place(
-        self, key: int, trend: Floats, by_categories: dict[tuple[str, ...], list[int]]
-    ) -> list[int]:
-        """Votes: one from each first user who had the item, and one for sharing categories."""
-        item = self._mirror.catalogue.described.get(key)
-        categories = tuple(sorted((item and item.categories) or ()))
-        if categories not in by_categories:
-            keys = self._mirror.catalogue.facet(CATEGORY).having(categories)
-            keys, shared = np.unique(keys[self._plain.index(keys) >= 0], return_counts=True)
-            by_categories[categories] = keys[
-                np.lexsort((-trend[keys], -shared))[:STAND_INS]
-            ].tolist()
-        votes = Counter(by_categories[categories]) + self._beside.get(key, Counter())
-        return [other for other, _ in votes.most_common(STAND_INS)]
+    def _best_sellers(self, categories: frozenset[int], trend: Floats) -> list[int]:
+        """The known items that share the most of these categories, and of those the best."""
+        keys = self._mirror.catalogue.facet(CATEGORY).coded(list(categories))
+        keys, shared = np.unique(keys[self._plain.index(keys) >= 0], return_counts=True)
+        merit = (shared + np.log1p(trend[keys]) / 32).astype(np.float32)
+        best: list[int] = keys[
+            best_places(merit, OWN_KEYS, np.ones(len(keys), dtype=bool), STAND_INS)
+        ].tolist()
+        return best
 
     def _extended(self, stand_ins: Mapping[int, list[int]], trend: Floats) -> Ranker:
-        keys = np.array(list(stand_ins))
+        keys = np.array(list(stand_ins), dtype=np.int32)
         sources = np.array([(found * STAND_INS)[:STAND_INS] for found in stand_ins.values()])
         # It starts well below its stand-ins, and rises as its trend nears theirs.
         offsets = np.minimum(

@@ -1,7 +1,8 @@
 """What a caller can ask for, and the list that comes back."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired
 
 from pydantic import AfterValidator, Field
@@ -24,6 +25,7 @@ class Rule(NamedTuple):
     number: float
 
     @classmethod
+    @lru_cache(1024)
     def parse(cls, text: str, form: str) -> "Rule":
         name, _, value = checked_text(text, limits.TITLE_LENGTH).partition(":")
         number, tail = 0.0, ""
@@ -89,16 +91,14 @@ class Page(Filters):
     )
 
 
-@dataclass(frozen=True)
-class Recommend:
+class Recommend(NamedTuple):
     filters: Filters
     user_id: str | None = None
-    history: list[str] = field(default_factory=list)  # item ids, after the user's own
+    history: Sequence[str] = ()  # item ids, after the user's own
     cursor: str | None = None
 
 
-@dataclass(frozen=True)
-class Rerank:
+class Rerank(NamedTuple):
     user_id: str
     items: list[str]
 

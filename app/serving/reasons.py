@@ -9,6 +9,7 @@ from deepcf.events import Role
 from deepcf.histories import Histories
 from deepcf.influence import influence
 from deepcf.ranking import Ranked, Ranker
+from deepcf.selection import OWN_KEYS, best_places
 
 # An item of the user's is named if the listed item is this much less likely without it.
 NOTABLE_LOSS = float(np.log(1.05))
@@ -25,9 +26,9 @@ def reasons_for(
     if ranked.source == "trending":
         return [{"kind": "trend" if trend[key] > 0 else "filler"} for key in ranked.items]
 
-    by_trend = np.argsort(-trend, kind="stable")
+    by_trend = best_places(trend, OWN_KEYS, np.ones(len(trend), dtype=bool), CONTRASTS)
     trending = by_trend[: min(int(len(trend) * TRENDING_SHARE) + 1, MOST_TRENDING)]
-    causes = _causes(ranked, history, ranker, by_trend[:CONTRASTS])
+    causes = _causes(ranked, history, ranker, by_trend)
     reasons: list[Reason] = []
     for place, key in enumerate(ranked.items.tolist()):
         if key not in causes:

@@ -1,44 +1,49 @@
 """Answers a batch of questions. The routes and the command line both come through here."""
 
-import math
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from functools import partial
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from app import limits
 from app.fields import now
 from app.roles import Roles
-from app.serving.cursor import read_cursor, write_cursor
-from app.serving.mirror import NO_HISTORY, Mirror
+from app.serving.history_cache import NO_HISTORY, History, Loaded
+from app.serving.lists import Lister
+from app.serving.mirror import Mirror
 from app.serving.newcomers import Newcomers
-from app.serving.questions import Entry, ItemList, Recommend, Rerank
-from app.serving.reasons import reasons_for
-from app.serving.rules import ask_for, capped
+from app.serving.questions import ItemList, Recommend, Rerank
+from app.serving.standing import Standing, standing_of
 from app.settings import Settings
-from app.store.database import Database
-from deepcf.arrays import Ints
+from app.store.database import Database, Probe
 from deepcf.checkpoint import Checkpoint
-from deepcf.events import DAY, Events
-from deepcf.histories import Clock, Histories
-from deepcf.ranking import NO_ITEMS, Ranked, Ranker
+from deepcf.eligibility import NO_ITEMS
+from deepcf.events import DAY
+from deepcf.histories import Clock
+from deepcf.ranking import Ranker
+
+# In place of an answer: the user's history is long and is being read. Ask again once it is done.
+Later: TypeAlias = Future[Loaded]
 
 
 @dataclass(frozen=True)
-class _Active:
+class Prepared:
     version: str
     newcomers: Newcomers
 
 
 class Recommender:
-    """Not thread-safe: one thread serves from it."""
+    """Not thread-safe, but for `prepare`: one thread serves from it.
 
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._mirror = database, Mirror(Roles(settings.roles))
-        self._catalogue = self._mirror.catalogue
+    With no `background` to hand slow reading to, it never answers with `Later`.
+    """
+
+    def __init__(
+        self, database: Database, settings: Settings, background: Executor | None = None
+    ) -> None:
+        self._database, self.probe = database, Probe(database)
+        self._mirror = Mirror(database, Roles(settings.roles), background)
         self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
-        self._active: _Active | None = None
+        self._active: Prepared | None = None
         days = settings.repeat_after_days
         self._repeat_after = None if days is None else round(days * DAY)
 
@@ -51,93 +56,63 @@ class Recommender:
         """The version that ought to be served, as of the last refresh."""
         return self._mirror.state.active_model if self._mirror.state else None
 
-    def use(self, version: str, checkpoint: Checkpoint) -> None:
+    def prepare(self, version: str, checkpoint: Checkpoint) -> Prepared:
+        """The slow part of changing models. A refresh must have followed the model's training."""
+        newcomers = Newcomers(checkpoint, self._mirror)
+        newcomers.ranker.rehearse()
         with self._database.read() as transaction:
-            self._mirror.refresh(transaction)
-            newcomers = Newcomers(checkpoint, self._mirror)
-            newcomers.refresh(transaction)
-        self._active = _Active(version, newcomers)
+            newcomers.follow(transaction, None)
+        return Prepared(version, newcomers)
 
-    def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, Histories]:
+    def use(self, prepared: Prepared) -> None:
+        self._active = prepared
+        self.refresh()
+
+    def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, History | Later]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
         with self._database.read() as transaction:
-            self._mirror.refresh(transaction)
+            tail = self._mirror.refresh(transaction)
             if self._active:
-                self._active.newcomers.refresh(transaction)
-            return self._mirror.histories(transaction, set(user_ids))
+                self._active.newcomers.follow(transaction, tail)
+                self._active.newcomers.place()
+            return self._mirror.histories.read(transaction, set(user_ids))
 
-    def answer(self, questions: Sequence[Recommend | Rerank]) -> list[ItemList]:
-        known = self.refresh([one.user_id for one in questions if one.user_id is not None])
-        ranker = self._active.newcomers.ranker if self._active else self._no_model
-        lists = iter(
-            self._recommend(ranker, [q for q in questions if isinstance(q, Recommend)], known)
-        )
-        orders = iter(self._rerank(ranker, [q for q in questions if isinstance(q, Rerank)], known))
-        return [next(lists if isinstance(one, Recommend) else orders) for one in questions]
+    def answer(self, questions: Sequence[Recommend | Rerank]) -> list[ItemList | Later]:
+        histories = self._histories(questions)
+        lister, answers = self._lister(), list[Any](histories)
+        for kind, make in ((Recommend, lister.recommend), (Rerank, lister.rerank)):
+            rows = [
+                row
+                for row, question in enumerate(questions)
+                if type(question) is kind and type(histories[row]) is History
+            ]
+            if rows:
+                asked: list[Any] = [questions[row] for row in rows]
+                for row, answer in zip(
+                    rows, make(asked, [answers[at] for at in rows]), strict=True
+                ):
+                    answers[row] = answer
+        return answers
 
-    def _recommend(
-        self, ranker: Ranker, questions: list[Recommend], known: dict[str, Histories]
-    ) -> list[ItemList]:
-        if not questions:
-            return []
-        clock = Clock(now(), self._repeat_after)
-        histories = [self._history(question, known, clock.now) for question in questions]
-        shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in questions]
-        asks = [
-            ask_for(self._catalogue, q.filters, keys)
-            for q, keys in zip(questions, shown, strict=True)
-        ]
-        lists = []
-        for row, ranked in enumerate(ranker.top(Histories.join(histories), asks, clock)):
-            filters, history = questions[row].filters, histories[row]
-            if filters.cap:
-                again = partial(ranker.top, history, clock=clock)
-                ranked = capped(self._catalogue, filters, asks[row], ranked, again)
-            answer = self._list(
-                ranked, [self._catalogue.ids[key] for key in ranked.items.tolist()], ranked.items
-            )
-            if filters.explain:
-                new = self._active.newcomers.is_new(ranked.items) if self._active else []
-                reasons = reasons_for(ranked, history, ranker, self._catalogue, new)
-                for entry, reason in zip(answer["items"], reasons, strict=True):
-                    entry["reason"] = reason
-            if len(ranked.items) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
-                answer["next_cursor"] = write_cursor(np.append(shown[row], ranked.items))
-            lists.append(answer)
-        return lists
+    def standing(self, question: Recommend, item_id: str) -> Standing | Later:
+        (history,) = self._histories([question])
+        if isinstance(history, History):
+            return standing_of(self._lister(), question, history, item_id)
+        return history
 
-    def _rerank(
-        self, ranker: Ranker, questions: list[Rerank], known: dict[str, Histories]
-    ) -> list[ItemList]:
-        if not questions:
-            return []
-        given = [np.array(list(dict.fromkeys(one.items)), dtype=object) for one in questions]
-        keys = [self._catalogue.keys(ids.tolist()) for ids in given]
-        available = np.append(self._catalogue.available, True)  # an unknown id, -1, is kept
-        kept = [available[some] for some in keys]
-        histories = Histories.join([known.get(one.user_id, NO_HISTORY) for one in questions])
-        candidates = [some[keep] for some, keep in zip(keys, kept, strict=True)]
-        lists = []
-        for row, ranked in enumerate(ranker.rerank(histories, candidates)):
-            ids = given[row][kept[row]][ranked.items].tolist()
-            lists.append(self._list(ranked, ids, candidates[row][ranked.items]))
-            lists[-1]["dropped"] = given[row][~kept[row]].tolist()
-        return lists
+    def _histories(self, questions: Sequence[Recommend | Rerank]) -> list[History | Later]:
+        names, state = [one.user_id for one in questions if one.user_id], self._mirror.state
+        known: dict[str, Any] = {}
+        if unchanged := state is not None and self.probe.state() == state:
+            assert state is not None
+            known = self._mirror.histories.cached(names, state.users_changed)
+        if not unchanged or not known.keys() >= set(names):
+            known = self.refresh(names)
+        return [known.get(one.user_id or "", NO_HISTORY) for one in questions]
 
-    def _history(self, question: Recommend, known: dict[str, Histories], moment: int) -> Histories:
-        history = known.get(question.user_id or "", NO_HISTORY)
-        if not question.history:
-            return history
-        keys = self._catalogue.keys(question.history)
-        keys = keys[keys >= 0]
-        start = max(moment, history.events.moment.max(initial=0) + 1)
-        visit = Events.of(history.users[0], keys, start + np.arange(len(keys)))
-        return Histories.of(Events.join([history.events, visit]), history.users)
-
-    def _list(self, ranked: Ranked, ids: list[str], keys: Ints) -> ItemList:
-        entries: list[Entry] = []
-        for item_id, key, score in zip(ids, keys.tolist(), ranked.scores.tolist(), strict=True):
-            entries.append({"item_id": item_id, "score": None if math.isnan(score) else score})
-            if (item := self._catalogue.described.get(key)) and item.title:
-                entries[-1]["title"] = item.title
-        return {"model_version": self.version, "source": ranked.source, "items": entries}
+    def _lister(self) -> Lister:
+        catalogue, clock = self._mirror.catalogue, Clock(now(), self._repeat_after)
+        if self._active is None:
+            return Lister(catalogue, self._no_model, None, lambda _: [], clock)
+        newcomers = self._active.newcomers
+        return Lister(catalogue, newcomers.ranker, self.version, newcomers.is_new, clock)

@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-import torch
-
 from app.checkpoints import Checkpoints
-from app.errors import ConflictError, UnavailableError
+from app.errors import ConflictError, OverloadedError, UnavailableError
 from app.records import Interaction
 from app.serving.batching import Batcher
+from app.serving.metrics import Metrics
 from app.serving.questions import Filters, ItemList, Recommend, Rerank
-from app.serving.recommender import Recommender
+from app.serving.recommender import Later, Recommender
+from app.serving.standing import Standing
 from app.settings import Settings
 from app.store.database import Database, Transaction
 from app.store.interactions import Fate, add_interactions
@@ -25,6 +27,10 @@ Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
 WATCH_SECONDS, RETRY_SECONDS = 0.25, 5.0
 QUESTIONS_AT_ONCE, ROWS_PER_COMMIT = 64, 10_000
+READ_PATIENCE, WRITE_PATIENCE = 0.01, 0.002
+# Each part of a large batch aims to take this long, since other requests wait for it.
+PART_SECONDS = 0.006
+MOST_OTHER_CALLS = 256
 
 
 @dataclass(frozen=True)
@@ -34,21 +40,21 @@ class Receipt:
 
 
 class Service:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self.database, self.settings = database, settings
-        self._recommender = Recommender(database, settings)
-        self._reads = Batcher(self._recommender.answer, QUESTIONS_AT_ONCE)
-        self._writes = Batcher(self._commit, ROWS_PER_COMMIT, len)
+    def __init__(self, database: Database, settings: Settings, background: Executor) -> None:
+        self.database, self.settings, self.metrics = database, settings, Metrics()
+        self._recommender = Recommender(database, settings, background)
+        self._reads = Batcher(self._recommender.answer, QUESTIONS_AT_ONCE, READ_PATIENCE)
+        self._writes = Batcher(self._commit, ROWS_PER_COMMIT, WRITE_PATIENCE, len)
+        self._other_calls = 0
         self._problem: str | None = None
+        self._refused: tuple[str | None, float] | None = None  # a version, and when to try again
 
     @classmethod
     @asynccontextmanager
     async def running(cls, settings: Settings) -> AsyncIterator[Self]:
-        # A batch is too small to share between cores. More cores are used by more workers.
-        torch.set_num_threads(1)
-        with Database.open(settings) as database:
-            service = cls(database, settings)
-            with service._reads.thread, service._writes.thread:
+        with Database.open(settings) as database, ThreadPoolExecutor(2) as background:
+            service = cls(database, settings, background)
+            with closing(service._recommender.probe), service._reads.thread, service._writes.thread:
                 await service._follow()
                 watch = asyncio.create_task(service._watch())
                 try:
@@ -56,17 +62,32 @@ class Service:
                 finally:
                     watch.cancel()
 
-    async def answer(self, question: Recommend | Rerank) -> ItemList:
-        return await self._reads.submit(question)
+    @property
+    def version(self) -> str | None:
+        """Of the model that this process serves."""
+        return self._recommender.version
 
-    async def answer_many(self, user_ids: Sequence[str], filters: Filters) -> list[ItemList]:
+    async def answer(self, question: Recommend | Rerank) -> ItemList:
+        answer = await _eventually(lambda: self._reads.submit(question))
+        self.metrics.lists[answer["source"]].inc()
+        return answer
+
+    async def answer_many(
+        self, user_ids: Sequence[str], filters: Filters
+    ) -> AsyncIterator[list[ItemList]]:
         """A part at a time, so that other requests get their turn."""
-        lists: list[ItemList] = []
-        step = QUESTIONS_AT_ONCE // (8 if filters.explain else 2)
-        for start in range(0, len(user_ids), step):
-            part = user_ids[start : start + step]
-            lists += await asyncio.gather(*(self.answer(Recommend(filters, name)) for name in part))
-        return lists
+        done, step = 0, 1 if filters.explain else 4
+        while part := user_ids[done : done + step]:
+            started = time.monotonic()
+            yield await asyncio.gather(*(self.answer(Recommend(filters, name)) for name in part))
+            done, fitting = done + step, step * PART_SECONDS / (time.monotonic() - started)
+            step = max(1, min(round(fitting), QUESTIONS_AT_ONCE))
+
+    async def standing(self, question: Recommend, item_id: str) -> Standing:
+        def find() -> Standing | Later:
+            return self._recommender.standing(question, item_id)
+
+        return await _eventually(lambda: self._call(self._reads.thread, find))
 
     async def record(self, rows: Sequence[Interaction]) -> Receipt:
         """Returns once all of the rows are durable."""
@@ -77,6 +98,7 @@ class Service:
                 "other content, so nothing was stored."
             )
         stored = fates.count(Fate.STORED)
+        self.metrics.events.inc(stored)
         return Receipt(stored, len(fates) - stored)
 
     async def read(self, query: Callable[[Transaction], Result]) -> Result:
@@ -84,25 +106,35 @@ class Service:
             with self.database.read() as transaction:
                 return query(transaction)
 
-        return await asyncio.to_thread(run)
+        return await self._call(None, run)
 
     async def write(self, change: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
             with self.database.write() as transaction:
                 return change(transaction)
 
-        return await asyncio.get_running_loop().run_in_executor(self._writes.thread, run)
+        return await self._call(self._writes.thread, run)
 
     async def erase(self, user_id: str) -> Erased:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._writes.thread, erase, self.database, user_id)
+        return await self._call(self._writes.thread, lambda: erase(self.database, user_id))
 
     async def check_ready(self) -> str | None:
         """The version being served. While a newer one loads, the old one counts as ready."""
-        active = await self.read(lambda transaction: transaction.state.active_model)
-        if active is not None and self._recommender.version is None:
+        if await self._activated() is not None and self.version is None:
             raise UnavailableError(self._problem or "The active model is still loading.")
-        return self._recommender.version
+        return self.version
+
+    async def _call(self, thread: Executor | None, function: Callable[[], Result]) -> Result:
+        if self._other_calls >= MOST_OTHER_CALLS:
+            raise OverloadedError
+        self._other_calls += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, function)
+        finally:
+            self._other_calls -= 1
+
+    async def _activated(self) -> str | None:
+        return await self.read(lambda transaction: transaction.state.active_model)
 
     def _commit(self, groups: Sequence[Sequence[Interaction]]) -> list[list[Fate]]:
         with self.database.write() as transaction:
@@ -110,21 +142,37 @@ class Service:
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(RETRY_SECONDS if self._problem else WATCH_SECONDS)
+            await asyncio.sleep(WATCH_SECONDS)
             await self._follow()
 
     async def _follow(self) -> None:
         """Keeps up with the database while idle, and loads a newly activated checkpoint."""
-        loop, recommender = asyncio.get_running_loop(), self._recommender
+        loop, recommender, version = asyncio.get_running_loop(), self._recommender, None
         try:
-            await loop.run_in_executor(self._reads.thread, recommender.refresh)
-            version = recommender.activated
-            if version is not None and version != recommender.version:
-                checkpoint = await asyncio.to_thread(Checkpoints(self.settings).load, version)
-                await loop.run_in_executor(self._reads.thread, recommender.use, version, checkpoint)
+            version = await self._activated()
+            # A first start reads the checkpoint and the catalogue side by side.
+            refreshing = loop.run_in_executor(self._reads.thread, recommender.refresh)
+            if self._refused and self._refused[0] == version and self._refused[1] > loop.time():
+                await refreshing
+                return
+            if version is None or version == self.version:
+                await refreshing
+            else:
+                loading = asyncio.to_thread(Checkpoints(self.settings).load, version)
+                checkpoint, _ = await asyncio.gather(loading, refreshing)
+                prepared = await asyncio.to_thread(recommender.prepare, version, checkpoint)
+                await loop.run_in_executor(self._reads.thread, recommender.use, prepared)
                 log.info("Serving the model %s.", version)
-            self._problem = None
+            self._problem = self._refused = None
         except Exception as error:  # the watch must outlive any failure
+            self._refused = (version, loop.time() + RETRY_SECONDS)
             if str(error) != self._problem:
                 log.error("%s", error, exc_info=not isinstance(error, DeepCFError))
             self._problem = str(error)
+
+
+async def _eventually(ask: Callable[[], Awaitable[Result | Later]]) -> Result:
+    while isinstance(answer := await ask(), Future):
+        # Shielded, because other requests wait for the same reading. Asking again raises its error.
+        await asyncio.wait([asyncio.shield(asyncio.wrap_future(answer))])
+    return answer

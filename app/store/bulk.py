@@ -1,42 +1,105 @@
-"""Many values in one statement, past both databases' limits on parameters."""
+"""Many values in or out of one statement, past both databases' limits on parameters.
 
-import json
-from collections.abc import Collection, Sequence
-from typing import Any
+Statements that a request needs are built once, when their module is imported: building one takes
+longer than running it.
+"""
 
-from sqlalchemy import ARRAY, Column, ColumnElement, Connection, Table, any_, func, literal, select
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Table,
+    Text,
+    TypeDecorator,
+    bindparam,
+)
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+Statement = TypeVar("Statement")
+Upsert = sqlite.Insert | postgresql.Insert
+ROWS_PER_STATEMENT = 250
+
+
+class _JsonArray(TypeDecorator[Collection[Any]]):
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: Collection[Any] | None, dialect: Dialect) -> str:
+        return to_json(list(value or ())).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return from_json(value) if value else []
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+class Gathered(FunctionElement[Any]):
+    """An aggregate: a column's values as one list.
+
+    That is quicker than a row for each, and other threads can run while the database works.
+    """
+
+    inherit_cache, type = True, _JsonArray()
 
 
 def among(
-    connection: Connection, column: ColumnElement[Any], values: Collection[str] | Collection[int]
+    column: ColumnElement[Any], values: Collection[str] | Collection[int] = ()
 ) -> ColumnElement[bool]:
-    if connection.dialect.name == "sqlite":
-        listed = func.json_each(json.dumps(list(values), ensure_ascii=False)).table_valued("value")
-        return column.in_(select(listed.c.value))
-    return column == any_(literal(list(values), ARRAY(column.type)))
+    """A statement that is built once takes its values as the parameter `among`."""
+    return _Among(column, bindparam("among", values, _JsonArray()))
 
 
-def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that can take an ON CONFLICT clause."""
-    return (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
+@compiles(_Among)
+def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(part, **options) for part in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY(ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
+
+
+@compiles(Gathered)
+def _gathered(element: Gathered, compiler: SQLCompiler, **options: Any) -> str:
+    (column,) = element.clauses
+    sql = compiler.process(column, **options)
+    if compiler.dialect.name != "sqlite":
+        return f"json_agg({sql})::text"
+    if isinstance(column.type, Text):
+        return f"json_group_array({sql})"
+    return f"'[' || group_concat(coalesce({sql}, 'null')) || ']'"
+
+
+def upserts(table: Table, build: Callable[[Upsert], Statement]) -> dict[str, Statement]:
+    """An INSERT with an ON CONFLICT clause, by the name of each dialect."""
+    return {"sqlite": build(sqlite.insert(table)), "postgresql": build(postgresql.insert(table))}
 
 
 def insert_new(
     connection: Connection, columns: Sequence[Column[Any]], rows: Sequence[tuple[Any, ...]]
 ) -> int:
     """Inserts the rows that break no unique index, and returns how many that was."""
-    if not rows:
-        return 0
     into = f"INSERT INTO {columns[0].table.name} ({', '.join(column.name for column in columns)})"
     if connection.dialect.name == "sqlite":
-        values = ", ".join("?" * len(columns))
-        sql = f"{into} VALUES ({values}) ON CONFLICT DO NOTHING"
-        return connection.exec_driver_sql(sql, list(rows)).rowcount
+        inserted, one = 0, f"({', '.join('?' * len(columns))})"
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            part = rows[start : start + ROWS_PER_STATEMENT]
+            sql = f"{into} VALUES {', '.join([one] * len(part))} ON CONFLICT DO NOTHING"
+            inserted += connection.exec_driver_sql(sql, tuple(chain(*part))).rowcount
+        return inserted
     # One JSON document is far quicker for the driver to send than an array for each column.
     fields = ", ".join(
         f"(r ->> {index})::{column.type.compile(connection.dialect)}"
         for index, column in enumerate(columns)
     )
     sql = f"{into} SELECT {fields} FROM jsonb_array_elements(%s::jsonb) r ON CONFLICT DO NOTHING"
-    return connection.exec_driver_sql(sql, (json.dumps(rows, ensure_ascii=False),)).rowcount
+    return connection.exec_driver_sql(sql, (to_json(rows).decode(),)).rowcount

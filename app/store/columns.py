@@ -1,15 +1,15 @@
 """Interactions read as arrays, for serving and for training."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Row, case, func, select
+from sqlalchemy import Select, bindparam, case, func, select
 
 from app.roles import Roles
-from app.store.bulk import among
+from app.store.bulk import Gathered, among
 from app.store.database import Transaction
-from app.store.schema import interactions, items, users
+from app.store.schema import Long, interactions, items, users
 from deepcf.arrays import Ints
 from deepcf.events import ORDERED, UNORDERED, Events, Role
 from deepcf.origin import Origin
@@ -21,8 +21,27 @@ MOMENT = func.coalesce(
     case((interactions.c.ordered, interactions.c.seq + ORDERED), else_=UNORDERED),
 )
 EVENTS = select(
-    users.c.owner, interactions.c.item_key, MOMENT, interactions.c.type, interactions.c.value
+    users.c.owner,
+    interactions.c.item_key,
+    MOMENT.label("moment"),
+    interactions.c.type,
+    interactions.c.value,
 ).join_from(interactions, users, users.c.key == interactions.c.user_key)
+
+
+def _gathered(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    return select(*map(Gathered, query.subquery().c))
+
+
+OF_OWNERS = _gathered(EVENTS.where(among(users.c.owner)).limit(bindparam("most", type_=Long)))
+BETWEEN = _gathered(EVENTS.where(interactions.c.seq.between(bindparam("first"), bindparam("last"))))
+
+
+class Tail(NamedTuple):
+    """Every interaction after a sequence number."""
+
+    after: int
+    events: Events
 
 
 def role_codes(roles: Roles, types: Sequence[str | None]) -> Ints:
@@ -30,15 +49,19 @@ def role_codes(roles: Roles, types: Sequence[str | None]) -> Ints:
     return np.fromiter(map(codes.__getitem__, types), np.int8, len(types))
 
 
-def events_of(transaction: Transaction, roles: Roles, owners: Collection[int]) -> Events:
-    query = EVENTS.where(among(transaction.connection, users.c.owner, owners))
-    return _events(transaction.connection.execute(query).all(), roles)
+def events_of(
+    transaction: Transaction, roles: Roles, owners: Collection[int], most: int | None = None
+) -> Events:
+    parameters = {"among": owners, "most": most or 2**62}
+    return _events(transaction.connection.execute(OF_OWNERS, parameters).one(), roles)
 
 
 def events_after(transaction: Transaction, roles: Roles, seq: int) -> Events:
-    query = EVENTS.where(interactions.c.seq > seq).execution_options(yield_per=ROWS_AT_ONCE)
-    parts = [_events(rows, roles) for rows in transaction.connection.execute(query).partitions()]
-    return Events.join(parts or [_events([], roles)])
+    parts = []
+    for first in range(seq + 1, max(transaction.state.last_interaction, seq + 1) + 1, ROWS_AT_ONCE):
+        span = {"first": first, "last": first + ROWS_AT_ONCE - 1}
+        parts.append(_events(transaction.connection.execute(BETWEEN, span).one(), roles))
+    return parts[0] if len(parts) == 1 else Events.join(parts)
 
 
 def read_snapshot(transaction: Transaction, roles: Roles) -> Snapshot:
@@ -48,6 +71,6 @@ def read_snapshot(transaction: Transaction, roles: Roles) -> Snapshot:
     return Snapshot(events_after(transaction, roles, 0), list(item_ids), origin)
 
 
-def _events(rows: Sequence[Row[*tuple[Any, ...]]], roles: Roles) -> Events:
-    owners, keys, moments, types, values = list(zip(*rows, strict=True)) or [()] * 5
+def _events(columns: Sequence[Any], roles: Roles) -> Events:
+    owners, keys, moments, types, values = columns
     return Events.of(owners, keys, moments, role_codes(roles, types), values)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from sqlalchemy import URL, Connection, create_engine, event, exc, make_url, select, update
 
@@ -18,14 +18,20 @@ from deepcf.errors import DeepCFError
 from deepcf.files import locked
 
 MIGRATION_LOCK = 0x44_65_65_70_43_46
-READ_STATE = select(schema.state)
+# A server that has vanished is noticed in seconds, not in the kernel's quarter of an hour.
+POSTGRES_TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 10_000,
+}
+READ_STATE, SET_STATE = select(schema.state), update(schema.state)
 LOCK_STATE = (
     update(schema.state).values(revision=schema.state.c.revision + 1).returning(schema.state)
 )
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     database_id: str
     erasure_key: str
     revision: int
@@ -44,8 +50,8 @@ class Transaction:
     state: State
 
     def set_state(self, **changes: int | str | None) -> None:
-        statement = update(schema.state).returning(schema.state)
-        self.state = State(**self.connection.execute(statement, changes).one()._asdict())
+        self.connection.execute(SET_STATE, changes)
+        self.state = self.state._replace(**changes)  # type: ignore[arg-type]
 
 
 class Database:
@@ -57,7 +63,7 @@ class Database:
             event.listen(self.engine, "connect", _set_up_sqlite)
         else:
             self.engine = create_engine(
-                url, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 5}
+                url, hide_parameters=True, pool_pre_ping=True, connect_args=POSTGRES_TIMEOUTS
             )
 
     @classmethod
@@ -78,13 +84,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            yield Transaction(connection, State(**connection.execute(READ_STATE).one()._asdict()))
+            yield Transaction(connection, State(*connection.execute(READ_STATE).one()))
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Runs alone, and is durable once the block has ended."""
         with self._writing() as connection:
-            yield Transaction(connection, State(**connection.execute(LOCK_STATE).one()._asdict()))
+            yield Transaction(connection, State(*connection.execute(LOCK_STATE).one()))
 
     def migrate(self) -> None:
         from alembic import command, config, util
@@ -162,6 +168,32 @@ class Database:
                 f"The database is not available ({cause}); check that it is running, that its "
                 "disk has room, and DEEPCF_DATABASE_URL."
             ) from error
+
+
+class Probe:
+    """Reads the state in one round trip, on a connection that it keeps."""
+
+    def __init__(self, database: Database) -> None:
+        self._engine = database.engine
+        self._connection: Connection | None = None
+
+    def state(self) -> State | None:
+        """None if that fails. A transaction can then connect again, or say what is wrong."""
+        try:
+            if self._connection is None:
+                self._connection = self._engine.connect()
+                if self._engine.dialect.name != "sqlite":
+                    self._connection.execution_options(isolation_level="AUTOCOMMIT")
+            return State(*self._connection.execute(READ_STATE).one())
+        except exc.SQLAlchemyError:
+            self.close()
+            return None
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.invalidate()
+            self._connection.close()
+            self._connection = None
 
 
 class _Shadowed(Database):

@@ -4,11 +4,24 @@ import hmac
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
-from app.store.bulk import among, upsert
+from app.store.bulk import among, upserts
 from app.store.database import Transaction
 from app.store.schema import erasures
+
+NEXT_KEY = select(func.min(erasures.c.hash_key)).where(erasures.c.hash_key > bindparam("hash_key"))
+FIND = select(erasures.c.digest, erasures.c.time).where(
+    erasures.c.hash_key == bindparam("hash_key"), among(erasures.c.digest)
+)
+REMEMBER = upserts(
+    erasures,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=list(erasures.primary_key),
+        set_={"time": insert.excluded.time},
+        where=erasures.c.time < insert.excluded.time,
+    ).returning(erasures.c.time),
+)
 
 
 class Erasure(NamedTuple):
@@ -24,29 +37,19 @@ def digest_of(hash_key: str, user_id: str) -> str:
 def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
     """When each of these users was last erased, if ever."""
     connection, times, hash_key = transaction.connection, dict[str, int](), ""
-    column = erasures.c.hash_key
     # Steps through the few distinct keys by the index, without reading every row.
-    while hash_key := connection.scalar(select(func.min(column)).where(column > hash_key)):
+    while hash_key := connection.scalar(NEXT_KEY, {"hash_key": hash_key}):
         digests = {digest_of(hash_key, user_id): user_id for user_id in ids}
-        query = select(erasures).where(
-            column == hash_key, among(connection, erasures.c.digest, digests)
-        )
-        for _, digest, time in connection.execute(query):
+        for digest, time in connection.execute(FIND, {"hash_key": hash_key, "among": digests}):
             times[digests[digest]] = max(time, times.get(digests[digest], time))
     return times
 
 
 def remember(transaction: Transaction, records: Sequence[Erasure]) -> int:
     """Returns how many were news."""
-    insert = upsert(transaction.connection, erasures)
-    statement = insert.on_conflict_do_update(
-        index_elements=list(erasures.primary_key),
-        set_={"time": insert.excluded.time},
-        where=erasures.c.time < insert.excluded.time,
-    ).returning(erasures.c.time)
-    return sum(
-        len(transaction.connection.execute(statement, row._asdict()).all()) for row in records
-    )
+    connection = transaction.connection
+    statement = REMEMBER[connection.dialect.name]
+    return sum(len(connection.execute(statement, row._asdict()).all()) for row in records)
 
 
 def all_erasures(transaction: Transaction) -> list[Erasure]:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import count, islice
 
 from sqlalchemy import bindparam, select, update
 
@@ -14,6 +15,10 @@ from app.store.erasures import erasure_times
 from app.store.keys import ensure_items, ensure_users, find_users, touch_users
 from app.store.listing import INTERACTIONS
 from app.store.schema import interactions
+
+WITH_EVENT_IDS = INTERACTIONS.where(
+    among(interactions.c.event_id), interactions.c.event_id.is_not(None)
+)
 
 
 class Fate(Enum):
@@ -32,12 +37,13 @@ def add_interactions(
     erased = erasure_times(transaction, {row.user_id for row in rows})
     ledger = _EventIds(transaction, rows)
     fates: list[Fate] = []
+    stored = Fate.STORED  # looking it up for each row would take a tenth of the time
     for group in groups:
         claimed: dict[str, Interaction] = {}
         judged = [
             Fate.ERASED
             if row.user_id in erased and (row.time is None or row.time <= erased[row.user_id])
-            else (Fate.STORED if row.event_id is None else ledger.judge(row.event_id, row, claimed))
+            else (stored if row.event_id is None else ledger.judge(row.event_id, row, claimed))
             for row in group
         ]
         if all_or_nothing and Fate.CONFLICT in judged:
@@ -46,19 +52,17 @@ def add_interactions(
             ledger.known |= claimed
         fates += judged
 
-    wanted = [index for index, fate in enumerate(fates) if fate is Fate.STORED]
+    wanted = [index for index, fate in enumerate(fates) if fate is stored]
     for place in _insert(transaction, [rows[index] for index in wanted]):
         fates[wanted[place]] = Fate.DUPLICATE
     remaining = iter(fates)
-    return [[next(remaining) for _ in group] for group in groups]
+    return [list(islice(remaining, len(group))) for group in groups]
 
 
 def fingerprint(row: Interaction) -> int:
     """Part of the stored format: changing it would let old files be imported twice."""
-    text = (
-        f"{row.item_id}\0{row.type or ''}\0{row.time}\0{row.value}\0"
-        f"{row.event_id or ''}\0{row.occurrence}"
-    )
+    _, item_id, kind, time, value, event_id, _, occurrence, _ = row
+    text = f"{item_id}\0{kind or ''}\0{time}\0{value}\0{event_id or ''}\0{occurrence}"
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
@@ -67,11 +71,7 @@ class _EventIds:
         self.transaction = transaction
         self.known: dict[str, Interaction] = {}
         if ids := {row.event_id for row in rows if row.event_id is not None}:
-            column = interactions.c.event_id
-            query = INTERACTIONS.where(
-                among(transaction.connection, column, ids), column.is_not(None)
-            )
-            found = transaction.connection.execute(query)
+            found = transaction.connection.execute(WITH_EVENT_IDS, {"among": ids})
             self.known = {row.event_id: Interaction(*row[1:]) for row in found}
 
     def judge(self, event_id: str, row: Interaction, claimed: dict[str, Interaction]) -> Fate:
@@ -96,26 +96,17 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
     if not rows:
         return []
     connection, first = transaction.connection, transaction.state.last_interaction + 1
-    users = ensure_users(transaction, (row.user_id for row in rows))
-    items = ensure_items(transaction, (row.item_id for row in rows))
-    values = [
-        (
-            seq,
-            users[row.user_id].key,
-            items[row.item_id],
-            row.type,
-            row.time,
-            row.value,
-            row.event_id,
-            row.ordered,
-            fingerprint(row),
-        )
-        for seq, row in enumerate(rows, first)
-    ]
+    user_ids, item_ids, *content, _, _ = zip(*rows, strict=True)
+    users, items = ensure_users(transaction, user_ids), ensure_items(transaction, item_ids)
+    user_keys = [users[name].key for name in user_ids]
+    item_keys = map(items.__getitem__, item_ids)
+    values = list(zip(count(first), user_keys, item_keys, *content, map(fingerprint, rows)))
     inserted = insert_new(connection, list(interactions.c), values)
-    new, duplicates, last = interactions.c.seq >= first, [], first + len(rows) - 1
+    duplicates, last = [], first + len(rows) - 1
     if inserted < len(rows):
-        stored = set(connection.scalars(select(interactions.c.seq).where(new)))
+        stored = set(
+            connection.scalars(select(interactions.c.seq).where(interactions.c.seq >= first))
+        )
         duplicates = [place for place in range(len(rows)) if first + place not in stored]
         last = max(stored, default=first - 1)
     # A file first imported without its order gains it: its rows were stored in file order.
@@ -127,9 +118,8 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
         connection.execute(
             update(interactions).where(same, ~columns.ordered).values(ordered=True), gaining
         )
-    if inserted:
-        counts.count(transaction, new)
-        transaction.set_state(last_interaction=last)
-    if inserted or gaining:
         touch_users(transaction, {user.owner for user in users.values()})
+    if inserted:
+        counts.count_new(transaction, first, last)
+        transaction.set_state(last_interaction=last)
     return duplicates

@@ -1,16 +1,30 @@
 """The catalogue."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, bindparam, select, update
 
 from app import limits
 from app.errors import ConflictError, NotFoundError
-from app.records import Item, ItemChange
-from app.store.bulk import among
+from app.records import Item, ItemChange, Scalar
+from app.store.bulk import Gathered, among
 from app.store.database import Transaction
 from app.store.keys import ensure_items
 from app.store.schema import items
+
+ITEMS_AT_ONCE = 20_000
+
+
+class ItemPage(NamedTuple):
+    """Some items, as columns."""
+
+    keys: list[int]
+    ids: list[str]
+    titles: list[str | None]
+    categories: list[list[str] | None]
+    attributes: list[dict[str, Scalar | list[Scalar]] | None]
+    listed: list[bool]
 
 
 def change_items(transaction: Transaction, changes: Sequence[ItemChange], *, replace: bool) -> int:
@@ -20,10 +34,7 @@ def change_items(transaction: Transaction, changes: Sequence[ItemChange], *, rep
     """
     first_new = transaction.state.next_item
     keys = ensure_items(transaction, (change.item_id for change in changes))
-    before = {
-        item.id: item
-        for item in _select(transaction, among(transaction.connection, items.c.key, keys.values()))
-    }
+    before = {item.id: item for item in _select(transaction, among(items.c.key, keys.values()))}
     after = dict(before)
     for change in changes:
         after[change.item_id] = _changed(after[change.item_id], change, replace=replace)
@@ -48,6 +59,22 @@ def delete_item(transaction: Transaction, item_id: str) -> bool:
 
 def items_changed_after(transaction: Transaction, revision: int) -> Iterator[Item]:
     return _select(transaction, items.c.revision > revision)
+
+
+def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemPage]:
+    """The items that changed after a revision or, given None, all."""
+    columns, connection = items.c, transaction.connection
+    described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
+    query = select(*map(Gathered, (*described, columns.available & ~columns.deleted)))
+    if revision is None:
+        starts = range(0, transaction.state.next_item, ITEMS_AT_ONCE)
+        parts = [columns.key.between(start, start + ITEMS_AT_ONCE - 1) for start in starts]
+    else:
+        changed = select(Gathered(columns.key)).where(columns.revision > revision)
+        keys = connection.execute(changed).scalar_one()
+        starts = range(0, len(keys), ITEMS_AT_ONCE)
+        parts = [among(columns.key, keys[start : start + ITEMS_AT_ONCE]) for start in starts]
+    return (ItemPage(*connection.execute(query.where(part)).one()) for part in parts)
 
 
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
@@ -81,3 +108,4 @@ def _save(transaction: Transaction, changed: Sequence[Item]) -> None:
             for item in changed
         ]
         transaction.connection.execute(statement, rows)
+        transaction.set_state(items_changed=transaction.state.revision)

@@ -5,27 +5,28 @@ from typing import NamedTuple
 
 from sqlalchemy import select, update
 
-from app.store.bulk import among, insert_new
+from app.store.bulk import Gathered, among, insert_new
 from app.store.database import Transaction
 from app.store.schema import items, users
 
 owners = users.alias("owners")
+FIND_USERS = (
+    select(*map(Gathered, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
+    .join_from(users, owners, owners.c.key == users.c.owner)
+    .where(among(users.c.id))
+)
+FIND_ITEMS = select(Gathered(items.c.id), Gathered(items.c.key)).where(among(items.c.id))
 
 
 class User(NamedTuple):
     key: int
     owner: int
-    revision: int  # of the owner's history
+    revision: int  # of the last change to the owner's history, other than a new interaction
 
 
 def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
-    connection = transaction.connection
-    rows = connection.execute(
-        select(users.c.id, users.c.key, users.c.owner, owners.c.revision)
-        .join(owners, owners.c.key == users.c.owner)
-        .where(among(connection, users.c.id, ids))
-    )
-    return {user_id: User(key, owner, revision) for user_id, key, owner, revision in rows}
+    found, *columns = transaction.connection.execute(FIND_USERS, {"among": ids}).one()
+    return dict(zip(found, map(User, *columns), strict=True))
 
 
 def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
@@ -41,8 +42,7 @@ def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User
 
 def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]:
     distinct, state, connection = dict.fromkeys(ids), transaction.state, transaction.connection
-    query = select(items.c.id, items.c.key).where(among(connection, items.c.id, distinct))
-    found: dict[str, int] = {name: key for name, key in connection.execute(query)}  # noqa: C416
+    found = dict(zip(*connection.execute(FIND_ITEMS, {"among": distinct}).one(), strict=True))
     missing = enumerate((name for name in distinct if name not in found), state.next_item)
     if new := {name: key for key, name in missing}:
         rows = [(name, key, state.revision) for name, key in new.items()]
@@ -52,7 +52,9 @@ def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]
 
 
 def touch_users(transaction: Transaction, owner_keys: Collection[int]) -> None:
-    """Marks histories as changed, which makes every worker's cached copy stale."""
-    connection, revision = transaction.connection, transaction.state.revision
-    stale = among(connection, users.c.key, owner_keys) & (users.c.revision != revision)
-    connection.execute(update(users).where(stale).values(revision=revision))
+    """Makes every worker read these histories again. New interactions do not need that."""
+    revision = transaction.state.revision
+    transaction.connection.execute(
+        update(users).where(among(users.c.key, owner_keys)).values(revision=revision)
+    )
+    transaction.set_state(users_changed=revision)

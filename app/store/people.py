@@ -46,6 +46,7 @@ def erase(database: Database, user_id: str) -> Erased:
             newest = connection.scalar(select(func.max(interactions.c.time)).where(_of(user.owner)))
             latest = max(latest, newest or 0)
             removed = remove_interactions(transaction, _of(user.owner))
+            touch_users(transaction, [user.owner])
             theirs = delete(users).where(users.c.owner == user.owner).returning(users.c.id)
             ids = sorted(connection.scalars(theirs))
         key = transaction.state.erasure_key

@@ -50,7 +50,7 @@ users = Table(
     # The user whom this id was merged into, or its own key. Never a chain. Interactions stay
     # under the id that they came with, so a merge moves no rows.
     Column("owner", Integer, nullable=False, index=True),
-    Column("revision", Long, nullable=False),  # on an owner: of its history's last change
+    Column("revision", Long, nullable=False),  # on an owner: raised by a merge or a withdrawal
 )
 
 items = Table(

@@ -78,5 +78,5 @@ def _count(
         return Count(connection.execute(query).scalar_one(), exact=True)
     starts = (len(given_out) * run // SAMPLED_RUNS for run in range(SAMPLED_RUNS))
     sample = [one for start in starts for one in given_out[start : start + RUN_LENGTH]]
-    found = connection.execute(query.where(among(connection, key, sample))).scalar_one()
+    found = connection.execute(query.where(among(key, sample))).scalar_one()
     return Count(round(len(given_out) * found / len(sample)), exact=False)

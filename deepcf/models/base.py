@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor, nn
 
-from deepcf.arrays import Bools
+from deepcf.arrays import Bools, Ints
 from deepcf.config import ModelConfig
 from deepcf.histories import Histories
 
@@ -17,6 +17,8 @@ class Model(nn.Module, ABC, Generic[Query]):
 
     # False where `survey` only finds candidates, which `predict` must then score.
     survey_is_exact = True
+    # True where the catalogue is too large to survey, and `nominate` finds the candidates.
+    nominates = False
 
     def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
         super().__init__()
@@ -25,6 +27,14 @@ class Model(nn.Module, ABC, Generic[Query]):
     def prepare(self) -> None:
         """Computes what depends on the weights alone. Call it whenever they have changed."""
         self.eval()
+
+    def derive(self) -> dict[str, Tensor]:
+        """What `prepare` would take too much time or memory to compute in every server process."""
+        return {}
+
+    def adopt(self, derived: dict[str, Tensor]) -> None:
+        """In place of `prepare`, where `derive` gave anything."""
+        raise NotImplementedError
 
     def knows(self, histories: Histories) -> Bools:
         """The rows that this model can score. The rest get the fallback."""
@@ -41,3 +51,7 @@ class Model(nn.Module, ABC, Generic[Query]):
     @abstractmethod
     def survey(self, query: Query) -> Tensor:
         """A new tensor [rows, n_items], from which the best are taken as candidates."""
+
+    def nominate(self, query: Query, allowed: Bools, count: int) -> Ints:
+        """For a query of one row, the allowed items that may be among the best `count`."""
+        raise NotImplementedError

@@ -9,7 +9,7 @@ from deepcf.config import KnnConfig, ModelConfig
 from deepcf.events import Role
 from deepcf.histories import Histories
 from deepcf.models.base import Model
-from deepcf.neighbours import Neighbours
+from deepcf.neighbours import Neighbours, plain_columns
 from deepcf.trend import DailyCounts
 
 
@@ -68,5 +68,6 @@ class ItemKnn(Counting):
         self.neighbours = Neighbours(n_items, config.neighbours)
 
     def encode(self, histories: Histories) -> Tensor:
-        scores = self.neighbours.spread(histories, histories.events.weight)
+        scores, columns = torch.zeros(len(histories), self.n_items), plain_columns(len(histories))
+        self.neighbours.spread(histories, histories.events.weight, scores.numpy(), columns)
         return scores.add_(self._tie_break() + 1e-3, alpha=1e-4).log_()

@@ -29,7 +29,7 @@ class Extended(Model[ExtendedQuery]):
     def __init__(self, base: Model[Any], stand_ins: Ints, offsets: Floats) -> None:
         """`stand_ins` is [new items, count] and `offsets` is [new items]."""
         super().__init__(base.config, base.n_items + len(stand_ins), base.n_users)
-        self.base, self.survey_is_exact = base, False
+        self.base, self.survey_is_exact, self.nominates = base, False, base.nominates
         self.stand_ins = torch.from_numpy(stand_ins).long()
         self.offsets = torch.from_numpy(offsets).float()
 
@@ -67,6 +67,13 @@ class Extended(Model[ExtendedQuery]):
         return torch.cat(
             [known, self._borrowed(known[:, sources], query.had[:, sources]) + self.offsets], 1
         )
+
+    def nominate(self, query: ExtendedQuery, allowed: Bools, count: int) -> Ints:
+        known = self.base.nominate(query.base, allowed[: self.base.n_items], count)
+        new = allowed[self.base.n_items :]
+        if len(known) >= count:
+            new = new & np.isin(self.stand_ins.numpy(), known).any(1)
+        return np.append(known, np.flatnonzero(new) + self.base.n_items)
 
     def _borrowed(self, scores: Tensor, had: Tensor) -> Tensor:
         """An item that the user has had scores as a repeat, so it is used only if all are such."""

@@ -1,23 +1,36 @@
 """`deepcf-a-live`: DeepCF-A with the user's side computed from their history."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from deepcf.arrays import Bools, Floats, Ints, distinct
+from deepcf.attention import Term
 from deepcf.config import LiveConfig
-from deepcf.encoder import HistoryEncoder
-from deepcf.head import GROUPS, Head
+from deepcf.encoder import HistoryEncoder, products
+from deepcf.evidence import Evidence, read_features, weigh_features
+from deepcf.head import Head
 from deepcf.histories import Histories
 from deepcf.models.base import Model
-from deepcf.signals import Evidence, Signals
+from deepcf.signals import Signals
+
+if TYPE_CHECKING:
+    from deepcf.index import ItemIndex
+
+# From this many items, a checkpoint has an index, and a list does not survey the catalogue.
+INDEXED_FROM = 60_000
+# How many items GMF, the neighbours and the trend each put forward then.
+NOMINEES = 400
 
 
 @dataclass(frozen=True)
 class LiveQuery:
     p: Tensor  # [rows, width + 1]
-    gmf: Tensor  # [rows, n_items], less each row's best
+    gmf: Floats  # [rows, n_items] or, with an index, of the items `found`
+    found: Ints | None
     evidence: Evidence
 
 
@@ -30,39 +43,73 @@ class Live(Model[LiveQuery]):
         self.encoder = HistoryEncoder(config, n_items)
         self.signals = Signals(config, n_items)
         self.head = Head(config)
+        self.index: ItemIndex | None = None
 
     @torch.no_grad()
     def prepare(self) -> None:
         super().prepare()
-        self.normed, self.q = self.encoder.sides(self.encoder.items)
-        self.item_terms = self.head.item_term(self.q)
+        normed, self.q = self.encoder.sides(self.encoder.items)
+        self.normed, self.item_terms = normed.contiguous(), self.head.item_term(self.q)
+        self.item_signals = np.ascontiguousarray(self.signals.item.numpy().T)
+        self.index, self.nominates = None, False
+
+    def derive(self) -> dict[str, Tensor]:
+        if self.n_items < INDEXED_FROM:
+            return {}
+        from deepcf.index import ItemIndex
+
+        return {
+            "normed": self.normed,
+            "q": self.q,
+            "value": self.item_terms.value,
+            "log_mass": self.item_terms.log_mass,
+            "trending": self.signals.trending(NOMINEES),
+            "index": torch.from_numpy((self.index or ItemIndex.build(self.q.numpy())).stored),
+        }
+
+    def adopt(self, derived: dict[str, Tensor]) -> None:
+        from deepcf.index import ItemIndex
+
+        self.eval()
+        self.normed, self.q = derived["normed"], derived["q"]
+        self.item_terms = Term(derived["value"], derived["log_mass"])
+        self.trending = derived["trending"].numpy()
+        self.index, self.nominates = ItemIndex(derived["index"].numpy(), self.q.numpy()), True
 
     def encode(self, histories: Histories) -> LiveQuery:
-        p = self.encoder.encode(histories, self.normed)
-        gmf = p @ self.q.T
-        return LiveQuery(p, gmf.sub_(gmf.amax(1, keepdim=True)), self.signals(histories))
+        p = self.encoder.encode(histories, self.normed).detach()
+        evidence = self.signals.gather(histories, hashed=self.nominates)
+        if self.index is None:
+            return LiveQuery(p, (p @ self.q.T).numpy(), None, evidence)
+        found = np.stack([self.index.search(row, NOMINEES) for row in p.numpy()[:, None]])
+        return LiveQuery(p, products(p.numpy(), self.q.numpy(), found), found, evidence)
 
     def features(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         """[rows, candidates, FEATURES]"""
-        related = query.evidence.related
-        groups = [
-            query.gmf.gather(1, candidates).unsqueeze(-1),
-            related.gather(2, candidates.unsqueeze(1).expand(-1, related.shape[1], -1)).mT,
-            functional.embedding(candidates, self.signals.item),
-            query.evidence.own_at(candidates),
-        ]
-        return torch.cat(groups, -1)
+        chosen = candidates.contiguous().numpy()
+        gmf = products(query.p.numpy(), self.q.numpy(), chosen) - query.gmf.max(1, keepdims=True)
+        item = self.signals.item.numpy()
+        return torch.from_numpy(read_features(*query.evidence[:5], item, gmf, chosen))
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         features, items = self.features(query, candidates), self.item_terms.at(candidates)
-        linear, deep = self.head.forward(query.p, query.evidence.user, items, features)
+        user = torch.from_numpy(query.evidence.user)
+        linear, deep = self.head.forward(query.p, user, items, features)
         return linear + deep
 
     def survey(self, query: LiveQuery) -> Tensor:
-        evidence = query.evidence
-        gmf, related, item, own = self.head.linear_weights(evidence.user).split(GROUPS, 1)
-        scores = torch.addmm(query.gmf * gmf, item, self.signals.item.T)
-        for index in range(related.shape[1]):
-            scores.addcmul_(evidence.related[:, index], related[:, index, None])
-        repeats = (evidence.own * own[evidence.own_cells // self.n_items]).sum(1)
-        return scores.view(-1).index_add_(0, evidence.own_cells, repeats).view_as(scores)
+        weights = self.head.linear_weights(torch.from_numpy(query.evidence.user)).detach().numpy()
+        return torch.from_numpy(
+            weigh_features(*query.evidence[1:5], self.item_signals, query.gmf, weights)
+        )
+
+    def nominate(self, query: LiveQuery, allowed: Bools, count: int) -> Ints:
+        assert self.index is not None
+        assert query.found is not None
+        if np.count_nonzero(allowed) <= 4 * NOMINEES:
+            return np.flatnonzero(allowed)
+        found = query.found[0]
+        if np.count_nonzero(allowed[found]) < max(count, NOMINEES // 2):
+            found = self.index.search(query.p.numpy(), max(count, NOMINEES), allowed)
+        nominees = np.concatenate([found, query.evidence.strongest(NOMINEES), self.trending])
+        return distinct(nominees[allowed[nominees]])

@@ -158,7 +158,7 @@ def test_with_a_key_every_data_route_needs_it(tmp_path):
                 right = api.request(
                     method, url, headers={"Authorization": "Bearer sésame".encode()}
                 )
-                assert right.status_code in (200, 204, 404, 422)
+                assert right.status_code in (200, 202, 204, 404, 409, 422)
         assert status_before_any_body(api, "Content-Length: 100") == 401
 
 

@@ -2,7 +2,8 @@ import csv
 
 import pytest
 
-from app.importing.events import EventOptions, import_events
+from app.importing.event_file import EventOptions
+from app.importing.events import import_events
 from app.importing.items import ItemOptions, import_items
 from app.importing.summary import Destination, Ledger, Summary
 from app.roles import Roles

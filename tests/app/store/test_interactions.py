@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from app.fields import checked_value
 from app.records import Interaction
 from app.roles import Roles
+from app.serving.trend import LiveTrend
 from app.store import people
 from app.store.columns import read_snapshot
 from app.store.counts import read_counts
@@ -54,10 +55,10 @@ def test_any_rows_come_back_exactly_once_and_the_counts_agree(database, some):
         assert list(all_interactions(transaction)) == list(dict.fromkeys(some))
         snapshot, counts = (
             read_snapshot(transaction, Roles({})),
-            read_counts(transaction, Roles({})),
+            LiveTrend.of(read_counts(transaction, Roles({}))),
         )
         size = len(snapshot.item_ids)
-        assert counts.trend(size) == pytest.approx(DailyCounts.of(snapshot.events).trend(size))
+        assert counts.scores(size) == pytest.approx(DailyCounts.of(snapshot.events).trend(size))
         transaction.connection.rollback()
 
 

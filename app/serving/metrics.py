@@ -1,0 +1,69 @@
+"""Prometheus metrics. With several workers, each writes to a file, and any of them sums all."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from app.fields import now
+from app.store.database import Transaction
+from app.store.jobs import job_counts
+from app.store.models import get_version
+
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = own = CollectorRegistry()
+        labels = ["method", "route"]
+        seconds = Histogram(
+            "deepcf_request_seconds", "Time to answer.", labels, registry=own, buckets=SECONDS
+        )
+        requests = Counter("deepcf_requests", "Answers.", [*labels, "status"], registry=own)
+        self._seconds, self._requests = cache(seconds.labels), cache(requests.labels)
+        self.events = Counter("deepcf_events", "Events stored over HTTP.", registry=own)
+        lists = Counter("deepcf_lists", "Lists served.", ["source"], registry=own)
+        self.lists = {source: lists.labels(source) for source in ("model", "trending")}
+
+    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
+        self._seconds(method, route).observe(seconds)
+        self._requests(method, route, status).inc()
+
+    def exposition(self, stored: "Stored | None") -> bytes:
+        """`stored` is None when the database does not answer."""
+        registry = CollectorRegistry()
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        else:
+            registry.register(self._registry)
+        registry.register(stored or Stored([]))
+        return generate_latest(registry)
+
+
+@dataclass(eq=False)
+class Stored:
+    """Figures from the database, which are the same on every worker and replica."""
+
+    families: list[Metric]
+
+    @classmethod
+    def read(cls, transaction: Transaction) -> "Stored":
+        jobs = GaugeMetricFamily("deepcf_jobs", "Training jobs.", labels=["status"])
+        for status, count in job_counts(transaction).items():
+            jobs.add_metric([status], count)
+        age = GaugeMetricFamily(
+            "deepcf_model_age_seconds", "Of the active model.", labels=["version", "model"]
+        )
+        if version := transaction.state.active_model:
+            active = get_version(transaction, version)
+            age.add_metric([version, active.name], (now() - active.created) / 1e6)
+        return cls([jobs, age])
+
+    def collect(self) -> Iterator[Metric]:
+        yield GaugeMetricFamily("deepcf_database_up", "1 if it answers.", bool(self.families))
+        yield from self.families

@@ -1,0 +1,70 @@
+"""An installation for a benchmark, driven by the product's own commands."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.request import urlopen
+
+DEEPCF = [sys.executable, "-m", "app.cli"]
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    pid: int
+    seconds_to_start: float
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: Path
+    database_url: str = ""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        others = {name: text for name, text in os.environ.items() if "DEEPCF_" not in name}
+        return others | {"DEEPCF_HOME": str(self.home), "DEEPCF_DATABASE_URL": self.database_url}
+
+    def run(self, *arguments: object) -> float:
+        """The seconds from its start to its exit."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        started, command = time.monotonic(), [*DEEPCF, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.home, env=self.variables, capture_output=True)
+        if done.returncode:
+            sys.exit(done.stderr.decode())
+        return time.monotonic() - started
+
+    def serve(self, *arguments: str) -> AbstractContextManager[Server]:
+        command = [*DEEPCF, "serve", "--port", "{port}", *arguments]
+        return running(command, "/health/ready", self.home, self.variables)
+
+
+@contextmanager
+def running(
+    command: Sequence[object], ready: str, folder: Path, variables: dict[str, str]
+) -> Iterator[Server]:
+    """A server process, on a free port that stands for `{port}` in its command."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    started, parts = time.monotonic(), [str(part).format(port=port) for part in command]
+    with (
+        (folder / "server.log").open("a") as log,
+        subprocess.Popen(parts, cwd=folder, env=variables, stdout=log, stderr=log) as process,
+    ):
+        try:
+            while process.poll() is None:
+                with suppress(OSError), urlopen(f"http://127.0.0.1:{port}{ready}"):
+                    break
+                time.sleep(0.05)
+            else:
+                sys.exit((folder / "server.log").read_text())
+            yield Server(port, process.pid, time.monotonic() - started)
+        finally:
+            process.terminate()

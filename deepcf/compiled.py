@@ -1,0 +1,39 @@
+"""Loops that Numba compiles on their first call, and then keeps on disk.
+
+Each new combination of argument types compiles again, which takes seconds. So callers keep to
+contiguous arrays of one type.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+ROOT_HALF_BITS = 0x3F3504F3
+
+
+def compiled(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # there is no folder to write to, as on a read-only file system
+        return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+@compiled
+def log1p(x: np.float32) -> np.float32:
+    """Right to 32-bit rounding. Unlike the C library's, it runs on eight numbers at a time."""
+    one = np.float32(1)
+    total = np.float32(one + x)
+    bits = total.view(np.int32)
+    exponent = np.int32(bits - ROOT_HALF_BITS) >> 23
+    rest = np.int32(bits - (exponent << 23))
+    mantissa = rest.view(np.float32)  # from √½ to √2
+    z = (mantissa - one) / (mantissa + one)
+    square = z * z
+    series = np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7))
+    whole = np.float32(np.int32(exponent)) * np.float32(np.log(2))
+    return np.float32(whole + z * (np.float32(2) + square * series))
