@@ -1,0 +1,125 @@
+"""What a worker has cached always equals what a new worker would read."""
+
+import secrets
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.records import Interaction, ItemChange
+from app.roles import Roles
+from app.serving import history_cache, mirror, trend
+from app.serving.history_cache import unpack
+from app.serving.mirror import Mirror
+from app.store import people
+from app.store.interactions import add_interactions
+from app.store.items import change_items
+from deepcf.events import DAY
+from tests.support.processes import wait_for
+
+ROLES = Roles({})
+
+
+def store(database, rows):
+    with database.write() as transaction:
+        add_interactions(transaction, [rows], all_or_nothing=True)
+
+
+def read(database, copy, *users):
+    with database.read() as transaction:
+        copy.refresh(transaction)
+        return copy.histories.read(transaction, users)
+
+
+def fresh(database, *users):
+    return read(database, Mirror(database, ROLES, None), *users)
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor(1) as pool:
+        yield pool
+
+
+event = st.tuples(
+    st.sampled_from("ab"),
+    st.sampled_from("xy"),
+    st.sampled_from([None, None, "view", "dislike", "refund"]),
+    st.none() | st.integers(0, 9),
+    st.sampled_from([None, None, 2.0, -1.0]),
+)
+
+
+@given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
+def test_a_history_that_was_kept_up_equals_one_read_whole(database, writes):
+    copy, prefix = Mirror(database, ROLES, None), secrets.token_hex(4)
+    users = [prefix + name for name in "ab"]
+    for rows in writes:
+        store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
+        assert read(database, copy, *users) == fresh(database, *users)
+
+
+def test_a_long_history_is_read_apart_and_misses_nothing(database, background, monkeypatch):
+    monkeypatch.setattr(history_cache, "EVENTS_AT_ONCE", 10)
+    store(database, [Interaction("long", str(at), time=at) for at in range(30)])
+    store(database, [Interaction(f"short{at % 3}", str(at), time=at) for at in range(12)])
+    copy, users = Mirror(database, ROLES, background), ["long", "short0", "short1", "short2"]
+    first = read(database, copy, *users)
+    assert [isinstance(first[user], Future) for user in users] == [True, False, False, False]
+    first["long"].result()
+    store(database, [Interaction("long", "meanwhile", time=99)])
+    second = read(database, copy, *users)
+    assert second == fresh(database, *users)
+    assert len(unpack([second["long"]]).events) == 31
+
+
+@pytest.mark.parametrize("change", ["erasure", "backfill", "flood"])
+def test_a_large_trend_is_counted_afresh_in_the_background(
+    database, background, monkeypatch, change
+):
+    monkeypatch.setattr(trend, "MOST_OPEN", 8)
+    monkeypatch.setattr(mirror, "LONGEST_TAIL", 20)
+    store(
+        database, [Interaction(f"u{at % 2}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
+    )
+    copy, other = Mirror(database, ROLES, background), Mirror(database, ROLES, None)
+    read(database, copy, "u0", "u1")
+    if change == "erasure":
+        people.erase(database, "u1")
+    else:
+        days = [3] * 19 if change == "backfill" else range(100, 130)
+        store(database, [Interaction("u1", "i0", time=d * DAY + at) for at, d in enumerate(days)])
+    assert read(database, copy, "u0", "u1") == read(database, other, "u0", "u1")
+    wait_for(lambda: read(database, copy) == {} and np.allclose(copy.trend(), other.trend()), 20)
+
+
+values = st.sampled_from(["red", "1", 1, 2.5, True, -1, -2])
+change = st.fixed_dictionaries(
+    {"item_id": st.sampled_from("abcde")},
+    optional={
+        "categories": st.lists(st.sampled_from(["red", "1"]), max_size=2),
+        "attributes": st.dictionaries(
+            st.sampled_from(["x", "y"]), st.none() | values | st.lists(values, max_size=2)
+        ),
+    },
+)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@given(st.lists(st.lists(change, max_size=3), max_size=5))
+def test_filters_that_were_kept_up_equal_ones_built_whole(database, writes):
+    copy = Mirror(database, ROLES, None)
+    read(database, copy)
+    for changes in writes:
+        with database.write() as transaction:
+            change_items(transaction, [ItemChange(**one) for one in changes], replace=False)
+        whole = Mirror(database, ROLES, None)
+        assert read(database, copy) == read(database, whole)
+        for name in ("category", "x", "y"):
+            facet = copy.catalogue.facet(name)
+            np.testing.assert_equal(tuple(facet), tuple(whole.catalogue.facet(name)))
+            assert sorted(facet.having(["-1"])) == facet.keys[facet.numbers == -1].tolist()
+            many = ["red", *map(str, range(10, 20))]
+            assert sorted(facet.having(many)) == sorted(facet.having(["red"]))
