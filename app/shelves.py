@@ -81,14 +81,13 @@ class ObjectStore:
 
     def last_changes(self) -> dict[str, float]:
         with self._reached():
-            folders = [Path(entry["name"]).name for entry in self._list(self.root, "directory")]
-            return {
-                name: max(
-                    (self.files.modified(path).timestamp() for path in self._paths(name)),
-                    default=0.0,
-                )
-                for name in folders
-            }
+            changes = {}
+            for folder in self._list(self.root, "directory"):
+                name = Path(folder["name"]).name
+                # With no file yet, its first may be on the way.
+                if times := [self.files.modified(path).timestamp() for path in self._paths(name)]:
+                    changes[name] = max(times)
+            return changes
 
     def _paths(self, name: str) -> list[str]:
         return [entry["name"] for entry in self._list(f"{self.root}/{name}", "file")]

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 PARTIAL = ".partial-"
 
 
@@ -26,7 +28,10 @@ def scratch_in(folder: Path) -> Iterator[Path]:
 def atomically(path: Path) -> Iterator[Path]:
     """Yields a name to write a file or a folder under, and then moves it durably into place."""
     with scratch_in(path.parent) as scratch:
-        yield scratch / path.name
+        try:
+            yield scratch / path.name
+        except SafetensorError as error:  # it has its own error for a full disk
+            raise OSError(None, str(error), str(path)) from error
         for written in scratch.rglob("*"):
             _sync(written)
         (scratch / path.name).replace(path)

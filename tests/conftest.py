@@ -1,10 +1,8 @@
 import os
-import secrets
 from dataclasses import replace
 from pathlib import Path
 
 import hypothesis
-import psycopg
 import pytest
 
 from app.jobs.train import register
@@ -13,8 +11,8 @@ from app.store.database import Database
 from app.store.interactions import add_interactions
 from deepcf.origin import Origin
 from tests.support.planted import planted_checkpoint, planted_interactions
-from tests.support.processes import Shell
-from tests.support.servers import api_server, postgres_server
+from tests.support.processes import Shell, is_a_setting
+from tests.support.servers import api_server, postgres_server, s3_server
 
 hypothesis.settings.register_profile(
     "quick",
@@ -31,8 +29,9 @@ DATASETS = os.environ.get("DEEPCF_DATASETS")
 @pytest.fixture(autouse=True)
 def _apart_from_the_users_own_data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("DEEPCF_")]:
+    for name in [name for name in os.environ if is_a_setting(name)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture(scope="session")
@@ -50,12 +49,14 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    name = f"test_{secrets.token_hex(4)}"
-    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    yield postgres.url(name)
-    with psycopg.connect(postgres.url("postgres"), autocommit=True) as connection:
-        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -59,6 +59,11 @@ def activate(database: Database, settings: Settings, version: str | None) -> Act
         Checkpoints(settings).check(version)
     except CheckpointError as error:
         raise ConflictError(str(error)) from error
+    except OSError as error:
+        raise UnavailableError(
+            f"The checkpoint could not be copied to be checked ({error}); check the permissions "
+            "and the free space of DEEPCF_HOME."
+        ) from error
     with database.write() as transaction:
         if rolling_back and active and transaction.state.active_model != active.version:
             raise ConflictError("The active model changed meanwhile; see `deepcf models list`.")

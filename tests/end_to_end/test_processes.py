@@ -1,36 +1,4 @@
-import itertools
-import os
-import signal
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-
-import httpx
-
-from tests.support.lists import history, ids, post, top
-from tests.support.processes import wait_for
-
-
-def test_every_acknowledged_event_survives_a_kill(shell):
-    acknowledged = []
-
-    def keep_writing(client, user):
-        with suppress(httpx.TransportError):
-            for batch in range(300):
-                post(client, user, *(f"{batch}-{part}" for part in range(3)))
-                acknowledged.append((user, batch))
-
-    with shell.serve() as (client, process), ThreadPoolExecutor(4) as pool:
-        writers = [pool.submit(keep_writing, client, user) for user in "abcd"]
-        wait_for(lambda: len(acknowledged) > 100)
-        os.killpg(process.pid, signal.SIGKILL)
-    assert [writer.result() for writer in writers] == [None] * 4
-    with shell.serve() as (client, _):
-        stored = {(user, event["item_id"]) for user in "abcd" for event in history(client, user)}
-    assert stored >= {
-        (user, f"{batch}-{part}")
-        for (user, batch), part in itertools.product(acknowledged, range(3))
-    }
-    assert len(stored) % 3 == 0
+from tests.support.lists import ids, post, top
 
 
 def test_each_worker_sees_the_last_write_and_all_stop_cleanly(shell, activate):

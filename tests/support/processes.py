@@ -16,6 +16,11 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 
+def is_a_setting(name):
+    """The user's own settings and credentials must never reach a test."""
+    return name.startswith(("DEEPCF_", "AWS_"))
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -37,12 +42,25 @@ def answers(client, path="/health/ready"):
         return False
 
 
+def children(process, command):
+    query = ["pgrep", "-P", str(process.pid), "-f", command]
+    listed = subprocess.run(query, capture_output=True, text=True)
+    return [int(pid) for pid in listed.stdout.split()]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
 class Shell:
     """Runs commands in one folder, against one database."""
 
     def __init__(self, folder, **variables):
         self.folder = folder
-        self.variables = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | variables
+        outer = {name: value for name, value in os.environ.items() if not is_a_setting(name)}
+        path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+        self.variables = outer | {"PATH": path, "AWS_EC2_METADATA_DISABLED": "true"} | variables
 
     def run(self, *arguments, status=0, program="deepcf"):
         done = subprocess.run(
@@ -53,7 +71,7 @@ class Shell:
             text=True,
             timeout=600,
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode == status, done.stderr or done.stdout
         assert "Traceback" not in done.stderr
         return done
 
@@ -76,8 +94,8 @@ class Shell:
             process.wait()
 
     @contextmanager
-    def serve(self, *arguments, command="serve"):
-        port = free_port()
+    def serve(self, *arguments, command="serve", port=None):
+        port = port or free_port()
         with (
             self.start(command, "--port", port, *arguments) as process,
             httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as client,

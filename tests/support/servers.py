@@ -1,6 +1,7 @@
-"""Throwaway servers: PostgreSQL, and the API on a thread of the test's own process."""
+"""Throwaway servers: PostgreSQL, S3, and the API on a thread of the test's own process."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import tempfile
@@ -10,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psycopg
 import pytest
 import uvicorn
 
 from app.api.factory import create_app
-from tests.support.processes import free_port, wait_for
+from tests.support.processes import Shell, answers, free_port, wait_for
 
 
 def missing(what):
@@ -31,6 +33,16 @@ class Postgres:
     def url(self, database):
         return f"postgres://postgres@127.0.0.1:{self.port}/{database}"
 
+    @contextmanager
+    def database(self):
+        """Gives the URL of a new, empty one."""
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        yield self.url(name)
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
     def run(self, program, *arguments):
         user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         command = [self.programs / program, "--pgdata", self.folder / "data", *arguments]
@@ -45,11 +57,11 @@ class Postgres:
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(parent=None):
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
     if not found[0]:
         missing("PostgreSQL")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         if os.geteuid() == 0:
             shutil.chown(folder, "nobody")
         server = Postgres(Path(folder), Path(found[0]).resolve().parent, free_port())
@@ -59,6 +71,29 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+@dataclass
+class S3:
+    port: int
+
+    def url(self, prefix, bucket="models"):
+        where = f"endpoint_override=127.0.0.1:{self.port}&scheme=http&region=us-east-1"
+        return f"s3://tester:top%2Fsecret@{bucket}/{prefix}?{where}"
+
+
+@contextmanager
+def s3_server(folder):
+    """Moto's, with one bucket."""
+    port = free_port()
+    command = f"exec moto_server --host 127.0.0.1 --port {port} >moto.log 2>&1"
+    with (
+        Shell(folder).start("-c", command, program="sh") as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as client,
+    ):
+        wait_for(lambda: process.poll() is not None or answers(client, "/moto-api/data.json"))
+        client.put("/models").raise_for_status()
+        yield S3(port)
 
 
 @contextmanager

@@ -1,0 +1,163 @@
+"""The gate, on trainings from the database whose right outcome is planted."""
+
+import itertools
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from app.jobs import schedule, versions
+from app.jobs.train import Request, register, train_and_register
+from app.records import Interaction
+from app.store import jobs, people
+from deepcf.events import DAY
+from deepcf.origin import Origin
+from tests.support.installations import DATABASES, installed
+from tests.support.planted import START, planted_checkpoint
+from training.options import Options
+from training.progress import silent
+
+USERS, GROUPS = 480, 8
+
+
+ON_BOTH = pytest.mark.parametrize("store", DATABASES, indirect=True)
+
+
+class Shop:
+    """Each day, every user takes an item of their own group, from the given range."""
+
+    def __init__(self, installation):
+        self.installation, self.days = installation, itertools.count(200)
+        self.rng = np.random.default_rng(0)
+
+    def trade(self, days, items=range(40), users=range(USERS), timed=True):
+        self.installation.store(
+            [
+                Interaction(
+                    f"s{user}",
+                    f"{user % GROUPS}-{self.rng.choice(items)}",
+                    time=START + day * DAY + user if timed else None,
+                    occurrence=day,
+                )
+                for day in itertools.islice(self.days, days)
+                for user in users
+            ]
+        )
+
+    def train(self, model="itemknn", force=False, **options):
+        request = Request(model, "cpu", Options(**options), force=force)
+        return train_and_register(
+            self.installation.database, self.installation.settings, request, silent
+        )
+
+    def listed(self):
+        with self.installation.database.read() as transaction:
+            return versions.shown_versions(transaction)
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    on_postgres = getattr(request, "param", None) == "postgresql"
+    url = request.getfixturevalue("postgres_url") if on_postgres else None
+    with installed(tmp_path, url) as installation:
+        yield Shop(installation)
+
+
+@ON_BOTH
+def test_a_model_worse_than_the_active_one_is_refused_with_the_figures(store):
+    store.trade(20)
+    good = store.train()
+    store.trade(4)
+    poor = store.train(neighbours=1)
+    duel = poor.scores.against_active
+    assert poor.scores.lead("itemknn").high >= 0  # best-sellers alone would have let it through
+    assert (poor.activated, duel.version, duel.lead.high < 0) == (False, good.version, True)
+    assert f"worse than the active model {good.version}: NDCG@10 {duel.ndcg:.4f}" in poor.message
+    newest, active = store.listed()
+    assert (newest.refusal in poor.message, active.active) == (True, True)
+    equal = store.train()
+    assert (equal.activated, equal.scores.against_active.users) == (True, duel.users)
+
+
+def test_a_model_worse_than_best_sellers_is_refused_unless_forced(store):
+    bygone = [Interaction(f"once-{at}", f"hit-{at % 12}", time=START) for at in range(12_000)]
+    lately = [
+        Interaction(f"late-{user}", f"craze-{item}", time=START + 200 * DAY + user * DAY // 50 + at)
+        for user in range(2_000)
+        for at, item in enumerate(store.rng.choice(10, 2, replace=False))
+    ]
+    store.installation.store(bygone + lately)
+    poor = store.train("itempop")
+    assert (poor.activated, "worse than showing best-sellers" in poor.message) == (False, True)
+    assert store.train("itempop", force=True).activated
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_events_that_the_active_model_learned_from_never_count_for_it(store, timed):
+    store.trade(20, timed=timed)
+    store.train()
+    again = store.train(neighbours=5)
+    assert (again.activated, again.scores.against_active.users) == (True, 0)
+    store.trade(1, users=range(40), timed=timed)
+    few = store.train(neighbours=5)
+    assert (few.activated, few.scores.against_active.lead) == (True, None)
+    assert "compared with best-sellers alone: only" in few.message
+
+
+def test_the_active_models_head_start_on_held_out_events_does_not_refuse_a_retraining(store):
+    store.trade(20)
+    store.trade(2, items=range(100, 110))  # a new range, all of it within the held-out events
+    store.train(force=True)
+    store.trade(1, items=range(100, 110))
+    assert store.train().scores.against_active.lead.relation == "within noise of"
+
+
+def test_items_that_only_the_active_model_knows_do_not_disturb_the_comparison(store):
+    store.installation.store([Interaction("gone", f"rare-{at}", time=START) for at in range(30)])
+    store.trade(20)
+    store.train()
+    people.erase(store.installation.database, "gone")
+    store.trade(4)
+    assert store.train().scores.against_active.lead.relation == "within noise of"
+
+
+def test_another_kind_or_a_damaged_active_model_leaves_best_sellers_alone(store):
+    store.trade(20)
+    store.train()
+    store.trade(4)
+    other = store.train("trending")
+    assert other.activated
+    assert "alone, because the active model is of another kind, itemknn" in other.message
+    shutil.rmtree(store.installation.settings.checkpoints / other.version)
+    assert "checkpoint does not load" in store.train("trending").message
+
+
+@ON_BOTH
+def test_the_schedule_does_not_undo_a_rollback_until_the_data_has_grown(store, monkeypatch):
+    installation = store.installation
+    database, settings = installation.database, installation.settings
+    monkeypatch.setattr(schedule, "_hours_since", lambda _: 1000)
+
+    def due():
+        with database.read() as transaction:
+            return schedule.needs_training(transaction, settings)
+
+    first, _ = installation.activate(), installation.activate()
+    store.trade(1, users=range(10))
+    assert due()
+    with database.write() as transaction:
+        job = jobs.enqueue(transaction, jobs.Order("itemknn", scheduled=True))
+        running, state = jobs.claim(transaction, job, "itemknn"), transaction.state
+    assert versions.activate(database, settings, None).version == first
+
+    checkpoint = planted_checkpoint("itemknn")
+    origin = Origin(database=state.database_id, last_interaction=state.last_interaction)
+    late = register(
+        database, settings, replace(checkpoint, origin=origin), force=False, claim=running
+    )
+    assert (late.activated, "rollback" in late.message) == (False, True)
+    store.trade(1, users=range(10))
+    assert not due()
+    store.trade(1)
+    assert due()
