@@ -1,0 +1,174 @@
+"""What is sent and what comes back: plain dictionaries, with the API's own field names."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, TypedDict, TypeVar
+
+Id: TypeAlias = str | int
+Scalar: TypeAlias = str | bool | int | float
+Source: TypeAlias = Literal["model", "trending"]
+Match = TypeVar("Match")
+
+
+class Event(TypedDict, total=False):
+    user_id: Required[Id]
+    item_id: Required[Id]
+    type: str | None
+    timestamp: datetime | str | float | None
+    value: float | None
+    event_id: Id | None
+
+
+class Item(TypedDict, total=False):
+    item_id: Required[Id]
+    title: str | None
+    categories: list[str]
+    available: bool
+    attributes: dict[str, Scalar | list[Scalar] | None]
+
+
+class Filters(TypedDict, total=False):
+    k: int
+    seen: Literal["exclude", "include", "only"]
+    exclude: list[str] | list[int]
+    category: list[str]
+    attribute: list[str]
+    min: list[str]
+    max: list[str]
+    boost: list[str]
+    cap: list[str]
+    explain: bool
+
+
+class Page(Filters, total=False):
+    cursor: str | None
+
+
+class Reason(TypedDict):
+    kind: Literal["history", "repeat", "trend", "taste", "new", "filler"]
+    item_ids: NotRequired[list[str]]
+
+
+class Entry(TypedDict):
+    item_id: str
+    score: float | None
+    title: NotRequired[str]
+    reason: NotRequired[Reason]
+
+
+class ItemList(TypedDict):
+    model_version: str | None
+    source: Source
+    items: list[Entry]
+    next_cursor: NotRequired[str]
+    dropped: NotRequired[list[str]]
+
+
+class WhyNot(TypedDict):
+    item_id: str
+    status: Literal["ranked", "seen", "disliked", "unavailable", "filtered", "unknown", "unscored"]
+    rank: int | None
+    score: float | None
+    source: Source
+
+
+class Receipt(TypedDict):
+    stored: int
+    duplicates: int
+
+
+class Interaction(TypedDict):
+    user_id: str
+    item_id: str
+    type: str | None
+    timestamp: str | None
+    value: float | None
+    event_id: str | None
+
+
+class Stored(Interaction):
+    id: int
+
+
+class History(TypedDict):
+    interactions: list[Stored]
+    next_cursor: NotRequired[str]
+
+
+class Erased(TypedDict):
+    interactions: int
+    merged_ids: list[str]
+
+
+class Model(TypedDict):
+    version: str
+    model: str
+    created: str
+    active: bool
+    refusal: str | None
+    verdict: str
+    scores: dict[str, Any]
+
+
+class Progress(TypedDict):
+    stage: str
+    share: float
+    loss: float | None
+    score: float | None
+
+
+class Job(TypedDict):
+    id: str
+    status: Literal[
+        "queued", "running", "activated", "refused", "too little data", "failed", "cancelled"
+    ]
+    model: str
+    created: str
+    finished: str | None
+    progress: Progress | None
+    version: str | None
+    message: str | None
+
+
+class Ready(TypedDict):
+    status: str
+    model_version: str | None
+
+
+class Count(TypedDict):
+    count: int
+    exact: bool
+
+
+class Totals(TypedDict):
+    users: Count
+    items: Count
+    events: Count
+
+
+class Day(TypedDict):
+    day: str | None
+    events: int
+
+
+class Days(TypedDict):
+    days: list[Day]
+    next_cursor: int | None
+
+
+class Found(TypedDict, Generic[Match]):
+    matches: list[Match]
+    next_cursor: int | None
+
+
+class Titled(Interaction):
+    title: str | None
+
+
+class Recent(TypedDict):
+    total: int
+    interactions: list[Titled]
+
+
+class Trainable(TypedDict):
+    default: str
+    names: list[str]
