@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Mapping, Sequence
 from importlib import resources
 
@@ -36,7 +37,7 @@ def render_report(evaluation: Evaluation) -> str:
     curves = {
         name: _image(_curves(scores.curve))
         for name, scores in evaluation.models.items()
-        if scores.curve
+        if any(epoch.score is not None for epoch in scores.curve)
     }
     source = resources.files("training").joinpath("report.html").read_text(encoding="utf-8")
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
@@ -64,12 +65,12 @@ def side_by_side(panels: Mapping[str, Mapping[str, Estimate]]) -> Figure:
 
 def _curves(curve: Sequence[Epoch]) -> Figure:
     stages = list(dict.fromkeys(epoch.stage for epoch in curve if epoch.score is not None))
-    figure = Figure(figsize=(9, 0.4 + 2 * max(len(stages), 1)), layout="constrained")
+    figure = Figure(figsize=(9, 0.4 + 2.2 * len(stages)), layout="constrained")
     for row, stage in enumerate(stages):
         epochs = [epoch for epoch in curve if epoch.stage == stage]
         lines = {
             "training loss": [one.loss for one in epochs],
-            "validation score": [one.score or 0 for one in epochs],
+            "validation score": [math.nan if one.score is None else one.score for one in epochs],
         }
         for column, (title, values) in enumerate(lines.items()):
             axes = _plain(
