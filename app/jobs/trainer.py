@@ -4,6 +4,7 @@ The trainer sends its progress up a pipe, and the worker sends word of each hear
 trainer that hears nothing ends itself, before any other worker would take its job over.
 """
 
+import logging
 import math
 import multiprocessing
 import os
@@ -17,12 +18,14 @@ from multiprocessing.connection import Connection
 from typing import Self
 
 from app.errors import UnavailableError
+from app.logs import configure_logs
 from app.settings import Settings
 from app.store import jobs
 from app.store.database import Database
 from deepcf.errors import DeepCFError, TooLittleDataError
 from training.progress import Progress
 
+log = logging.getLogger("deepcf")
 CUT_OFF = os.EX_TEMPFAIL  # the exit status of a trainer that lost its worker or the database
 PATIENCE = 0.75  # as a share of the silence after which a job is taken over
 SECONDS_BETWEEN_REPORTS = 0.25
@@ -78,13 +81,15 @@ class _Reports:
         news = progress.stage != self._last.stage or progress.loss is not None
         self._last = progress if news else replace(progress, loss=self._last.loss)
         if news or time.monotonic() - self._sent > SECONDS_BETWEEN_REPORTS:
-            self._pipe.send(replace(self._last, share=min(progress.share, 1.0)))
+            with suppress(OSError):  # the worker is gone, which is no failure of the job's
+                self._pipe.send(replace(self._last, share=min(progress.share, 1.0)))
             self._sent = time.monotonic()
 
 
 def _train(settings: Settings, claim: jobs.Claim, pipe: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # sent to the whole group, they are the worker's
+    configure_logs(settings.log_format)
     patience = PATIENCE * settings.takeover_seconds
     threading.Thread(target=_outlive_no_claim, args=(pipe, patience), daemon=True).start()
     try:
@@ -115,6 +120,12 @@ def _attempt(
         return "failed", (
             f"The training could not use a file ({error}); check the permissions and the free "
             "space of DEEPCF_HOME."
+        )
+    except Exception as error:  # as when a GPU's memory runs out
+        log.exception("Job %s broke off.", claim.job_id)
+        return (
+            "failed",
+            f"The training broke off with {type(error).__name__}; see the worker's log.",
         )
     return None
 

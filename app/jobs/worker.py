@@ -7,6 +7,7 @@ import time
 from app.errors import UnavailableError
 from app.jobs.schedule import Schedule, needs_training
 from app.jobs.trainer import CUT_OFF, Trainer
+from app.logs import configure_logs
 from app.settings import Settings
 from app.store import jobs
 from app.store.database import Database
@@ -18,6 +19,7 @@ BEAT_SECONDS = 1.0
 
 def run_worker(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT, and then puts its job, if any, back in the queue."""
+    configure_logs(settings.log_format)
     with Database.open(settings) as database:
         worker = Worker(database, settings)
         for number in (signal.SIGTERM, signal.SIGINT):

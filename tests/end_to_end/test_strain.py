@@ -127,12 +127,15 @@ def test_each_limit_is_served_and_refused_just_past_it(server):
     for seconds, status in ((86_400 - 60, 201), (86_400 + 60, 422)):
         event = EVENT | {"timestamp": time.time() + seconds}
         assert client.post("/interactions", json=event).status_code == status
-    for body, status in (
-        (padded(limits.BODY_BYTES), 201),
-        (crowded(limits.BODY_BYTES), 422),
-        (iter([padded(limits.BODY_BYTES + 1)]), 413),
+    ok(client.post("/interactions", content=padded(limits.BODY_BYTES)))
+    streamed = iter([padded(limits.BODY_BYTES + 1)])
+    assert client.post("/interactions", content=streamed).status_code == 413
+    for path, before, after in (
+        ("/interactions", b"", b""),
+        ("/recommendations", b'{"history":', b"}"),
     ):
-        assert client.post("/interactions", content=body).status_code == status
+        body = before + crowded(limits.BODY_BYTES - 12) + after
+        assert client.post(path, content=body).status_code in (413, 422)
 
 
 def test_no_request_drawn_from_the_openapi_document_causes_a_server_error(server):

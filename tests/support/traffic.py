@@ -15,7 +15,7 @@ from tests.support.planted import ITEM_IDS, START, USERS
 from tests.support.processes import wait_for
 
 BATCH = 4
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS, ENDING_SECONDS = 120, 10
 
 
 class Traffic:
@@ -87,7 +87,7 @@ class Traffic:
         return self._call(client, "GET", f"{url}/users/{user}/recommendations")[0]
 
     def _call(self, client, method, url, body=None):
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        started = time.monotonic()
         for attempt in itertools.count():
             try:
                 response = client.request(method, url, json=body)
@@ -97,7 +97,8 @@ class Traffic:
                 self.setbacks.append(503)
             except (httpx.NetworkError, httpx.RemoteProtocolError):
                 self.setbacks.append("no connection")
-            assert time.monotonic() < deadline, "the server never came back"
+            patience = ENDING_SECONDS if self.stopping.is_set() else PATIENCE_SECONDS
+            assert time.monotonic() < started + patience, "the server never came back"
             time.sleep(0.1)
         return None
 

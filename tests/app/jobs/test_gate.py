@@ -106,11 +106,13 @@ def test_events_that_the_active_model_learned_from_never_count_for_it(store, tim
 
 
 def test_the_active_models_head_start_on_held_out_events_does_not_refuse_a_retraining(store):
-    store.trade(20)
+    store.trade(20, items=range(8))
     store.trade(2, items=range(100, 110))  # a new range, all of it within the held-out events
     store.train(force=True)
     store.trade(1, items=range(100, 110))
-    assert store.train().scores.against_active.lead.relation == "within noise of"
+    retrained = store.train()
+    assert retrained.activated
+    assert retrained.scores.against_active.ndcg > 0.2  # so it has learned the new range
 
 
 def test_items_that_only_the_active_model_knows_do_not_disturb_the_comparison(store):
@@ -119,7 +121,8 @@ def test_items_that_only_the_active_model_knows_do_not_disturb_the_comparison(st
     store.train()
     people.erase(store.installation.database, "gone")
     store.trade(4)
-    assert store.train().scores.against_active.lead.relation == "within noise of"
+    duel = store.train().scores.against_active
+    assert (duel.lead.relation, duel.ndcg > 0.1) == ("within noise of", True)
 
 
 def test_another_kind_or_a_damaged_active_model_leaves_best_sellers_alone(store):
