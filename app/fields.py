@@ -4,7 +4,13 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
 
 from app import limits
 from deepcf.events import DAY
@@ -99,6 +105,19 @@ def _time_from_text(text: str) -> datetime | float | None:
 _TEXT = {"type": "string", "minLength": 1, "maxLength": limits.ID_LENGTH}
 Id = Annotated[
     str, BeforeValidator(checked_id), WithJsonSchema({"anyOf": [_TEXT, {"type": "integer"}]})
+]
+
+
+def _plain_or_checked(ids: object, check: ValidatorFunctionWrapHandler) -> object:
+    """A list of plain ids is passed as a whole, which is much quicker than one by one."""
+    if type(ids) is not list or len(ids) > limits.LISTED_ITEMS or set(map(type, ids)) != {str}:
+        return check(ids)
+    plain = all(ids) and max(map(len, ids)) <= limits.ID_LENGTH and "".join(ids).isprintable()
+    return ids if plain else check(ids)
+
+
+ListedItems = Annotated[
+    list[Id], Field(max_length=limits.LISTED_ITEMS), WrapValidator(_plain_or_checked)
 ]
 Value = Annotated[float, BeforeValidator(checked_value)]
 Time = Annotated[

@@ -9,4 +9,5 @@ ID_LENGTH = 256
 TITLE_LENGTH = 2_000
 TERMS = 100  # categories or attributes of an item, values of an attribute, rules of a list
 BODY_BYTES = 16 * 2**20
+BRACKETS = 1_100_000  # in a body: parsed, each takes 50 times its size
 LARGEST_VALUE = 1e15

@@ -19,6 +19,7 @@ class Interaction(NamedTuple):
     ordered: bool = False  # untimed, but known to come after the user's earlier rows
     occurrence: int = 0  # tells equal untimed rows of one file apart
     time_given: bool = True  # False where the server's clock supplied it
+    fingerprint: int | None = None  # saves working it out while the write lock is held
 
     def shown(self) -> "ShownInteraction":
         return {

@@ -172,6 +172,8 @@ def main() -> None:
             home = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))
             install(installation := Installation(Path(home), url), checkpoint, name)
             port = stack.enter_context(installation.serve()).port
+            everyone = [Call("GET", f"/users/{user + 1}/recommendations") for user in range(USERS)]
+            saturate(port, everyone, 16, 6)  # each history is read once
             reads, writes = our_cases(name, port, checkpoint.item_ids)
             reading, writing = reading + reads, writing + writes
         # Writing goes last, since it changes the data that the lists are made from.

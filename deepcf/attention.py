@@ -54,7 +54,7 @@ class Tower(nn.Module):
         else:
             hidden = user.value + item.value
         if extra is not None:
-            hidden = hidden + extra
+            hidden = hidden.add_(extra)
         for layer in self.rest:
             hidden = layer(dropout(hidden.relu_(), self.dropout * self.training))
         return hidden.relu_()
@@ -64,6 +64,7 @@ class Tower(nn.Module):
             return Term(functional.linear(x, weight, self.first.bias / 2), x[..., :1])
         # The softmax shrinks its input by the width of x, which would starve this branch in
         # training. The constant that undoes it is part of the layer's weights.
-        attended = torch.softmax(x, -1) * x
+        log_shares = torch.log_softmax(x, -1)
+        attended = log_shares.exp() * x
         value = functional.linear(attended, weight * (2 * self.embedding), self.first.bias)
-        return Term(value, torch.logsumexp(x, -1, keepdim=True))
+        return Term(value, x[..., :1] - log_shares[..., :1])

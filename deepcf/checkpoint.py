@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from pydantic import BaseModel, JsonValue
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -78,18 +77,19 @@ class Checkpoint:
             manifest = _Manifest.model_validate(stored)
             kind = KINDS[manifest.name]
             config = kind.config.model_validate(manifest.settings)
-            with torch.device("meta"):
-                model = kind.build(config, len(manifest.item_ids), manifest.n_users)
+            # Built for one item and one user, and then given the stored tensors as they are.
+            model = kind.build(config, 1, 1).requires_grad_(False)
+            model.n_items, model.n_users = len(manifest.item_ids), manifest.n_users
             weights = load_file(folder / WEIGHTS)
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
-            model.load_state_dict(weights, assign=True)
+            for name, tensor in model.state_dict(keep_vars=True).items():
+                tensor.data = weights[name]
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise CheckpointError(
                 f"The checkpoint {folder.name} is missing or damaged ({error}); "
                 "restore it, or run `deepcf train`."
             ) from error
-        model.requires_grad_(False)
         if derived:
             model.adopt(derived)
         else:

@@ -1,6 +1,7 @@
-"""Which items a list may hold."""
+"""What a list may hold, and the list that comes of it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,18 @@ from deepcf.seen import Seen
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 
 
+class Ranked(NamedTuple):
+    """Best first. An item that the model cannot score has NaN."""
+
+    items: Ints
+    scores: Floats
+    source: Literal["model", "trending"]
+
+
+# Picks a list from a whole shortlist. To be given another, it names items to leave out of that.
+Sieve: TypeAlias = Callable[[Ranked], Ranked | Ints]
+
+
 class Ask(NamedTuple):
     """What one list may hold."""
 
@@ -21,6 +34,7 @@ class Ask(NamedTuple):
     seen: Seen = "exclude"
     excluded: Ints = NO_ITEMS
     bonus: Floats | None = None  # [items], added to the scores for ordering only
+    sieve: Sieve | None = None
 
     def merit(self, keys: Ints, scores: Floats) -> Floats:
         return scores if self.bonus is None else scores + self.bonus.take(keys)

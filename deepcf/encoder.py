@@ -78,12 +78,11 @@ class HistoryEncoder(nn.Module):
 
     def encode(self, histories: Histories, normed: Tensor) -> Tensor:
         """One vector for each whole history. `normed` is the first of every item's `sides`."""
-        fading = self.rates[:, :1] * histories.steps_back + self.rates[:, 1:] * histories.days_back
         sums, mass = _pool(
             histories.offsets,
             histories.events.item,
             kinds_of(histories.events),
-            np.exp(-np.minimum(fading, 50)),
+            histories.faded(self.rates),
             normed.detach().numpy(),
             (self.usual_gain + self.kind_gain).detach().numpy(),
             self.kind_shift.detach().numpy(),

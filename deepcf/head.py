@@ -1,7 +1,10 @@
 """The MLP-A branch and the output layer of `deepcf-a-live`."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from deepcf.attention import Term, Tower
 from deepcf.config import LiveConfig
@@ -11,6 +14,15 @@ from deepcf.evidence import FEATURES, ITEM, OWN, RELATED, USER
 PARTS = (
     [None] + ["neighbours"] * RELATED + [None] + ["trend"] * (ITEM - 2) + ["repeats"] * (1 + OWN)
 )
+
+
+class UserSide(NamedTuple):
+    """All that is the same for each of a user's candidates."""
+
+    weights: Tensor  # [rows, FEATURES], of the linear part
+    term: Term
+    layer: Tensor  # [FEATURES, hidden], and its bias [rows, 1, hidden]
+    shift: Tensor
 
 
 class Head(nn.Module):
@@ -55,21 +67,17 @@ class Head(nn.Module):
     def item_term(self, q: Tensor) -> Term:
         return self.tower.item_term(q @ self.item_embedding)
 
-    def linear_weights(self, user: Tensor) -> Tensor:
-        """[rows, FEATURES]"""
-        weights = torch.addmm(self.weights, self._standard(user), self.user_weights, alpha=0.3)
-        return weights * self.used
+    def user_side(self, p: Tensor, user: Tensor) -> UserSide:
+        centre, scale = self.centre, self.scale
+        standard = ((user - centre[FEATURES:]) * scale[FEATURES:]).clamp(-3, 3)
+        weights = torch.addmm(self.weights, standard, self.user_weights, alpha=0.3) * self.used
+        layer = self.candidate_layer.weight * scale[:FEATURES]
+        shift = functional.linear(standard, self.user_layer.weight, -layer.mv(centre[:FEATURES]))
+        term = self.tower.user_term((p @ self.user_embedding).unsqueeze(1))
+        return UserSide(weights, term, layer.T, shift.unsqueeze(1))
 
-    def forward(
-        self, p: Tensor, user: Tensor, item: Term, features: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, user: UserSide, item: Term, features: Tensor) -> tuple[Tensor, Tensor]:
         """The linear part of the scores and MLP-A's part, each [rows, candidates]."""
-        linear = (features * self.linear_weights(user).unsqueeze(1)).sum(-1)
-        weight = self.candidate_layer.weight * self.scale[:FEATURES]
-        shift = self.user_layer(self._standard(user)) - weight @ self.centre[:FEATURES]
-        extra = (features @ weight.T).add_(shift.unsqueeze(1))
-        hidden = self.tower(self.tower.user_term(p.unsqueeze(1) @ self.user_embedding), item, extra)
-        return linear, (hidden * (self.hidden_weights * self.deep_share)).sum(-1)
-
-    def _standard(self, user: Tensor) -> Tensor:
-        return ((user - self.centre[FEATURES:]) * self.scale[FEATURES:]).clamp(-3, 3)
+        linear = torch.linalg.vecdot(features, user.weights.unsqueeze(1))
+        hidden = self.tower.forward(user.term, item, (features @ user.layer).add_(user.shift))
+        return linear, hidden @ (self.hidden_weights * self.deep_share)

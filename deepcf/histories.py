@@ -1,7 +1,7 @@
 """What still stands of each user's events, once returns and dislikes are applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -10,7 +10,7 @@ import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints, offsets_of, ranges, run_starts
 from deepcf.compiled import compiled
-from deepcf.events import DAY, EARLIEST_TIME, Events, Role
+from deepcf.events import DAY, EARLIEST_TIME, UNORDERED, Events, Role
 
 # A longer pause counts as this long, so that one event today does not erase an old export.
 LONGEST_PAUSE_DAYS = 60.0
@@ -68,7 +68,7 @@ class Histories:
         return type(self)(self.users, offsets_of(keep)[self.offsets], self.events[keep])
 
     def latest(self, count: int) -> Self:
-        too_long = self.lengths.max(initial=0) > count
+        too_long = len(self.events) > count and self.lengths.max() > count
         return self.where(self.among_latest(count)) if too_long else self
 
     def among_latest(self, count: int) -> Bools:
@@ -78,7 +78,9 @@ class Histories:
 
     def with_items(self, item: Ints) -> Self:
         """Each event's item replaced, less the events for which that is -1."""
-        return replace(self, events=replace(self.events, item=item)).where(item >= 0)
+        events = self.events
+        renamed = Events(events.user, item, events.moment, events.role, events.value)
+        return type(self)(self.users, self.offsets, renamed).where(item >= 0)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -118,6 +120,15 @@ class Histories:
             repeated[start:end][order] = ~run_starts(pair[order])
         return repeated
 
+    @property
+    def with_positives(self) -> Bools:
+        """The rows that hold more than dislikes."""
+        return _with_positives(self.offsets, self.events.role)
+
+    def faded(self, rates: Floats) -> Floats:
+        """[rates, events]: what is left of each event, at each pair of rates by step and by day."""
+        return np.exp(_fading(rates, self.steps_back, self.days_back))
+
     def cells(self, n_items: int) -> Ints:
         """Each event's place in a flattened [rows, n_items] matrix."""
         return self.row.astype(np.int64) * n_items + self.events.item
@@ -128,12 +139,41 @@ class Histories:
 
     def seen(self, clock: Clock) -> Bools:
         """The events that make their item seen. An untimed event counts as long ago."""
-        role, moment = self.events.role, self.events.moment
-        consumed = role == Role.CONSUMED
-        if clock.repeat_after is not None:
-            consumed &= moment > clock.now - clock.repeat_after
-        browsed = (role == Role.BROWSED) & (moment > max(clock.now - DAY, EARLIEST_TIME))
-        return np.asarray(consumed | browsed)
+        since = UNORDERED - 1 if clock.repeat_after is None else clock.now - clock.repeat_after
+        return _seen(
+            self.events.role, self.events.moment, since, max(clock.now - DAY, EARLIEST_TIME)
+        )
+
+
+@compiled
+def _with_positives(offsets: Ints, roles: Ints) -> Bools:
+    found = np.zeros(len(offsets) - 1, dtype=np.bool_)
+    for row in range(len(found)):
+        for at in range(offsets[row], offsets[row + 1]):
+            if roles[at] != Role.DISLIKED:
+                found[row] = True
+                break
+    return found
+
+
+@compiled
+def _seen(roles: Ints, moments: Ints, consumed_after: int, browsed_after: int) -> Bools:
+    seen = np.empty(len(roles), dtype=np.bool_)
+    for at, role in enumerate(roles):
+        consumed = role == Role.CONSUMED and moments[at] > consumed_after
+        seen[at] = consumed or (role == Role.BROWSED and moments[at] > browsed_after)
+    return seen
+
+
+@compiled
+def _fading(rates: Floats, steps_back: Floats, days_back: Floats) -> Floats:
+    logs = np.empty((len(rates), len(steps_back)), dtype=np.float32)
+    for row, (per_step, per_day) in enumerate(rates):
+        for at in range(len(steps_back)):
+            logs[row, at] = -min(
+                per_step * steps_back[at] + per_day * days_back[at], np.float32(50)
+            )
+    return logs
 
 
 @compiled

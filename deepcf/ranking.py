@@ -1,16 +1,17 @@
 """From scores to lists. Serving and evaluation both rank through this, so they cannot differ."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.compiled import compiled
+from deepcf.eligibility import NO_ITEMS, Eligibility
 from deepcf.eligibility import Ask as Ask
-from deepcf.eligibility import Eligibility
-from deepcf.events import Events
+from deepcf.eligibility import Ranked as Ranked
 from deepcf.histories import Clock, Histories
 from deepcf.models.base import Model
 from deepcf.selection import OWN_KEYS, best_places
@@ -18,16 +19,9 @@ from deepcf.selection import OWN_KEYS, best_places
 SHORTLIST, SHORTLIST_PER_K = 100, 3
 # Rows times items scored at a time, which bounds memory on any catalogue.
 CELLS_AT_ONCE = 1_000_000
+ROWS_AT_ONCE = 48  # more would no longer fit in the CPU's cache
 # The model reads this many of a user's newest events. All of them count as seen.
 LONGEST_HISTORY = 2_000
-
-
-class Ranked(NamedTuple):
-    """Best first. An item that the model cannot score has NaN."""
-
-    items: Ints
-    scores: Floats
-    source: Literal["model", "trending"]
 
 
 class Ranker:
@@ -48,25 +42,15 @@ class Ranker:
         eligible = Eligibility(histories, clock)
         lists: dict[int, Ranked] = {}
         for model, rows, query in self._queries(histories):
-            masks = [eligible(row, asks[row]) for row in rows]
-            if model.nominates:
-                chosen = [self._nominees(model, query, masks[0], asks[rows[0]])]
-            else:
-                rough = model.survey(query).numpy()
-                chosen = [
-                    self._shortlist(model, rough[at], masks[at], asks[row])
-                    for at, row in enumerate(rows)
-                ]
-            candidates = _stacked(chosen)
-            scores = model.predict(query, torch.from_numpy(candidates)).numpy()
-            keys = self.keys.take(candidates)
-            for at, row in enumerate(rows):
-                size = len(chosen[at])
-                lists[row] = self._cut(keys[at, :size], scores[at, :size], masks[at], asks[row])
-        return [
-            lists.get(row) or self._trending(eligible(row, ask), ask)
-            for row, ask in enumerate(asks)
-        ]
+            rough = None if model.nominates else model.survey(query).numpy()
+            asked = [asks[row] for row in rows]
+            masks = list(map(eligible, rows, asked))
+            scored = _sifted(partial(self._scored, model, query, rough, asked), asked, masks)
+            lists.update(zip(rows, scored, strict=True))
+        for row, ask in enumerate(asks):
+            if row not in lists:
+                (lists[row],) = _sifted(partial(self._unscored, ask), [ask], [eligible(row, ask)])
+        return [lists[row] for row in range(len(asks))]
 
     @torch.inference_mode()
     def rerank(self, histories: Histories, candidates: Sequence[Ints]) -> list[Ranked]:
@@ -81,29 +65,49 @@ class Ranker:
                 lists[row] = _in_order(scores[at, : len(candidates[row])], "model")
         return [lists.get(row) or self._by_trend(keys) for row, keys in enumerate(candidates)]
 
-    def rehearse(self) -> None:
-        """Has every loop compiled, or read from disk, so that no request has to wait for that."""
-        size = len(self._index)
-        ranker = Ranker(self.model, self.keys, lambda: np.zeros(size, dtype=np.float32))
-        histories = Histories.of(Events.of(0, self.keys[:1]), np.array([0, 1]))
-        ranker.top(histories, [Ask(1, np.ones(size, dtype=bool))] * 2, Clock(0))
-
     def _queries(
         self, histories: Histories, cells: int = 0
     ) -> Iterator[tuple[Model[Any], list[int], Any]]:
         if self.model is None:
             return
         known = histories.with_items(self.index(histories.events.item)).latest(LONGEST_HISTORY)
-        rows = np.flatnonzero(self.model.knows(known))
-        count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), 256)
+        (rows,) = self.model.knows(known).nonzero()
+        count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), ROWS_AT_ONCE)
         count = 1 if self.model.nominates else count
         for start in range(0, len(rows), count):
             part = rows[start : start + count]
             batch = known if len(part) == len(known) else known.take(part)
             yield self.model, part.tolist(), self.model.encode(batch)
 
+    def _scored(
+        self,
+        model: Model[Any],
+        query: Any,
+        rough: Floats | None,
+        asks: list[Ask],
+        masks: dict[int, Bools],
+    ) -> list[Ranked]:
+        """The lists of those of the query's rows that have a mask."""
+        chosen = [NO_ITEMS] * len(asks)
+        for at, mask in masks.items():
+            chosen[at] = (
+                self._nominees(model, query, mask, asks[at])
+                if rough is None
+                else self._shortlist(model, rough[at], mask, asks[at])
+            )
+        candidates = _stacked(chosen)
+        scores = model.predict(query, torch.from_numpy(candidates)).numpy()
+        keys = self.keys.take(candidates)
+        return [
+            self._cut(keys[at, : len(chosen[at])], scores[at, : len(chosen[at])], mask, asks[at])
+            for at, mask in masks.items()
+        ]
+
+    def _unscored(self, ask: Ask, masks: dict[int, Bools]) -> list[Ranked]:
+        return [self._trending(mask, ask) for mask in masks.values()]
+
     def _shortlist(self, model: Model[Any], rough: Floats, eligible: Bools, ask: Ask) -> Ints:
-        size = ask.k if model.survey_is_exact else max(SHORTLIST, SHORTLIST_PER_K * ask.k)
+        size = _length(ask) if model.survey_is_exact else _shortlisted(ask)
         return best_places(ask.merit(self.keys, rough), self.keys, eligible, size)
 
     def _nominees(self, model: Model[Any], query: Any, eligible: Bools, ask: Ask) -> Ints:
@@ -117,18 +121,19 @@ class Ranker:
         )
 
     def _cut(self, keys: Ints, scores: Floats, eligible: Bools, ask: Ask) -> Ranked:
-        best = best_places(ask.merit(keys, scores), keys, eligible, ask.k)
+        best = best_places(ask.merit(keys, scores), keys, eligible, _length(ask))
         keys, scores = keys[best], scores[best]
         if len(keys) < ask.k:  # the model has no more, so items that it does not know follow
-            eligible[keys] = False
-            keys = np.append(keys, self._trending(eligible, ask).items[: ask.k - len(keys)])
+            rest = eligible.copy()
+            rest[keys] = False
+            keys = np.append(keys, self._trending(rest, ask).items[: _length(ask) - len(keys)])
             scores = np.append(scores, np.full(len(keys) - len(scores), np.nan, np.float32))
         return Ranked(keys, scores, "model")
 
     def _trending(self, eligible: Bools, ask: Ask) -> Ranked:
         trend = self.trend()
         merit = trend if ask.bonus is None else np.log(trend + 1) + ask.bonus
-        keys = best_places(merit, OWN_KEYS, eligible, ask.k)
+        keys = best_places(merit, OWN_KEYS, eligible, _length(ask)).astype(np.int32)
         return Ranked(keys, np.log1p(trend[keys]), "trending")
 
     def _by_trend(self, keys: Ints) -> Ranked:
@@ -136,6 +141,30 @@ class Ranker:
         known = (keys >= 0) & (keys < len(self.trend()))
         scores[known] = np.log1p(self.trend()[keys[known]])
         return _in_order(scores, "trending")
+
+
+def _sifted(
+    rank: Callable[[dict[int, Bools]], list[Ranked]], asks: list[Ask], eligible: list[Bools]
+) -> list[Ranked]:
+    """Ranks, and ranks again for as long as any sieve asks for that."""
+    masks, lists = dict(enumerate(eligible)), {}
+    while masks:
+        for at, ranked in zip(list(masks), rank(masks), strict=True):
+            sieve = asks[at].sieve
+            if isinstance(outcome := sieve(ranked) if sieve else ranked, Ranked):
+                lists[at] = outcome
+                del masks[at]
+            else:
+                masks[at][outcome] = False
+    return [lists[at] for at in range(len(asks))]
+
+
+def _shortlisted(ask: Ask) -> int:
+    return max(SHORTLIST, SHORTLIST_PER_K * ask.k)
+
+
+def _length(ask: Ask) -> int:
+    return _shortlisted(ask) if ask.sieve else ask.k
 
 
 def _in_order(scores: Floats, source: Literal["model", "trending"]) -> Ranked:

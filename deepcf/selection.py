@@ -35,7 +35,7 @@ def best_places(scores: Floats, keys: Ints, eligible: Bools, count: int) -> Ints
 
 
 @compiled
-def _sink(heap: Ints, size: int, entry: int) -> None:
+def _sink(heap: Ints, size: int, entry: np.int64) -> None:
     """Replaces the top. The slot after the heap holds the greatest number."""
     at, child = 0, 1
     while child < size:

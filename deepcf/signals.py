@@ -38,7 +38,8 @@ class Signals(nn.Module):
     def __init__(self, config: LiveConfig, n_items: int) -> None:
         super().__init__()
         decays = (1.0, 1.0) if "recency" in config.without else NEIGHBOUR_DECAYS
-        self.log_decays = np.log([*decays, OWN_DECAY], dtype=np.float32)[:, None]
+        rates = [(-np.log(decay), 0) for decay in (*decays, OWN_DECAY)]
+        self.rates = np.array([*rates, (0, np.log(2) / OWN_HALF_LIFE)], dtype=np.float32)
         self.together = Neighbours(n_items, config.neighbours)
         self.nearby = Neighbours(n_items, config.neighbours)
         self.register_buffer("item", torch.zeros(n_items, ITEM))
@@ -75,7 +76,7 @@ class Signals(nn.Module):
     def gather(self, histories: Histories, *, hashed: bool) -> Evidence:
         """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
         events, rows, columns = histories.events, len(histories), len(self.item)
-        faded = np.exp(np.maximum(self.log_decays * histories.steps_back, -50))
+        faded = histories.faded(self.rates)
         lasting, recent = faded[:2] * STRENGTHS.take(events.role)
         tables = plain_columns(rows)
         if hashed:
@@ -97,7 +98,7 @@ class Signals(nn.Module):
             histories.steps_back,
             histories.days_back,
             recent,
-            faded[2],
+            faded[2:],
             int(self.clock),
             tables,
             own_at,
@@ -118,7 +119,7 @@ def _own_signals(
     steps_back: Floats,
     days_back: Floats,
     recent: Floats,
-    faded: Floats,
+    faded: Floats,  # [2, events], by step and by day
     clock: int,
     tables: Ints,
     own_at: Ints,
@@ -130,6 +131,7 @@ def _own_signals(
         first, end, earlier_pairs = offsets[row], offsets[row + 1], pairs
         idle = (clock - moments[end - 1]) / DAY if moments[end - 1] > EARLIEST_TIME else 0.0
         idle, steps = min(max(idle, 0.0), LONGEST_IDLE_DAYS), steps_back[first] + 1
+        idled = np.exp2(idle / -OWN_HALF_LIFE)
         for at in range(first, end):
             role, column = roles[at], column_of(tables, row, items[at])
             if not own_at[row, column]:
@@ -147,8 +149,8 @@ def _own_signals(
             own[pair, 1] = FLAG * (role == Role.DISLIKED)
             own[pair, 2] += role == Role.CONSUMED
             own[pair, 3] += role == Role.BROWSED
-            own[pair, 4] += weight * faded[at] * 4
-            own[pair, 5] += weight * np.exp2(days / np.float32(-OWN_HALF_LIFE)) * 4
+            own[pair, 4] += weight * faded[0, at] * 4
+            own[pair, 5] += weight * faded[1, at] * idled * 4
             own[pair, 6] += weight * 10 / (steps + 1)
             own[pair, 7] += min(values[at], 1e4) if values[at] > 0 else 0
             own[pair, 8] = steps_back[at]

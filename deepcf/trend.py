@@ -46,7 +46,7 @@ class DailyCounts:
     def by_day(self) -> tuple[Ints, Floats]:
         """Of timed counts: the days in order, and the total of each."""
         first = self.day.min(initial=-UNTIMED_DAY - 1)
-        totals = np.bincount(self.day - first, self.weight)
+        totals = np.bincount(self.day - first, self.weight).astype(np.float64)
         days = np.flatnonzero(totals)
         return (days + first).astype(np.int32), totals[days]
 
@@ -64,7 +64,7 @@ class DailyCounts:
 def decays(days: Ints, totals: Floats, half_life: float = HALF_LIFE_DAYS) -> Floats:
     """How much an event of each day counts on the last of them."""
     clock = np.cumsum(np.minimum(np.diff(days, prepend=days[:1]), totals / EVENTS_PER_DAY))
-    return np.exp2((clock - clock[-1:]) / half_life)
+    return np.asarray(np.exp2((clock - clock[-1:]) / half_life))
 
 
 def all_time_share(popularity: Floats) -> float:

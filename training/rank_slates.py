@@ -50,7 +50,9 @@ class RankSlates(Objective):
     def _scores(self, slates: Slates) -> tuple[Tensor, Tensor]:
         distinct, index = slates.items.unique(return_inverse=True)
         items = self.head.item_term(self.q[distinct]).at(index)
-        return self.head.forward(slates.p, slates.user, items, slates.features.float())
+        return self.head.forward(
+            self.head.user_side(slates.p, slates.user), items, slates.features.float()
+        )
 
     def _loss(self, scores: Tensor, slates: Slates) -> Tensor:
         log_total = (scores + slates.log_count).logsumexp(1, keepdim=True)

@@ -27,6 +27,7 @@ def create_app(settings: Settings, *, owns_process: bool = False) -> FastAPI:
         async with Service.running(settings) as service:
             if owns_process:
                 # The libraries and the catalogue stay. Looking through them would pause requests.
+                gc.collect()
                 gc.freeze()
                 gc.enable()
             yield {"service": service}

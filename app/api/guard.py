@@ -23,6 +23,7 @@ FOR_CLIENTS = re.compile(
 )
 FROM_THE_WEB = "With no DEEPCF_API_KEY set, a request may not name a domain or another origin."
 TOO_LARGE = f"body: is larger than the limit of {limits.BODY_BYTES // 2**20} MiB"
+TOO_NESTED = f"body: has more than the limit of {limits.BRACKETS:,} opening brackets and braces"
 # Of all the requests under way. Parsed, a body takes many times its size. Small ones always pass.
 MOST_BODY_BYTES, SMALL_BODY = 4 * limits.BODY_BYTES, 2**14
 
@@ -43,13 +44,16 @@ class Guard:
             return await refusal(scope, receive, send)
         # Every body is JSON, whatever `curl -d` calls it.
         headers[b"content-type"] = b"application/json"
-        scope["headers"], size = list(headers.items()), 0
+        scope["headers"], size, containers = list(headers.items()), 0, 0
 
         async def receive_within_limit() -> Message:
-            nonlocal size
+            nonlocal size, containers
             message = await receive()
-            size += (part := len(message.get("body", b"")))
-            self._body_bytes += part
+            part = message.get("body", b"")
+            size, self._body_bytes = size + len(part), self._body_bytes + len(part)
+            containers += part.count(b"{") + part.count(b"[")
+            if containers > limits.BRACKETS:
+                raise HTTPException(413, TOO_NESTED)
             if size > limits.BODY_BYTES:
                 raise HTTPException(413, TOO_LARGE)
             if size > SMALL_BODY and self._body_bytes > MOST_BODY_BYTES:

@@ -13,6 +13,7 @@ from app.fields import Id, Time, Value, now
 from app.records import Interaction, ShownInteraction, Strict
 from app.serving.service import Receipt
 from app.store import people
+from app.store.interactions import fingerprint
 from app.store.listing import Place, page_of
 
 router = APIRouter(tags=["interactions"])
@@ -43,12 +44,13 @@ class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]
         """Events with no time share one, as a basket does. Equal ones lie a microsecond apart."""
         moment, repeats, rows = now(), dict[object, int](), []
         for event in self.root:
-            first, last = (event.user_id, event.item_id, event.type), (event.value, event.event_id)
-            if event.timestamp is None:
-                earlier = repeats[first, last] = repeats.get((first, last), -1) + 1
-                rows.append(Interaction(*first, moment + earlier, *last, time_given=False))
-            else:
-                rows.append(Interaction(*first, event.timestamp, *last))
+            user_id, item_id, kind = event.user_id, event.item_id, event.type
+            time, value, event_id = event.timestamp, event.value, event.event_id
+            if not (given := time is not None):
+                same = (user_id, item_id, kind, value, event_id)
+                time = repeats[same] = repeats.get(same, moment - 1) + 1
+            content = (item_id, kind, time, value, event_id)
+            rows.append(Interaction(user_id, *content, False, 0, given, fingerprint(*content, 0)))
         return rows
 
 

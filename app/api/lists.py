@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.api.parameters import NO_QUERY, PathId, Running
-from app.fields import Id
+from app.fields import Id, ListedItems
 from app.records import Strict
 from app.serving.questions import Filters, ItemList, Page, Recommend, Rerank
 from app.serving.standing import Standing
@@ -23,12 +23,12 @@ class Candidates(Strict):
         json_schema_extra={"examples": [{"items": ["mug", "teapot", "tray"]}]}
     )
 
-    items: list[Id] = Field(max_length=limits.LISTED_ITEMS)
+    items: ListedItems
 
 
 class Someone(Filters):
     user_id: Id | None = None
-    history: list[Id] = Field([], max_length=limits.LISTED_ITEMS, description="Oldest first.")
+    history: ListedItems = Field([], description="Oldest first.")
 
     @model_validator(mode="after")
     def _has_someone(self) -> Self:

@@ -26,6 +26,7 @@ from app.api.problems import STATUSES, response_to
 from app.serving.questions import Page
 
 LARGE_BODY, LONGEST_QUERY = 2**16, 1024
+ANSWERED: tuple[type[Exception], ...] = (HTTPException, *STATUSES)
 REPEATABLE = {name for name, one in Page.model_fields.items() if get_origin(one.annotation) is list}
 
 
@@ -59,6 +60,7 @@ class _Way:
 class Shortcut:
     def __init__(self, app: ASGIApp) -> None:
         self.app, self._ways = app, dict[str, list[_Way]]()
+        self._checking = asyncio.Lock()
         for route in (*lists.router.routes, *interactions.router.routes, *items.router.routes):
             if isinstance(route, APIRoute) and route.endpoint in BODIES:
                 for method in route.methods or ():
@@ -71,7 +73,7 @@ class Shortcut:
                 scope["route"] = way.route
                 try:
                     return await self._take(way, found.groups(), scope, receive, send)
-                except (HTTPException, *STATUSES) as error:
+                except ANSWERED as error:
                     return await response_to(error)(scope, receive, send)
                 except ClientDisconnect:
                     return None
@@ -84,15 +86,12 @@ class Shortcut:
         if len(query) > (0 if check else LONGEST_QUERY):
             return await self.app(scope, receive, send)
         body = await Request(scope, receive).body() if check else b""
-        try:
-            arguments: list[object] = [decoded_id(segment) for segment in ids]
-            if check is None:
-                arguments.append(_page(query))
-            elif len(body) > LARGE_BODY:
-                arguments.append(await asyncio.to_thread(lambda: check(from_json(body))))
-            else:
-                arguments.append(check(from_json(body)))
-        except ValueError:
+        if len(body) > LARGE_BODY:
+            async with self._checking:  # more threads would only take turns, with more memory
+                arguments = await asyncio.to_thread(_arguments, ids, query, body, check)
+        else:
+            arguments = _arguments(ids, query, body, check)
+        if arguments is None:
 
             async def replay() -> Message:
                 return {"type": "http.request", "body": body}
@@ -103,6 +102,15 @@ class Shortcut:
         status = way.route.status_code or 200
         await send({"type": "http.response.start", "status": status, "headers": headers})
         return await send({"type": "http.response.body", "body": answer})
+
+
+def _arguments(
+    ids: tuple[str, ...], query: bytes, body: bytes, check: Callable[[Any], object] | None
+) -> list[object] | None:
+    try:
+        return [*map(decoded_id, ids), check(from_json(body)) if check else _page(query)]
+    except ValueError:
+        return None
 
 
 @lru_cache(512)

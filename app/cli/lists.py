@@ -39,10 +39,12 @@ def recommend(
 ) -> None:
     """The lists that the API would give, for some users or for a mailing."""
     from app.serving.mailing import checked_request, lists_for, write_lists
+    from app.serving.process import tune_for_serving
 
     if bool(users) == everyone or (everyone and output is None and json):
         raise DeepCFError("Give either user ids or --all --output FILE.")
     filters = checked_request(context.params, users or [])
+    tune_for_serving()
     with installation() as (settings, database), reading_bar() as report:
         lists = lists_for(database, settings, users or None, filters, report)
         if output or everyone:

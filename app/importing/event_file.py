@@ -22,6 +22,7 @@ from app.importing.tables import Row, Source, Table
 from app.importing.times import Times
 from app.records import Interaction
 from app.roles import plain_name
+from app.store.interactions import fingerprint
 from deepcf.errors import DeepCFError
 
 ROWS_AT_ONCE = 5_000
@@ -88,7 +89,7 @@ class EventFile:
         reading = Reading([], [], [], [])
         rows = self._of_events(rows, reading)
         cells = [row.cells for row in rows]
-        columns = [
+        columns: list[Sequence[Any]] = [
             self._readers[role](self._column(cells, role))
             if role in self.columns and rows
             else [None] * len(rows)
@@ -98,7 +99,8 @@ class EventFile:
             reading.rejected.extend((rows[at], reason) for at, reason in faults.items())
             reading.rejected.sort(key=lambda rejected: rejected[0].line)
             kept = [at not in faults for at in range(len(rows))]
-            rows, cells, *columns = (list(compress(one, kept)) for one in (rows, cells, *columns))
+            rows, cells = list(compress(rows, kept)), list(compress(cells, kept))
+            columns = [list(compress(column, kept)) for column in columns]
         kinds = {
             kind: self.options.type or (kind and kind.strip()) or None for kind in set(columns[2])
         }
@@ -107,7 +109,8 @@ class EventFile:
         ordered, occurrences = [False] * len(rows), [0] * len(rows)
         if None in columns[3]:
             ordered, occurrences = self._place_untimed(cells, columns)
-        fields = zip(*columns, ordered, occurrences, repeat(True))
+        prints = map(fingerprint, *columns[1:], occurrences)
+        fields = zip(*columns, ordered, occurrences, repeat(True), prints)
         reading.interactions.extend(map(Interaction._make, fields))
         reading.accepted.extend(rows)
         return reading

@@ -12,6 +12,8 @@ from app.errors import OverloadedError, UnavailableError
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 LONGEST_QUEUE, LONGEST_WAIT_SECONDS = 2048, 2.0
+# Turns of the event loop: for a request to get from its socket to the queue, and before a batch.
+TURNS_TO_ARRIVE, MOST_TURNS = 3, 8
 
 
 class _Waiting(NamedTuple, Generic[Request, Result]):
@@ -52,6 +54,7 @@ class Batcher(Generic[Request, Result]):
 
     async def _drain(self) -> None:
         while self._queue:
+            await self._take_arrivals()
             batch, size = [], 0
             while self._queue and size < self._largest:
                 batch.append(self._queue.popleft())
@@ -68,7 +71,16 @@ class Batcher(Generic[Request, Result]):
                     future.set_exception(result)
                 else:
                     future.set_result(result)
-            await asyncio.sleep(0)  # these answers go out before the next batch
+
+    async def _take_arrivals(self) -> None:
+        """Lets the last answers go out, and requests that are already here join the queue."""
+        idle_turns = 0
+        for _ in range(MOST_TURNS):
+            waiting = len(self._queue)
+            await asyncio.sleep(0)
+            idle_turns = idle_turns + 1 if len(self._queue) == waiting else 0
+            if idle_turns == TURNS_TO_ARRIVE:
+                return
 
     def _run(self, requests: list[Request]) -> Sequence[Result | Exception]:
         try:

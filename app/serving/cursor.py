@@ -18,7 +18,8 @@ def write_cursor(shown: list[int]) -> str:
     keys = sorted(shown)
     gaps = struct.pack(f"<{len(keys)}I", *map(operator.sub, keys, [0, *keys]))
     planes = b"".join([gaps[at::4] for at in range(4)])  # the high bytes, mostly zero, side by side
-    writer = zlib.compressobj(wbits=9, memLevel=1)  # the usual tables take longer to set up
+    # Every list has a cursor, and most are too short to gain from compressing.
+    writer = zlib.compressobj(6 if len(keys) > 50 else 0, wbits=9, memLevel=1)
     return base64.urlsafe_b64encode(writer.compress(planes) + writer.flush()).decode().rstrip("=")
 
 

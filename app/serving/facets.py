@@ -45,9 +45,9 @@ class Facet(NamedTuple):
 
     def coded(self, codes: Sequence[int]) -> Ints:
         if len(codes) > FEW_VALUES:
-            codes = np.sort(codes)  # type: ignore[assignment]
-            nearest = np.take(codes, np.searchsorted(codes, self.codes), mode="clip")
-            return self.keys[nearest == self.codes]
+            ordered = np.sort(codes)
+            nearest = ordered.take(ordered.searchsorted(self.codes), mode="clip")
+            return self.keys.compress(nearest == self.codes)
         return np.concatenate([self.keys[:0], *(self.keys[self.codes == code] for code in codes)])
 
     def codes_of(self, keys: Ints) -> list[set[int]]:
@@ -67,7 +67,7 @@ class Facet(NamedTuple):
             return keys
         order = np.argsort(keys, kind="stable")
         starts = np.flatnonzero(run_starts(keys[order]))
-        return keys[order][starts][np.add.reduceat(codes[order], starts) != 0]
+        return keys[order][starts].compress(np.add.reduceat(codes[order], starts) != 0)
 
     def replaced(self, keys: Ints, new: "Facet") -> "Facet":
         """With `new` in place of the rows of these sorted keys. It may change this one."""

@@ -17,6 +17,7 @@ from deepcf.events import UNORDERED, Events, Role
 from deepcf.histories import Histories
 
 EVENT = np.dtype([("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f4")])
+ROLE_OFFSET, DISLIKED = 12, int(Role.DISLIKED)
 CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
 # Reading more events than this would hold up the batch, so another thread does it.
 EVENTS_AT_ONCE = 10_000
@@ -74,12 +75,16 @@ class HistoryCache:
     def extend(self, events: Events) -> None:
         """Takes every interaction that was stored since the last call."""
         starts = np.flatnonzero(run_starts(events.user)).tolist()
+        packed, moments = pack(events), events.moment.tolist()
+        users, weights = events.user.tolist(), events.weight.tolist()
         for start, end in pairwise([*starts, len(events)]):
-            owner = int(events.user[start])
-            if (entry := self._entries.pop(owner, None)) and (
-                longer := _appended(entry, events[start:end])
-            ):
-                self._entries[owner] = longer
+            if entry := self._entries.pop(users[start], None):
+                revision, newest, before = entry
+                # Later positives change nothing that came before, unless it was a dislike.
+                roles = before[ROLE_OFFSET :: EVENT.itemsize]
+                if moments[start] > newest and all(weights[start:end]) and DISLIKED not in roles:
+                    more = packed[start * EVENT.itemsize : end * EVENT.itemsize]
+                    self._entries[users[start]] = (revision, moments[end - 1], before + more)
 
     def cached(self, user_ids: Collection[str], users_changed: int) -> dict[str, History]:
         """The histories that need no query."""
@@ -172,18 +177,8 @@ class HistoryCache:
         entry, loaded = self._loading.pop(user).result()
         if last - loaded < EVENTS_AT_ONCE:
             since = events_after(transaction, self._roles, loaded)
-            if longer := _appended(entry, since[since.user == user.owner]):
+            self._entries[user.owner] = entry
+            self.extend(since[since.user == user.owner])
+            if longer := self._entries.get(user.owner):
                 return longer
         return self._entries_of(transaction, [user])[user.owner]
-
-
-def _appended(entry: Entry, events: Events) -> Entry | None:
-    """None unless the events are later positives, which change nothing that came before."""
-    revision, newest, packed = entry
-    if not len(events):
-        return entry
-    if events.moment[0] <= newest or not events.weight.all():
-        return None
-    if Role.DISLIKED in packed[EVENT.fields["role"][1] :: EVENT.itemsize]:  # type: ignore[index]
-        return None
-    return revision, int(events.moment[-1]), packed + pack(events)

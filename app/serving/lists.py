@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from app.serving.cursor import read_cursor, write_cursor
 from app.serving.history_cache import History, pack, unpack
 from app.serving.questions import Entry, ItemList, Recommend, Rerank
 from app.serving.reasons import reasons_for
-from app.serving.rules import ask_for, capped
+from app.serving.rules import ask_for
 from deepcf.arrays import Ints
-from deepcf.eligibility import NO_ITEMS, Ask
+from deepcf.eligibility import NO_ITEMS
 from deepcf.events import Events
 from deepcf.histories import Clock
 from deepcf.ranking import Ranked, Ranker
@@ -41,9 +40,6 @@ class Lister:
         lists, ids = [], self.catalogue.ids
         for row, ranked in enumerate(self.ranker.top(unpack(histories), asks, self.clock)):
             filters = questions[row].filters
-            if filters.cap:
-                again = partial(self._top_again, histories[row])
-                ranked = capped(self.catalogue, filters, asks[row], ranked, again)
             keys = ranked.items.tolist()
             answer = self._list(ranked, [ids[key] for key in keys], keys)
             if filters.explain:
@@ -84,9 +80,6 @@ class Lister:
         start = max(self.clock.now, unpack([history]).events.moment.max(initial=0) + 1)
         visit = Events.of(history.owner, keys, start + np.arange(len(keys)))
         return History(history.owner, history.events + pack(visit))
-
-    def _top_again(self, history: History, ask: Ask) -> Ranked:
-        return self.ranker.top(unpack([history]), [ask], self.clock)[0]
 
     def _list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
         scores, titles = ranked.scores.tolist(), self.catalogue.titles

@@ -1,25 +1,27 @@
 """Lists for many users, streamed, from the same recommender that the API uses."""
 
 import csv
-import json
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from app.checkpoints import Checkpoints
 from app.fields import checked_id
 from app.importing.output import inert, open_output
 from app.importing.summary import Reporter
+from app.serving.history_cache import NO_HISTORY
 from app.serving.questions import Filters, ItemList, Recommend
 from app.serving.recommender import Recommender
 from app.settings import Settings
-from app.store.database import Database
+from app.store.database import Database, Transaction
 from app.store.people import user_ids_after
 from deepcf.errors import DeepCFError
 
-USERS_AT_ONCE = 256
+USERS_AT_ONCE = 192
 
 
 def checked_request(arguments: dict[str, Any], user_ids: Sequence[str]) -> Filters:
@@ -44,17 +46,27 @@ def lists_for(
     filters: Filters,
     report: Reporter,
 ) -> Iterator[tuple[str, ItemList]]:
-    """For these users or, given None, for everyone."""
+    """For these users or, given None, for everyone, as the database stood at one instant."""
     recommender = Recommender(database, settings)
     recommender.refresh()
     if version := recommender.activated:
         recommender.use(recommender.prepare(version, Checkpoints(settings).load(version)))
-    for names in [user_ids] if user_ids else _everyone(database, report):
-        for start in range(0, len(names), USERS_AT_ONCE):
-            part = names[start : start + USERS_AT_ONCE]
-            for name, answer in zip(
-                part, recommender.answer([Recommend(filters, name) for name in part]), strict=True
-            ):
+    with database.read() as transaction, ThreadPoolExecutor(1) as reader:
+        recommender.catch_up(transaction)
+        lister = recommender.lister()
+        parts = iter([user_ids]) if user_ids else _everyone(transaction, report)
+
+        def read_part() -> tuple[list[str], dict[str, Any]]:
+            names = next(parts, [])
+            return names, recommender.histories(transaction, names)
+
+        reading = reader.submit(read_part)
+        while (part := reading.result())[0]:
+            reading = reader.submit(read_part)  # the database works while this part is scored
+            names, known = part
+            histories = [known.get(name, NO_HISTORY) for name in names]
+            answers = lister.recommend([Recommend(filters, name) for name in names], histories)
+            for name, answer in zip(names, answers, strict=True):
                 answer.pop("next_cursor", None)
                 yield name, answer
 
@@ -79,17 +91,13 @@ def write_lists(lists: Iterable[tuple[str, ItemList]], path: Path | None) -> int
                     for rank, entry in enumerate(answer["items"], 1)
                 )
             else:
-                file.write(json.dumps({"user_id": name, **answer}, ensure_ascii=False) + "\n")
+                file.write(to_json({"user_id": name, **answer}).decode() + "\n")
     return count
 
 
-def _everyone(database: Database, report: Reporter) -> Iterator[list[str]]:
+def _everyone(transaction: Transaction, report: Reporter) -> Iterator[list[str]]:
     key = -1
-    while True:
-        with database.read() as transaction:
-            users = user_ids_after(transaction, key, 10 * USERS_AT_ONCE)
-            report("recommending", (key + 1) / max(transaction.state.next_user, 1))
-        if not users:
-            return
-        yield list(users.values())
+    while users := user_ids_after(transaction, key, USERS_AT_ONCE):
         key = max(users)
+        report("recommending", key / transaction.state.next_user)
+        yield list(users.values())

@@ -11,7 +11,10 @@ from app.store.columns import Tail, events_after, events_of
 from app.store.database import Transaction
 from deepcf.arrays import Floats, Ints, distinct
 from deepcf.checkpoint import Checkpoint
-from deepcf.histories import Histories
+from deepcf.eligibility import Ask
+from deepcf.errors import CheckpointError
+from deepcf.events import Events
+from deepcf.histories import Clock, Histories
 from deepcf.models.extended import Extended
 from deepcf.ranking import Ranker
 from deepcf.selection import OWN_KEYS, best_places
@@ -32,6 +35,10 @@ class Newcomers:
     def __init__(self, checkpoint: Checkpoint, mirror: Mirror) -> None:
         self._model, self._mirror = checkpoint.model, mirror
         keys = mirror.catalogue.keys(checkpoint.item_ids)
+        if keys.min() < 0:
+            raise CheckpointError(
+                "The checkpoint has items that this database lacks; run `deepcf train`."
+            )
         self._plain = self.ranker = Ranker(checkpoint.model, keys, mirror.trend)
         self._followed = checkpoint.origin.last_interaction
         self._users: dict[int, set[int]] = defaultdict(set)
@@ -43,6 +50,14 @@ class Newcomers:
 
     def is_new(self, keys: Ints) -> list[bool]:
         return [key in self._stand_ins for key in keys.tolist()]
+
+    def rehearse(self) -> None:
+        """Has every loop compiled, or read from disk, so that no request has to wait for that."""
+        size = self._model.n_items + 1
+        model = Extended(self._model, np.zeros((1, STAND_INS), dtype=np.int64), np.zeros(1))
+        ranker = Ranker(model, np.arange(size), lambda: np.zeros(size, dtype=np.float32))
+        histories = Histories.of(Events.of(0, [0]), np.array([0, 1]))
+        ranker.top(histories, [Ask(2, np.arange(size) >= size - 2)] * 2, Clock(0))
 
     def place(self) -> None:
         """Places the items with news. Many new categories take it several calls."""

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from app import limits
-from app.fields import Id, checked_text
+from app.fields import Id, ListedItems, checked_text
 from app.records import Strict
 from app.serving.cursor import read_cursor
 from deepcf.seen import Seen
@@ -69,7 +69,7 @@ class Filters(Strict):
 
     k: int = Field(10, ge=1, le=limits.K)
     seen: Seen = Field("exclude", description="`only` gives a buy-it-again list.")
-    exclude: list[Id] = Field([], max_length=limits.LISTED_ITEMS, description="Item ids.")
+    exclude: ListedItems = Field([], description="Item ids.")
     category: list[Id] = _repeatable("Any of these categories.")
     attribute: list[Annotated[str, _of_form(EQUAL)]] = _repeatable(
         "`region:eu`. Any of the values given for a name, and all of the names."

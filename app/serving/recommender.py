@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from app.fields import now
 from app.roles import Roles
+from app.serving.caps import rehearse_caps
 from app.serving.history_cache import NO_HISTORY, History, Loaded
 from app.serving.lists import Lister
 from app.serving.mirror import Mirror
@@ -14,7 +15,7 @@ from app.serving.newcomers import Newcomers
 from app.serving.questions import ItemList, Recommend, Rerank
 from app.serving.standing import Standing, standing_of
 from app.settings import Settings
-from app.store.database import Database, Probe
+from app.store.database import Database, Probe, Transaction
 from deepcf.checkpoint import Checkpoint
 from deepcf.eligibility import NO_ITEMS
 from deepcf.events import DAY
@@ -59,7 +60,8 @@ class Recommender:
     def prepare(self, version: str, checkpoint: Checkpoint) -> Prepared:
         """The slow part of changing models. A refresh must have followed the model's training."""
         newcomers = Newcomers(checkpoint, self._mirror)
-        newcomers.ranker.rehearse()
+        newcomers.rehearse()
+        rehearse_caps()
         with self._database.read() as transaction:
             newcomers.follow(transaction, None)
         return Prepared(version, newcomers)
@@ -71,15 +73,24 @@ class Recommender:
     def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, History | Later]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
         with self._database.read() as transaction:
-            tail = self._mirror.refresh(transaction)
-            if self._active:
-                self._active.newcomers.follow(transaction, tail)
-                self._active.newcomers.place()
-            return self._mirror.histories.read(transaction, set(user_ids))
+            self.catch_up(transaction)
+            return self.histories(transaction, user_ids)
+
+    def catch_up(self, transaction: Transaction) -> None:
+        tail = self._mirror.refresh(transaction)
+        if self._active:
+            self._active.newcomers.follow(transaction, tail)
+            self._active.newcomers.place()
+
+    def histories(
+        self, transaction: Transaction, user_ids: Sequence[str]
+    ) -> dict[str, History | Later]:
+        """In the transaction last caught up with. A `Lister` may work meanwhile."""
+        return self._mirror.histories.read(transaction, set(user_ids))
 
     def answer(self, questions: Sequence[Recommend | Rerank]) -> list[ItemList | Later]:
         histories = self._histories(questions)
-        lister, answers = self._lister(), list[Any](histories)
+        lister, answers = self.lister(), list[Any](histories)
         for kind, make in ((Recommend, lister.recommend), (Rerank, lister.rerank)):
             rows = [
                 row
@@ -97,7 +108,7 @@ class Recommender:
     def standing(self, question: Recommend, item_id: str) -> Standing | Later:
         (history,) = self._histories([question])
         if isinstance(history, History):
-            return standing_of(self._lister(), question, history, item_id)
+            return standing_of(self.lister(), question, history, item_id)
         return history
 
     def _histories(self, questions: Sequence[Recommend | Rerank]) -> list[History | Later]:
@@ -110,7 +121,7 @@ class Recommender:
             known = self.refresh(names)
         return [known.get(one.user_id or "", NO_HISTORY) for one in questions]
 
-    def _lister(self) -> Lister:
+    def lister(self) -> Lister:
         catalogue, clock = self._mirror.catalogue, Clock(now(), self._repeat_after)
         if self._active is None:
             return Lister(catalogue, self._no_model, None, lambda _: [], clock)

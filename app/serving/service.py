@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
 WATCH_SECONDS, RETRY_SECONDS = 0.25, 5.0
 QUESTIONS_AT_ONCE, ROWS_PER_COMMIT = 64, 10_000
-READ_PATIENCE, WRITE_PATIENCE = 0.01, 0.002
+READ_PATIENCE, WRITE_PATIENCE = 0.01, 0.003
 # Each part of a large batch aims to take this long, since other requests wait for it.
 PART_SECONDS = 0.006
 MOST_OTHER_CALLS = 256

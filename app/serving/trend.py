@@ -96,7 +96,7 @@ class LiveTrend:
     def _count_days(self, counts: DailyCounts) -> None:
         days, totals = counts.by_day()
         self._days, at = np.unique(np.append(self._days, days), return_inverse=True)
-        self._totals = np.bincount(at, np.append(self._totals, totals))
+        self._totals = np.bincount(at, np.append(self._totals, totals)).astype(np.float64)
 
     def _recent(self, decay: Floats, counts: DailyCounts) -> Floats:
         recent = self._closed * np.float32(decay[self._closed_days - 1] if len(decay) else 0)

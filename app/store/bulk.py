@@ -1,8 +1,4 @@
-"""Many values in or out of one statement, past both databases' limits on parameters.
-
-Statements that a request needs are built once, when their module is imported: building one takes
-longer than running it.
-"""
+"""Many values in or out of one statement, past both databases' limits on parameters."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain
@@ -23,6 +19,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+
+from app.store.prepared import driver
 
 Statement = TypeVar("Statement")
 Upsert = sqlite.Insert | postgresql.Insert
@@ -55,7 +53,7 @@ class Gathered(FunctionElement[Any]):
 def among(
     column: ColumnElement[Any], values: Collection[str] | Collection[int] = ()
 ) -> ColumnElement[bool]:
-    """A statement that is built once takes its values as the parameter `among`."""
+    """A `Prepared` statement takes its values as the parameter `among`."""
     return _Among(column, bindparam("among", values, _JsonArray()))
 
 
@@ -88,18 +86,20 @@ def insert_new(
     connection: Connection, columns: Sequence[Column[Any]], rows: Sequence[tuple[Any, ...]]
 ) -> int:
     """Inserts the rows that break no unique index, and returns how many that was."""
-    into = f"INSERT INTO {columns[0].table.name} ({', '.join(column.name for column in columns)})"
+    into = f"INTO {columns[0].table.name} ({', '.join(column.name for column in columns)})"
     if connection.dialect.name == "sqlite":
         inserted, one = 0, f"({', '.join('?' * len(columns))})"
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             part = rows[start : start + ROWS_PER_STATEMENT]
-            sql = f"{into} VALUES {', '.join([one] * len(part))} ON CONFLICT DO NOTHING"
-            inserted += connection.exec_driver_sql(sql, tuple(chain(*part))).rowcount
+            # A statement that could be undone halfway would first copy each page that it changes.
+            sql = f"INSERT OR IGNORE {into} VALUES {', '.join([one] * len(part))}"
+            inserted += driver(connection).execute(sql, tuple(chain(*part))).rowcount
         return inserted
     # One JSON document is far quicker for the driver to send than an array for each column.
     fields = ", ".join(
         f"(r ->> {index})::{column.type.compile(connection.dialect)}"
         for index, column in enumerate(columns)
     )
-    sql = f"{into} SELECT {fields} FROM jsonb_array_elements(%s::jsonb) r ON CONFLICT DO NOTHING"
-    return connection.exec_driver_sql(sql, (to_json(rows).decode(),)).rowcount
+    rows_of_json = f"SELECT {fields} FROM jsonb_array_elements(%s::jsonb) r"
+    sql = f"INSERT {into} {rows_of_json} ON CONFLICT DO NOTHING"
+    return int(driver(connection).execute(sql, (to_json(rows).decode(),)).rowcount)

@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Select, bindparam, case, func, select
+from sqlalchemy import Select, bindparam, case, cast, func, select
 
 from app.roles import Roles
 from app.store.bulk import Gathered, among
 from app.store.database import Transaction
+from app.store.prepared import Prepared
 from app.store.schema import Long, interactions, items, users
 from deepcf.arrays import Ints
 from deepcf.events import ORDERED, UNORDERED, Events, Role
@@ -20,17 +21,20 @@ MOMENT = func.coalesce(
     interactions.c.time,
     case((interactions.c.ordered, interactions.c.seq + ORDERED), else_=UNORDERED),
 )
+# SQLite writes a whole number out far faster than a float.
+_whole = cast(interactions.c.value, Long)
+VALUE = case((interactions.c.value == _whole, _whole), else_=interactions.c.value)
 EVENTS = select(
     users.c.owner,
     interactions.c.item_key,
     MOMENT.label("moment"),
     interactions.c.type,
-    interactions.c.value,
+    VALUE.label("value"),
 ).join_from(interactions, users, users.c.key == interactions.c.user_key)
 
 
-def _gathered(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
-    return select(*map(Gathered, query.subquery().c))
+def _gathered(query: Select[*tuple[Any, ...]]) -> Prepared:
+    return Prepared(select(*map(Gathered, query.subquery().c)))
 
 
 OF_OWNERS = _gathered(EVENTS.where(among(users.c.owner)).limit(bindparam("most", type_=Long)))
@@ -46,21 +50,26 @@ class Tail(NamedTuple):
 
 def role_codes(roles: Roles, types: Sequence[str | None]) -> Ints:
     codes = {name: Role[roles.of(name).upper()].value for name in set(types)}
+    if len(codes) == 1:
+        return np.full(len(types), codes[types[0]], np.int8)
     return np.fromiter(map(codes.__getitem__, types), np.int8, len(types))
 
 
 def events_of(
     transaction: Transaction, roles: Roles, owners: Collection[int], most: int | None = None
 ) -> Events:
-    parameters = {"among": owners, "most": most or 2**62}
-    return _events(transaction.connection.execute(OF_OWNERS, parameters).one(), roles)
+    return _events(
+        OF_OWNERS.columns(transaction.connection, among=owners, most=most or 2**62), roles
+    )
 
 
 def events_after(transaction: Transaction, roles: Roles, seq: int) -> Events:
     parts = []
     for first in range(seq + 1, max(transaction.state.last_interaction, seq + 1) + 1, ROWS_AT_ONCE):
-        span = {"first": first, "last": first + ROWS_AT_ONCE - 1}
-        parts.append(_events(transaction.connection.execute(BETWEEN, span).one(), roles))
+        columns = BETWEEN.columns(
+            transaction.connection, first=first, last=first + ROWS_AT_ONCE - 1
+        )
+        parts.append(_events(columns, roles))
     return parts[0] if len(parts) == 1 else Events.join(parts)
 
 

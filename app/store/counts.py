@@ -9,6 +9,7 @@ from app.roles import Roles
 from app.store.bulk import Gathered, Upsert, upserts
 from app.store.columns import role_codes
 from app.store.database import Transaction
+from app.store.prepared import Prepared
 from app.store.schema import daily_counts, interactions
 from deepcf.events import DAY, ROLE_WEIGHTS
 from deepcf.trend import UNTIMED_DAY, DailyCounts
@@ -34,12 +35,13 @@ def _counting(which: ColumnElement[bool], sign: int) -> dict[str, Upsert]:
 
 
 # With both bounds, neither database thinks of reading the whole table.
-COUNT_NEW = _counting(interactions.c.seq.between(bindparam("first"), bindparam("last")), 1)
+COUNT_NEW = Prepared(
+    _counting(interactions.c.seq.between(bindparam("first"), bindparam("last")), 1)
+)
 
 
 def count_new(transaction: Transaction, first: int, last: int) -> None:
-    connection = transaction.connection
-    connection.execute(COUNT_NEW[connection.dialect.name], {"first": first, "last": last})
+    COUNT_NEW.run(transaction.connection, first=first, last=last)
 
 
 def remove_interactions(transaction: Transaction, which: ColumnElement[bool]) -> int:

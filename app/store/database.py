@@ -5,15 +5,27 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from sqlalchemy import URL, Connection, create_engine, event, exc, make_url, select, update
+from sqlalchemy import (
+    URL,
+    Connection,
+    bindparam,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    select,
+    update,
+)
 
 import migrations
 from app.errors import UnavailableError
 from app.settings import Settings
 from app.store import schema
+from app.store.prepared import Prepared, driver
 from deepcf.errors import DeepCFError
 from deepcf.files import locked
 
@@ -25,8 +37,8 @@ POSTGRES_TIMEOUTS = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 10_000,
 }
-READ_STATE, SET_STATE = select(schema.state), update(schema.state)
-LOCK_STATE = (
+READ_STATE = Prepared(select(schema.state))
+LOCK_STATE = Prepared(
     update(schema.state).values(revision=schema.state.c.revision + 1).returning(schema.state)
 )
 
@@ -50,8 +62,15 @@ class Transaction:
     state: State
 
     def set_state(self, **changes: int | str | None) -> None:
-        self.connection.execute(SET_STATE, changes)
+        _setting(*changes).run(
+            self.connection, **{f"new_{name}": changes[name] for name in changes}
+        )
         self.state = self.state._replace(**changes)  # type: ignore[arg-type]
+
+
+@cache
+def _setting(*names: str) -> Prepared:
+    return Prepared(update(schema.state).values({name: bindparam(f"new_{name}") for name in names}))
 
 
 class Database:
@@ -81,16 +100,16 @@ class Database:
         """Every query in it sees the database as it stood at one instant."""
         with self._connect() as connection:
             if self.file:
-                connection.exec_driver_sql("BEGIN")
+                driver(connection).execute("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
-            yield Transaction(connection, State(*connection.execute(READ_STATE).one()))
+            yield Transaction(connection, State(*READ_STATE.row(connection)))
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Runs alone, and is durable once the block has ended."""
         with self._writing() as connection:
-            yield Transaction(connection, State(*connection.execute(LOCK_STATE).one()))
+            yield Transaction(connection, State(*LOCK_STATE.row(connection)))
 
     def migrate(self) -> None:
         from alembic import command, config, util
@@ -147,8 +166,9 @@ class Database:
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
         with self._sqlite_lock(), self._connect() as connection:
+            connection.begin()
             if self.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                driver(connection).execute("BEGIN IMMEDIATE")
             yield connection
             connection.commit()
 
@@ -159,10 +179,16 @@ class Database:
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
+        library = self.engine.dialect.loaded_dbapi
+        own = (library.OperationalError, library.InterfaceError)
         try:
             with self.engine.connect() as connection:
-                yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+                try:
+                    yield connection
+                except own:
+                    connection.invalidate()  # SQLAlchemy did not see this one
+                    raise
+        except (*own, exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             raise UnavailableError(
                 f"The database is not available ({cause}); check that it is running, that its "
@@ -184,8 +210,8 @@ class Probe:
                 self._connection = self._engine.connect()
                 if self._engine.dialect.name != "sqlite":
                     self._connection.execution_options(isolation_level="AUTOCOMMIT")
-            return State(*self._connection.execute(READ_STATE).one())
-        except exc.SQLAlchemyError:
+            return State(*READ_STATE.row(self._connection))
+        except (exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error):
             self.close()
             return None
 
@@ -234,4 +260,5 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # transactions begin where this module says
     connection.execute("PRAGMA synchronous=FULL")  # NORMAL can lose a commit in a power cut
     connection.execute("PRAGMA secure_delete=ON")
+    connection.execute("PRAGMA temp_store=MEMORY")
     connection.execute("PRAGMA cache_size=-32768")

@@ -8,11 +8,16 @@ from sqlalchemy import bindparam, func, select
 
 from app.store.bulk import among, upserts
 from app.store.database import Transaction
+from app.store.prepared import Prepared
 from app.store.schema import erasures
 
-NEXT_KEY = select(func.min(erasures.c.hash_key)).where(erasures.c.hash_key > bindparam("hash_key"))
-FIND = select(erasures.c.digest, erasures.c.time).where(
-    erasures.c.hash_key == bindparam("hash_key"), among(erasures.c.digest)
+NEXT_KEY = Prepared(
+    select(func.min(erasures.c.hash_key)).where(erasures.c.hash_key > bindparam("hash_key"))
+)
+FIND = Prepared(
+    select(erasures.c.digest, erasures.c.time).where(
+        erasures.c.hash_key == bindparam("hash_key"), among(erasures.c.digest)
+    )
 )
 REMEMBER = upserts(
     erasures,
@@ -38,9 +43,9 @@ def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, i
     """When each of these users was last erased, if ever."""
     connection, times, hash_key = transaction.connection, dict[str, int](), ""
     # Steps through the few distinct keys by the index, without reading every row.
-    while hash_key := connection.scalar(NEXT_KEY, {"hash_key": hash_key}):
+    while hash_key := NEXT_KEY.row(connection, hash_key=hash_key)[0]:
         digests = {digest_of(hash_key, user_id): user_id for user_id in ids}
-        for digest, time in connection.execute(FIND, {"hash_key": hash_key, "among": digests}):
+        for digest, time in FIND.run(connection, hash_key=hash_key, among=digests):
             times[digests[digest]] = max(time, times.get(digests[digest], time))
     return times
 

@@ -14,10 +14,11 @@ from app.store.database import Transaction
 from app.store.erasures import erasure_times
 from app.store.keys import ensure_items, ensure_users, find_users, touch_users
 from app.store.listing import INTERACTIONS
+from app.store.prepared import Prepared
 from app.store.schema import interactions
 
-WITH_EVENT_IDS = INTERACTIONS.where(
-    among(interactions.c.event_id), interactions.c.event_id.is_not(None)
+WITH_EVENT_IDS = Prepared(
+    INTERACTIONS.where(among(interactions.c.event_id), interactions.c.event_id.is_not(None))
 )
 
 
@@ -59,9 +60,15 @@ def add_interactions(
     return [list(islice(remaining, len(group))) for group in groups]
 
 
-def fingerprint(row: Interaction) -> int:
+def fingerprint(
+    item_id: str,
+    kind: str | None,
+    time: int | None,
+    value: float | None,
+    event_id: str | None,
+    occurrence: int,
+) -> int:
     """Part of the stored format: changing it would let old files be imported twice."""
-    _, item_id, kind, time, value, event_id, _, occurrence, _ = row
     text = f"{item_id}\0{kind or ''}\0{time}\0{value}\0{event_id or ''}\0{occurrence}"
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
@@ -71,8 +78,9 @@ class _EventIds:
         self.transaction = transaction
         self.known: dict[str, Interaction] = {}
         if ids := {row.event_id for row in rows if row.event_id is not None}:
-            found = transaction.connection.execute(WITH_EVENT_IDS, {"among": ids})
-            self.known = {row.event_id: Interaction(*row[1:]) for row in found}
+            found = WITH_EVENT_IDS.run(transaction.connection, among=ids)
+            stored = (Interaction(*row[1:]) for row in found)
+            self.known = {row.event_id: row for row in stored if row.event_id}
 
     def judge(self, event_id: str, row: Interaction, claimed: dict[str, Interaction]) -> Fate:
         earlier = self.known.get(event_id) or claimed.get(event_id)
@@ -96,11 +104,12 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
     if not rows:
         return []
     connection, first = transaction.connection, transaction.state.last_interaction + 1
-    user_ids, item_ids, *content, _, _ = zip(*rows, strict=True)
+    user_ids, item_ids, *content, occurrences, _, known = zip(*rows, strict=True)
+    prints = map(fingerprint, item_ids, *content[:4], occurrences) if None in known else known
     users, items = ensure_users(transaction, user_ids), ensure_items(transaction, item_ids)
     user_keys = [users[name].key for name in user_ids]
     item_keys = map(items.__getitem__, item_ids)
-    values = list(zip(count(first), user_keys, item_keys, *content, map(fingerprint, rows)))
+    values = list(zip(count(first), user_keys, item_keys, *content, prints))
     inserted = insert_new(connection, list(interactions.c), values)
     duplicates, last = [], first + len(rows) - 1
     if inserted < len(rows):

@@ -66,6 +66,7 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
     columns, connection = items.c, transaction.connection
     described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
     query = select(*map(Gathered, (*described, columns.available & ~columns.deleted)))
+    parts: list[ColumnElement[bool]]
     if revision is None:
         starts = range(0, transaction.state.next_item, ITEMS_AT_ONCE)
         parts = [columns.key.between(start, start + ITEMS_AT_ONCE - 1) for start in starts]
@@ -74,7 +75,7 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
         keys = connection.execute(changed).scalar_one()
         starts = range(0, len(keys), ITEMS_AT_ONCE)
         parts = [among(columns.key, keys[start : start + ITEMS_AT_ONCE]) for start in starts]
-    return (ItemPage(*connection.execute(query.where(part)).one()) for part in parts)
+    return (ItemPage._make(connection.execute(query.where(part)).one()) for part in parts)
 
 
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:

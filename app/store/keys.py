@@ -7,15 +7,16 @@ from sqlalchemy import select, update
 
 from app.store.bulk import Gathered, among, insert_new
 from app.store.database import Transaction
+from app.store.prepared import Prepared
 from app.store.schema import items, users
 
 owners = users.alias("owners")
-FIND_USERS = (
+FIND_USERS = Prepared(
     select(*map(Gathered, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
     .join_from(users, owners, owners.c.key == users.c.owner)
     .where(among(users.c.id))
 )
-FIND_ITEMS = select(Gathered(items.c.id), Gathered(items.c.key)).where(among(items.c.id))
+FIND_ITEMS = Prepared(select(Gathered(items.c.id), Gathered(items.c.key)).where(among(items.c.id)))
 
 
 class User(NamedTuple):
@@ -25,7 +26,7 @@ class User(NamedTuple):
 
 
 def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
-    found, *columns = transaction.connection.execute(FIND_USERS, {"among": ids}).one()
+    found, *columns = FIND_USERS.columns(transaction.connection, among=ids)
     return dict(zip(found, map(User, *columns), strict=True))
 
 
@@ -42,7 +43,7 @@ def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User
 
 def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]:
     distinct, state, connection = dict.fromkeys(ids), transaction.state, transaction.connection
-    found = dict(zip(*connection.execute(FIND_ITEMS, {"among": distinct}).one(), strict=True))
+    found = dict(zip(*FIND_ITEMS.columns(connection, among=distinct), strict=True))
     missing = enumerate((name for name in distinct if name not in found), state.next_item)
     if new := {name: key for key, name in missing}:
         rows = [(name, key, state.revision) for name, key in new.items()]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 
 from app.errors import ConflictError, NotFoundError
 from app.fields import now
@@ -11,7 +11,15 @@ from app.store.counts import remove_interactions
 from app.store.database import Database, Transaction
 from app.store.erasures import Erasure, digest_of, remember
 from app.store.keys import ensure_users, find_users, owners, touch_users
+from app.store.prepared import Prepared
 from app.store.schema import interactions, users
+
+NEXT_USERS = Prepared(
+    select(users.c.key, users.c.id)
+    .where(users.c.key > bindparam("after"), users.c.owner == users.c.key)
+    .order_by(users.c.key)
+    .limit(bindparam("count"))
+)
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,8 @@ def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
 
 def user_ids_after(transaction: Transaction, key: int, count: int) -> dict[int, str]:
     """The next users by key, less the ids that were merged into another."""
-    query = select(users.c.key, users.c.id).where(users.c.key > key, users.c.owner == users.c.key)
-    rows = transaction.connection.execute(query.order_by(users.c.key).limit(count))
-    return {row.key: row.id for row in rows}
+    rows = NEXT_USERS.run(transaction.connection, after=key, count=count)
+    return dict(rows.fetchall())
 
 
 def _of(owner: int) -> ColumnElement[bool]:

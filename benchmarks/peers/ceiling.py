@@ -7,5 +7,5 @@ ITEMS = [{"item_id": str(number), "score": 1 / (number + 1)} for number in range
 
 
 @app.get("/users/{user_id}/recommendations")
-async def recommend(user_id: str, k: int = 10) -> dict[str, list[dict[str, str | float]]]:
+async def recommend(user_id: str) -> dict[str, list[dict[str, str | float]]]:
     return {"items": ITEMS}

@@ -38,7 +38,7 @@ class Model(nn.Module, ABC, Generic[Query]):
 
     def knows(self, histories: Histories) -> Bools:
         """The rows that this model can score. The rest get the fallback."""
-        return histories.total(histories.events.weight) > 0
+        return histories.with_positives
 
     @abstractmethod
     def encode(self, histories: Histories) -> Query:

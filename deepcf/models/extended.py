@@ -1,22 +1,22 @@
 """A model extended to items that it was not trained on."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from deepcf.arrays import Bools, Floats, Ints
+from deepcf.arrays import Bools, Floats, Ints, places
+from deepcf.compiled import compiled, log1p
 from deepcf.events import Role
 from deepcf.histories import Histories
 from deepcf.models.base import Model
 
 
-@dataclass(frozen=True)
-class ExtendedQuery:
+class ExtendedQuery(NamedTuple):
     base: Any
-    had: Tensor  # [rows, known items]
+    had: Bools  # [rows, items]
 
 
 class Extended(Model[ExtendedQuery]):
@@ -30,54 +30,94 @@ class Extended(Model[ExtendedQuery]):
         """`stand_ins` is [new items, count] and `offsets` is [new items]."""
         super().__init__(base.config, base.n_items + len(stand_ins), base.n_users)
         self.base, self.survey_is_exact, self.nominates = base, False, base.nominates
-        self.stand_ins = torch.from_numpy(stand_ins).long()
-        self.offsets = torch.from_numpy(offsets).float()
+        self.stand_ins, self.offsets = stand_ins.astype(np.int64), offsets.astype(np.float32)
 
     def knows(self, histories: Histories) -> Bools:
         return self.base.knows(histories)
 
     def encode(self, histories: Histories) -> ExtendedQuery:
         events = histories.events
-        new = events.item >= self.base.n_items
-        had = np.zeros((len(histories), self.base.n_items), dtype=bool)
-        had[histories.row[~new], events.item[~new]] = True
-        if new.any():
+        had, any_new = _had(histories.offsets, events.item, self.n_items, self.base.n_items)
+        if any_new:
+            new = events.item >= self.base.n_items
             item, role = events.item.copy(), events.role.copy()
-            item[new] = self.stand_ins[:, 0].numpy()[item[new] - self.base.n_items]
+            item[new] = self.stand_ins[item[new] - self.base.n_items, 0]
             role[new & (events.weight > 0)] = Role.STAND_IN
             histories = replace(histories, events=replace(events, item=item, role=role))
             histories = histories.where(~new | (role == Role.STAND_IN))
-        return ExtendedQuery(self.base.encode(histories), torch.from_numpy(had))
+        return ExtendedQuery(self.base.encode(histories), had)
 
     def predict(self, query: ExtendedQuery, candidates: Tensor) -> Tensor:
-        new = candidates - self.base.n_items
-        scores = self.base.predict(query.base, candidates.masked_fill(new >= 0, 0))
-        if width := int((new >= 0).sum(1).max()):
-            new, columns = new.topk(width)
-            sources = self.stand_ins[new.clamp(min=0)].flatten(1)
-            borrowed = self._borrowed(
-                self.base.predict(query.base, sources), query.had.gather(1, sources)
-            )
-            borrowed += self.offsets[new.clamp(min=0)]
-            scores.scatter_(1, columns, borrowed.where(new >= 0, scores.gather(1, columns)))
-        return scores
+        chosen, width = candidates.numpy(), candidates.shape[1]
+        rows, columns = (chosen >= self.base.n_items).nonzero()
+        if not len(rows):
+            return self.base.predict(query.base, candidates)
+        # The stand-ins of each row's new items are scored after its own candidates.
+        new, count = chosen[rows, columns] - self.base.n_items, self.stand_ins.shape[1]
+        at = width + places(rows)[:, None] * count + np.arange(count)
+        asked = np.zeros((len(chosen), at.max() + 1), dtype=np.int64)
+        asked[:, :width] = chosen
+        asked[rows, columns] = 0
+        asked[rows[:, None], at] = sources = self.stand_ins[new]
+        scores = self.base.predict(query.base, torch.from_numpy(asked)).numpy()
+        had = query.had[rows[:, None], sources]
+        scores[rows, columns] = _borrowed(scores[rows[:, None], at], had) + self.offsets[new]
+        return torch.from_numpy(scores[:, :width].copy())
 
     def survey(self, query: ExtendedQuery) -> Tensor:
-        known, sources = self.base.survey(query.base), self.stand_ins.ravel()
-        return torch.cat(
-            [known, self._borrowed(known[:, sources], query.had[:, sources]) + self.offsets], 1
-        )
+        known = self.base.survey(query.base).numpy()
+        return torch.from_numpy(_with_new(known, query.had, self.stand_ins, self.offsets))
 
     def nominate(self, query: ExtendedQuery, allowed: Bools, count: int) -> Ints:
         known = self.base.nominate(query.base, allowed[: self.base.n_items], count)
         new = allowed[self.base.n_items :]
         if len(known) >= count:
-            new = new & np.isin(self.stand_ins.numpy(), known).any(1)
+            new = new & np.isin(self.stand_ins, known).any(1)
         return np.append(known, np.flatnonzero(new) + self.base.n_items)
 
-    def _borrowed(self, scores: Tensor, had: Tensor) -> Tensor:
-        """An item that the user has had scores as a repeat, so it is used only if all are such."""
-        shape = (len(scores), -1, self.stand_ins.shape[1])
-        left_out = had.view(shape) & ~had.view(shape).all(-1, keepdim=True)
-        total = scores.view(shape).masked_fill(left_out, -torch.inf).logsumexp(-1)
-        return total - (~left_out).sum(-1).log()
+
+@compiled
+def _had(offsets: Ints, items: Ints, n_items: int, n_known: int) -> tuple[Bools, bool]:
+    had, any_new = np.zeros((len(offsets) - 1, n_items), dtype=np.bool_), False
+    for row in range(len(had)):
+        for item in items[offsets[row] : offsets[row + 1]]:
+            had[row, item] = True
+            any_new |= item >= n_known
+    return had, any_new
+
+
+@compiled
+def _borrowed(scores: Floats, had: Bools) -> Floats:
+    """The log of the mean likelihood in each row of stand-ins.
+
+    An item that the user has had scores as a repeat, so it is used only if all are such.
+    """
+    borrowed = np.empty(len(scores), dtype=np.float32)
+    for row in range(len(scores)):
+        all_had, best, total, count = True, np.float32(-np.inf), np.float32(0), 0
+        for at in range(scores.shape[1]):
+            all_had &= had[row, at]
+        for at in range(scores.shape[1]):
+            if all_had or not had[row, at]:
+                best = max(best, scores[row, at])
+        for at in range(scores.shape[1]):
+            if all_had or not had[row, at]:
+                total += np.exp(scores[row, at] - best)
+                count += 1
+        borrowed[row] = best + log1p(np.float32(total / count - 1))
+    return borrowed
+
+
+@compiled
+def _with_new(known: Floats, had: Bools, stand_ins: Ints, offsets: Floats) -> Floats:
+    scores = np.empty(had.shape, dtype=np.float32)
+    sources, repeats = np.empty(stand_ins.shape, np.float32), np.empty(stand_ins.shape, np.bool_)
+    for row in range(len(known)):
+        for item in range(known.shape[1]):
+            scores[row, item] = known[row, item]
+        for new in range(len(stand_ins)):
+            for at, item in enumerate(stand_ins[new]):
+                sources[new, at], repeats[new, at] = known[row, item], had[row, item]
+        for new, score in enumerate(_borrowed(sources, repeats)):
+            scores[row, known.shape[1] + new] = score + offsets[new]
+    return scores

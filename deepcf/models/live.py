@@ -1,7 +1,6 @@
 """`deepcf-a-live`: DeepCF-A with the user's side computed from their history."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from deepcf.attention import Term
 from deepcf.config import LiveConfig
 from deepcf.encoder import HistoryEncoder, products
 from deepcf.evidence import Evidence, read_features, weigh_features
-from deepcf.head import Head
+from deepcf.head import Head, UserSide
 from deepcf.histories import Histories
 from deepcf.models.base import Model
 from deepcf.signals import Signals
@@ -26,12 +25,13 @@ INDEXED_FROM = 60_000
 NOMINEES = 400
 
 
-@dataclass(frozen=True)
-class LiveQuery:
+class LiveQuery(NamedTuple):
     p: Tensor  # [rows, width + 1]
     gmf: Floats  # [rows, n_items] or, with an index, of the items `found`
+    best: Floats  # [rows, 1]
     found: Ints | None
     evidence: Evidence
+    side: UserSide
 
 
 class Live(Model[LiveQuery]):
@@ -80,25 +80,27 @@ class Live(Model[LiveQuery]):
         p = self.encoder.encode(histories, self.normed).detach()
         evidence = self.signals.gather(histories, hashed=self.nominates)
         if self.index is None:
-            return LiveQuery(p, (p @ self.q.T).numpy(), None, evidence)
-        found = np.stack([self.index.search(row, NOMINEES) for row in p.numpy()[:, None]])
-        return LiveQuery(p, products(p.numpy(), self.q.numpy(), found), found, evidence)
+            found, gmf = None, (p @ self.q.T).numpy()
+        else:
+            found = np.stack([self.index.search(row, NOMINEES) for row in p.numpy()[:, None]])
+            gmf = products(p.numpy(), self.q.numpy(), found)
+        side = self.head.user_side(p, torch.from_numpy(evidence.user))
+        return LiveQuery(p, gmf, gmf.max(1, keepdims=True), found, evidence, side)
 
     def features(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         """[rows, candidates, FEATURES]"""
         chosen = candidates.contiguous().numpy()
-        gmf = products(query.p.numpy(), self.q.numpy(), chosen) - query.gmf.max(1, keepdims=True)
+        gmf = products(query.p.numpy(), self.q.numpy(), chosen) - query.best
         item = self.signals.item.numpy()
         return torch.from_numpy(read_features(*query.evidence[:5], item, gmf, chosen))
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         features, items = self.features(query, candidates), self.item_terms.at(candidates)
-        user = torch.from_numpy(query.evidence.user)
-        linear, deep = self.head.forward(query.p, user, items, features)
+        linear, deep = self.head.forward(query.side, items, features)
         return linear + deep
 
     def survey(self, query: LiveQuery) -> Tensor:
-        weights = self.head.linear_weights(torch.from_numpy(query.evidence.user)).detach().numpy()
+        weights = query.side.weights.detach().numpy()
         return torch.from_numpy(
             weigh_features(*query.evidence[1:5], self.item_signals, query.gmf, weights)
         )

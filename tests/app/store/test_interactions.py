@@ -32,6 +32,7 @@ rows = st.builds(
     ordered=st.just(False),
     occurrence=st.just(0),
     time_given=st.just(True),
+    fingerprint=st.none(),
 )
 
 
@@ -168,7 +169,4 @@ def test_a_user_key_is_never_reused(database):
 
 
 def test_the_fingerprint_is_part_of_the_stored_format():
-    assert (
-        fingerprint(Interaction("u", "é", "view", 1, 2.0, "e", occurrence=3))
-        == -1037396165788697452
-    )
+    assert fingerprint("é", "view", 1, 2.0, "e", 3) == -1037396165788697452
