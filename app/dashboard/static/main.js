@@ -35,7 +35,7 @@ function route() {
 onKeyRefused((reason) => {
   apiKey.forget();
   show(() => signIn(reason, route));
-  main.querySelector("input").focus();
+  main.querySelector("[type=password]").focus();
 });
 signOut.addEventListener("click", () => {
   apiKey.forget();

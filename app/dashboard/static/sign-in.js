@@ -13,7 +13,13 @@ export function signIn(reason, done) {
     "form",
     { class: "card sign-in", onsubmit },
     h("h1", {}, "Sign in"),
-    h("p", { class: "muted" }, "Enter this server's ", h("code", {}, "DEEPCF_API_KEY"), ". It is kept in this tab only."),
+    h(
+      "p",
+      { class: "muted" },
+      "Enter this server's ",
+      h("code", {}, "DEEPCF_API_KEY"),
+      ". It is kept in this tab only.",
+    ),
     h("input", { autocomplete: "username", value: "DeepCF", hidden: true }), // for password managers
     reason && notice("bad", reason),
     h("label", { class: "field" }, "API key", input),

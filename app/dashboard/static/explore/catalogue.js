@@ -32,6 +32,11 @@ export function itemLabel(item, ...notes) {
     "div",
     { class: "label" },
     h("a", { href: place("explore", { item: item.item_id }) }, verbatim(nameOf(item))),
-    lines.length > 0 && h("span", { class: "muted small" }, lines.map((line, at) => [at > 0 && " · ", line])),
+    lines.length > 0 &&
+      h(
+        "span",
+        { class: "muted small" },
+        lines.map((line, at) => [at > 0 && " · ", line]),
+      ),
   );
 }

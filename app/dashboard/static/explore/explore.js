@@ -14,11 +14,23 @@ const STARTERS = 8;
 
 export function explore(signal, parameters) {
   const [user, item] = [parameters.get("user"), parameters.get("item")];
-  const onpick = (choice) => (location.hash = place("explore", { user: choice.user, item: choice.item?.item_id }));
+  const onpick = (choice) =>
+    (location.hash = place("explore", { user: choice.user, item: choice.item?.item_id }));
   const box = finder(signal, { label: "Find a user or an item", withUsers: true, onpick });
-  if (user) return [heading(["User ", verbatim(user)], "What they did, and what they would be shown now.", box), userView(signal, user)];
-  if (item) return [heading(["Item ", verbatim(item)], "Its entry, and what people who had it go for.", box), itemView(signal, item)];
-  return [heading("Explore", "Find a user by id, or an item by id or title.", box), starters(signal)];
+  if (user)
+    return [
+      heading(["User ", verbatim(user)], "What they did, and what they would be shown now.", box),
+      userView(signal, user),
+    ];
+  if (item)
+    return [
+      heading(["Item ", verbatim(item)], "Its entry, and what people who had it go for.", box),
+      itemView(signal, item),
+    ];
+  return [
+    heading("Explore", "Find a user by id, or an item by id or title.", box),
+    starters(signal),
+  ];
 }
 
 /** The list comes between the other two on a narrow screen, and beside them on a wide one. */
@@ -37,7 +49,10 @@ function userView(signal, id) {
     const { interactions } = await loaded.catch(() => ({ interactions: [] })); // the history shows that error
     return new Map(interactions.map((event) => [event.item_id, event.title]));
   };
-  return sideBySide(card({ title: "History" }, history.node), listing(signal, { title: "Recommendations", subject: forUser(id), titles }));
+  return sideBySide(
+    card({ title: "History" }, history.node),
+    listing(signal, { title: "Recommendations", subject: forUser(id), titles }),
+  );
 }
 
 function historyRows({ total, interactions }) {
@@ -50,13 +65,27 @@ function historyRows({ total, interactions }) {
       event.value !== null && h("span", { class: "score", title: "Value" }, event.value),
       event.type && badge("plain", verbatim(event.type)),
     );
-  const extent = total > interactions.length ? `The newest ${interactions.length} of ${counted(total, "event")}` : `${counted(total, "event")}, newest first`;
-  return [h("p", { class: "muted small" }, extent), h("ul", { class: "rows history" }, interactions.map(row))];
+  const extent =
+    total > interactions.length
+      ? `The newest ${interactions.length} of ${counted(total, "event")}`
+      : `${counted(total, "event")}, newest first`;
+  return [
+    h("p", { class: "muted small" }, extent),
+    h("ul", { class: "rows history" }, interactions.map(row)),
+  ];
 }
 
 function itemView(signal, id) {
-  const entry = panel(signal, { load: (own) => findItem(id, own), render: (item) => [facts(item), curl(searchRequest("items", id))] });
-  const similar = listing(signal, { title: "Similar items", subject: forItem(id), withSeen: false, withReasons: false });
+  const entry = panel(signal, {
+    load: (own) => findItem(id, own),
+    render: (item) => [facts(item), curl(searchRequest("items", id))],
+  });
+  const similar = listing(signal, {
+    title: "Similar items",
+    subject: forItem(id),
+    withSeen: false,
+    withReasons: false,
+  });
   const play = h("a", { href: place("playground", { item: id }) }, "Open in the playground");
   return sideBySide(card({ title: "Entry", aside: play }, entry.node), similar);
 }
@@ -66,10 +95,20 @@ function facts(item) {
   const rows = [
     ["Title", verbatim(item.title ?? "–")],
     ["Stock", item.available ? badge("good", "Available") : badge("warn", "Sold out")],
-    ["Categories", item.categories.length ? item.categories.map((name) => badge("plain", verbatim(name))) : "–"],
-    ...Object.entries(item.attributes).map(([name, value]) => [verbatim(name), verbatim([value].flat().join(", "))]),
+    [
+      "Categories",
+      item.categories.length ? item.categories.map((name) => badge("plain", verbatim(name))) : "–",
+    ],
+    ...Object.entries(item.attributes).map(([name, value]) => [
+      verbatim(name),
+      verbatim([value].flat().join(", ")),
+    ]),
   ];
-  return h("dl", {}, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    {},
+    rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 function starters(signal) {
@@ -80,12 +119,27 @@ function starters(signal) {
         load: (own) => search(kind, "", STARTERS, own),
         render: (matches) => [
           matches.length
-            ? h("ul", { class: "rows" }, matches.map((match) => h("li", {}, label(match))))
-            : empty(`No ${kind} yet`, "The ", h("a", { href: place("overview") }, "overview"), " shows how to bring them in."),
+            ? h(
+                "ul",
+                { class: "rows" },
+                matches.map((match) => h("li", {}, label(match))),
+              )
+            : empty(
+                `No ${kind} yet`,
+                "The ",
+                h("a", { href: place("overview") }, "overview"),
+                " shows how to bring them in.",
+              ),
           curl(searchRequest(kind)),
         ],
       }).node,
     );
-  const userLabel = (user) => h("div", { class: "label" }, h("a", { href: place("explore", { user }) }, verbatim(user)));
-  return h("div", { class: "halves top-aligned" }, newest("users", userLabel), newest("items", (item) => itemLabel(item)));
+  const userLabel = (user) =>
+    h("div", { class: "label" }, h("a", { href: place("explore", { user }) }, verbatim(user)));
+  return h(
+    "div",
+    { class: "halves top-aligned" },
+    newest("users", userLabel),
+    newest("items", (item) => itemLabel(item)),
+  );
 }

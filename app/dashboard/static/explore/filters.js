@@ -6,20 +6,24 @@ import { removeButton, select, verbatim } from "../kit/parts.js";
 const LENGTHS = { 5: "Top 5", 10: "Top 10", 20: "Top 20", 50: "Top 50" };
 const SEEN = { exclude: "Not yet seen", include: "Seen or not", only: "Buy it again" };
 const RULES = {
-  category: ["Category", "kitchen"],
-  attribute: ["Attribute", "region:eu"],
-  min: ["At least", "price:10"],
-  max: ["At most", "price:50"],
+  category: ["Category", "such as kitchen"],
+  attribute: ["Attribute", "such as region:eu"],
+  min: ["At least", "such as price:10"],
+  max: ["At most", "such as price:50"],
   exclude: ["Exclude", "an item's id"],
-  boost: ["Boost", "category:mugs:2"],
-  cap: ["Cap", "category:2"],
+  boost: ["Boost", "such as category:mugs:2"],
+  cap: ["Cap", "such as category:2"],
 };
 
 /** `values()` gives the filters as the API takes them. */
 export function filters(onchange, { withSeen }) {
   let [k, seen, rules] = [10, "exclude", []];
   const chips = h("ul", { class: "chips", "aria-label": "Filters" });
-  const value = h("input", { "aria-label": "Filter value", required: true, placeholder: RULES.category[1] });
+  const value = h("input", {
+    "aria-label": "Filter value",
+    required: true,
+    placeholder: RULES.category[1],
+  });
   const names = Object.fromEntries(Object.entries(RULES).map(([name, [label]]) => [name, label]));
   const kind = select("Filter", names, "category", (name) => (value.placeholder = RULES[name][1]));
 
@@ -32,7 +36,13 @@ export function filters(onchange, { withSeen }) {
 
   function chip(rule) {
     const remove = () => setRules(rules.filter((other) => other !== rule));
-    return h("li", {}, h("span", { class: "muted" }, names[rule.name]), verbatim(rule.value), removeButton(rule.value, remove));
+    return h(
+      "li",
+      {},
+      h("span", { class: "muted" }, names[rule.name]),
+      verbatim(rule.value),
+      removeButton(rule.value, remove),
+    );
   }
 
   function onsubmit(event) {

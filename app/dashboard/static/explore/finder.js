@@ -14,7 +14,12 @@ let made = 0;
  */
 export function finder(signal, { label, onpick, withUsers = false, anyItem = false }) {
   const id = `finder-${(made += 1)}`;
-  const list = h("ul", { id, role: "listbox", "aria-label": "Matches", onmousedown: (event) => event.preventDefault() });
+  const list = h("ul", {
+    id,
+    role: "listbox",
+    "aria-label": "Matches",
+    onmousedown: (event) => event.preventDefault(),
+  });
   const message = h("p", { class: "muted", role: "status" });
   const popup = h("div", { class: "popup", hidden: true }, list, message);
   let choices = [];
@@ -37,7 +42,16 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
 
   function open(found, text) {
     choices = found;
-    fill(list, choices.map((choice, at) => h("li", { id: `${id}-${at}`, role: "option", onclick: () => pick(choice) }, describe(choice, withUsers))));
+    fill(
+      list,
+      choices.map((choice, at) =>
+        h(
+          "li",
+          { id: `${id}-${at}`, role: "option", onclick: () => pick(choice) },
+          describe(choice, withUsers),
+        ),
+      ),
+    );
     fill(message, text);
     popup.hidden = false;
     input.setAttribute("aria-expanded", "true");
@@ -55,7 +69,9 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
 
   function highlight(at) {
     active = (at + choices.length) % choices.length;
-    [...list.children].forEach((option, place) => option.setAttribute("aria-selected", String(place === active)));
+    [...list.children].forEach((option, place) =>
+      option.setAttribute("aria-selected", String(place === active)),
+    );
     input.setAttribute("aria-activedescendant", list.children[active].id);
     list.children[active].scrollIntoView({ block: "nearest" });
   }
@@ -113,14 +129,20 @@ async function choicesFor(text, withUsers, anyItem, signal) {
   ]);
   const found = [...users.map((user) => ({ user })), ...items.map((item) => ({ item }))];
   const isExact = ({ user, item }) => (user ?? item.item_id) === text;
-  if (anyItem && text && !found.some(isExact)) return [...found, { item: { item_id: text }, typed: true }];
+  if (anyItem && text && !found.some(isExact))
+    return [...found, { item: { item_id: text }, typed: true }];
   return found.sort((one, other) => isExact(other) - isExact(one));
 }
 
 function describe({ user, item, typed }, withKind) {
   if (user) return [h("div", { class: "label" }, verbatim(user)), badge("info", "User")];
   return [
-    h("div", { class: "label" }, verbatim(nameOf(item)), item.title && h("span", { class: "muted small" }, verbatim(item.item_id))),
+    h(
+      "div",
+      { class: "label" },
+      verbatim(nameOf(item)),
+      item.title && h("span", { class: "muted small" }, verbatim(item.item_id)),
+    ),
     typed ? badge("plain", "As typed") : withKind && badge("plain", "Item"),
   ];
 }

@@ -15,12 +15,24 @@ export function playground(signal, parameters) {
   const rows = h("div");
   const box = finder(signal, { label: "Add an item", onpick: ({ item }) => add(item) });
   // An item whose title cannot be fetched is shown by its id.
-  const titled = Promise.allSettled(picked.map(async (id) => titles.set(id, (await findItem(id, signal))?.title))).then(draw);
+  const titled = Promise.allSettled(
+    picked.map(async (id) => titles.set(id, (await findItem(id, signal))?.title)),
+  ).then(draw);
   const list = listing(signal, {
     title: "Recommendations",
     subject: forVisit(() => picked),
     titles: () => titled.then(() => titles),
-    action: (entry) => h("button", { type: "button", "aria-label": `Pick ${nameOf(entry)}`, "data-focus": "pick", onclick: () => add(entry) }, "Pick"),
+    action: (entry) =>
+      h(
+        "button",
+        {
+          type: "button",
+          "aria-label": `Pick ${nameOf(entry)}`,
+          "data-focus": "pick",
+          onclick: () => add(entry),
+        },
+        "Pick",
+      ),
   });
 
   function add(item) {
@@ -45,12 +57,27 @@ export function playground(signal, parameters) {
   }
 
   function draw() {
-    fill(rows, picked.length ? h("ol", { class: "rows" }, picked.map(row)) : empty("Nothing picked yet", "Search above, or pick from the list."));
+    fill(
+      rows,
+      picked.length
+        ? h("ol", { class: "rows" }, picked.map(row))
+        : empty("Nothing picked yet", "Search above, or pick from the list."),
+    );
   }
 
   draw();
   return [
-    heading("Playground", "Pick a few items, as a visitor would, and watch the list change. Nothing is stored."),
-    sideBySide(card({ title: "Picked items", aside: h("span", { class: "muted small" }, "Oldest first") }, box, rows), list),
+    heading(
+      "Playground",
+      "Pick a few items, as a visitor would, and watch the list change. Nothing is stored.",
+    ),
+    sideBySide(
+      card(
+        { title: "Picked items", aside: h("span", { class: "muted small" }, "Oldest first") },
+        box,
+        rows,
+      ),
+      list,
+    ),
   ];
 }

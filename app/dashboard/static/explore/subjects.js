@@ -3,11 +3,18 @@
 import { get, post } from "../kit/api.js";
 
 export function forUser(id) {
-  return subject(`users/${encodeURIComponent(id)}/recommendations`, id, (filters) => ({ user_id: id, ...filters }));
+  return subject(`users/${encodeURIComponent(id)}/recommendations`, id, (filters) => ({
+    user_id: id,
+    ...filters,
+  }));
 }
 
 export function forItem(id) {
-  const body = (filters) => ({ history: [id], ...filters, exclude: [...(filters.exclude ?? []), id] });
+  const body = (filters) => ({
+    history: [id],
+    ...filters,
+    exclude: [...(filters.exclude ?? []), id],
+  });
   return subject(`items/${encodeURIComponent(id)}/similar`, id, body);
 }
 
@@ -20,5 +27,8 @@ export function forVisit(history) {
 function subject(path, id, body) {
   // A browser drops these from a path, even when they are percent-encoded.
   const fitsPath = id !== "." && id !== "..";
-  return { body, list: (filters) => (fitsPath ? get(path, filters) : post("recommendations", body(filters))) };
+  return {
+    body,
+    list: (filters) => (fitsPath ? get(path, filters) : post("recommendations", body(filters))),
+  };
 }

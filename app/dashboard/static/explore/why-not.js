@@ -13,7 +13,11 @@ const ANSWERS = {
   unavailable: ["warn", "Sold out", "It is marked as unavailable, or was deleted."],
   filtered: ["warn", "Filtered", "One of the filters leaves it out."],
   unknown: ["plain", "Unknown id", "No event or catalogue entry has this id."],
-  unscored: ["plain", "Unknown to the model", "The model cannot score it before a training that has events for it."],
+  unscored: [
+    "plain",
+    "Unknown to the model",
+    "The model cannot score it before a training that has events for it.",
+  ],
 };
 
 export function whyNot(signal, subject, filters) {
@@ -21,7 +25,10 @@ export function whyNot(signal, subject, filters) {
 
   async function load(own) {
     if (!item) return null;
-    const request = post("recommendations/why-not", { ...subject.body(filters()), item_id: item.item_id });
+    const request = post("recommendations/why-not", {
+      ...subject.body(filters()),
+      item_id: item.item_id,
+    });
     return { item, request, answer: await call(request, own) };
   }
 
@@ -37,15 +44,33 @@ export function whyNot(signal, subject, filters) {
 }
 
 function render(asked) {
-  if (!asked) return h("p", { class: "muted small" }, "Pick an item to see its rank, or what keeps it out of the list.");
+  if (!asked)
+    return h(
+      "p",
+      { class: "muted small" },
+      "Pick an item to see its rank, or what keeps it out of the list.",
+    );
   const { item, request, answer } = asked;
   const [tone, verdict, text] = ANSWERS[answer.status] ?? ranked(answer, request.body.k);
-  return [h("div", { class: "spread" }, itemLabel(item), badge(tone, verdict)), h("p", {}, text), curl(request)];
+  return [
+    h("div", { class: "spread" }, itemLabel(item), badge(tone, verdict)),
+    h("p", {}, text),
+    curl(request),
+  ];
 }
 
 function ranked({ rank, score }, k) {
   const scored = score === null ? "" : ` Its score is ${score.toFixed(2)}.`;
-  if (rank === null) return ["info", "Below rank 1,000", `Nothing keeps it out, but many items suit better.${scored}`];
+  if (rank === null)
+    return [
+      "info",
+      "Below rank 1,000",
+      `Nothing keeps it out, but many items suit better.${scored}`,
+    ];
   if (rank <= k) return ["good", `Rank ${rank}`, `It is in the list.${scored}`];
-  return ["info", `Rank ${whole(rank)}`, `Nothing keeps it out, but the list ends at ${k}.${scored}`];
+  return [
+    "info",
+    `Rank ${whole(rank)}`,
+    `Nothing keeps it out, but the list ends at ${k}.${scored}`,
+  ];
 }

@@ -32,8 +32,16 @@ export function urlOf({ path, query }) {
 export async function call(request, signal) {
   const key = apiKey.get();
   // A header holds bytes, and the server compares UTF-8.
-  const headers = key ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` } : {};
-  const options = { method: request.method, body: JSON.stringify(request.body), headers, signal, cache: "no-store" };
+  const headers = key
+    ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` }
+    : {};
+  const options = {
+    method: request.method,
+    body: JSON.stringify(request.body),
+    headers,
+    signal,
+    cache: "no-store",
+  };
   const response = await fetch(urlOf(request), options).catch((cause) => {
     throw new Error("The server does not answer. Check that it is running.", { cause });
   });
@@ -41,7 +49,8 @@ export async function call(request, signal) {
   const answer = await (isJson ? response.json() : response.text());
   if (response.ok) return answer;
   if (response.status === 401) keyRefused(key && "That key is not right.");
-  if (response.status === 403 && key) keyRefused("That is the client key, which cannot open the dashboard.");
+  if (response.status === 403 && key)
+    keyRefused("That is the client key, which cannot open the dashboard.");
   throw new Error(answer.detail ?? `The server answered with status ${response.status}.`);
 }
 

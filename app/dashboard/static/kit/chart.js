@@ -2,13 +2,25 @@
 
 import { fill, h, svg } from "./dom.js";
 
-const MARGIN = { left: 48, right: 8, top: 8, bottom: 24 };
+const MARGIN = { left: 54, right: 8, top: 8, bottom: 24 };
 const LABEL_WIDTH = 130;
-const tickText = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 5 }).format;
+const number = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 5 })
+  .format;
 
 /** Each point is `{label, value}`. A null value is a gap. `describe` words one value. */
-export function chart({ title, points, describe, bars = false, fromZero = true, height = 200 }) {
-  const ticks = ticksFor(points.map((point) => point.value).filter((value) => value !== null), fromZero);
+export function chart({
+  title,
+  points,
+  describe,
+  tickText = number,
+  bars = false,
+  fromZero = true,
+  height = 200,
+}) {
+  const ticks = ticksFor(
+    points.map((point) => point.value).filter((value) => value !== null),
+    fromZero,
+  );
   const picture = svg("svg", { height, "aria-hidden": "true" });
   const marker = svg("line", { class: "marker", y1: MARGIN.top, y2: height - MARGIN.bottom });
   const tip = h("div", { class: "tip", role: "status" });
@@ -31,15 +43,29 @@ export function chart({ title, points, describe, bars = false, fromZero = true, 
   function draw() {
     const width = node.clientWidth;
     const grid = ticks.map((tick) => [
-      svg("line", { class: "grid", x1: MARGIN.left, x2: width - MARGIN.right, y1: y(tick), y2: y(tick) }),
+      svg("line", {
+        class: "grid",
+        x1: MARGIN.left,
+        x2: width - MARGIN.right,
+        y1: y(tick),
+        y2: y(tick),
+      }),
       svg("text", { x: MARGIN.left - 8, y: y(tick) + 4, "text-anchor": "end" }, tickText(tick)),
     ]);
     const apart = Math.ceil(LABEL_WIDTH / step());
     const labels = points.map(({ label }, at) => {
-      const fits = at % apart === Math.floor((Math.min(apart, points.length) - 1) / 2) && x(at) < width - label.length * 3;
+      const fits =
+        at % apart === Math.floor((Math.min(apart, points.length) - 1) / 2) &&
+        x(at) < width - label.length * 3;
       return fits && svg("text", { x: x(at), y: height - 6, "text-anchor": "middle" }, label);
     });
-    fill(picture, grid, labels, bars ? drawBars(points, x, y, step()) : drawLine(points, x, y), marker);
+    fill(
+      picture,
+      grid,
+      labels,
+      bars ? drawBars(points, x, y, step()) : drawLine(points, x, y),
+      marker,
+    );
   }
 
   const node = h(
@@ -51,7 +77,10 @@ export function chart({ title, points, describe, bars = false, fromZero = true, 
       "aria-label": `${title}. The arrow keys read its values.`,
       "data-focus": title,
       onfocus: () => choose(chosen),
-      onpointermove: (event) => choose(Math.floor((event.clientX - node.getBoundingClientRect().left - MARGIN.left) / step())),
+      onpointermove: (event) =>
+        choose(
+          Math.floor((event.clientX - node.getBoundingClientRect().left - MARGIN.left) / step()),
+        ),
       onkeydown: ({ key }) => choose(chosen + (key === "ArrowRight") - (key === "ArrowLeft")),
     },
     picture,
@@ -66,7 +95,14 @@ function drawBars(points, x, y, step) {
   const width = Math.min(step * 0.74, 40);
   return points.map(({ value }, at) => {
     const height = value ? Math.max(y(0) - y(value), 1.5) : 0; // one event among millions still shows
-    return svg("rect", { class: "bar", x: x(at) - width / 2, y: y(0) - height, width, height, rx: Math.min(width / 4, 3) });
+    return svg("rect", {
+      class: "bar",
+      x: x(at) - width / 2,
+      y: y(0) - height,
+      width,
+      height,
+      rx: Math.min(width / 4, 3),
+    });
   });
 }
 
@@ -77,10 +113,12 @@ function drawLine(points, x, y) {
     return points[at - 1]?.value == null ? `M${x(at)},${y(value)}h0` : `L${x(at)},${y(value)}`;
   });
   const last = points.findLastIndex(({ value }) => value !== null);
-  return last >= 0 && [
-    svg("path", { class: "line", d: moves.join("") }),
-    svg("circle", { class: "bar", cx: x(last), cy: y(points[last].value), r: 3.5 }),
-  ];
+  return (
+    last >= 0 && [
+      svg("path", { class: "line", d: moves.join("") }),
+      svg("circle", { class: "bar", cx: x(last), cy: y(points[last].value), r: 3.5 }),
+    ]
+  );
 }
 
 /** About four round values that enclose the data. */
@@ -90,5 +128,8 @@ function ticksFor(values, fromZero) {
   const power = 10 ** Math.floor(Math.log10(span / 4));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= span / 4);
   const first = Math.floor(low / step);
-  return Array.from({ length: Math.ceil((low + span) / step) - first + 1 }, (_, at) => (first + at) * step);
+  return Array.from(
+    { length: Math.ceil((low + span) / step) - first + 1 },
+    (_, at) => (first + at) * step,
+  );
 }

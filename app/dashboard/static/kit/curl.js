@@ -6,7 +6,9 @@ import { h } from "./dom.js";
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 export function curlCommand(request) {
-  const lines = [`curl ${request.method === "POST" && !request.body ? "-X POST " : ""}${quoted(urlOf(request))}`];
+  const lines = [
+    `curl ${request.method === "POST" && !request.body ? "-X POST " : ""}${quoted(urlOf(request))}`,
+  ];
   if (apiKey.get()) lines.push('-H "Authorization: Bearer $DEEPCF_API_KEY"');
   if (request.body) lines.push(`-d ${quoted(JSON.stringify(request.body))}`);
   return lines.join(" \\\n  ");
@@ -14,7 +16,11 @@ export function curlCommand(request) {
 
 export function command(text) {
   const code = h("code", {}, text);
-  const button = h("button", { class: "quiet", type: "button", "aria-live": "polite", onclick: copy }, "Copy");
+  const button = h(
+    "button",
+    { class: "quiet", type: "button", "aria-live": "polite", onclick: copy },
+    "Copy",
+  );
   async function copy() {
     try {
       await navigator.clipboard.writeText(text);
@@ -29,5 +35,9 @@ export function command(text) {
 }
 
 export function curl(...requests) {
-  return h("div", { class: "curl" }, requests.map((request) => command(curlCommand(request))));
+  return h(
+    "div",
+    { class: "curl" },
+    requests.map((request) => command(curlCommand(request))),
+  );
 }

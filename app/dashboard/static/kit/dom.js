@@ -13,7 +13,8 @@ export function svg(tag, attributes = {}, ...children) {
 export function fill(node, ...children) {
   const focused = node.contains(document.activeElement) && document.activeElement.dataset.focus;
   node.replaceChildren(...present(children));
-  if (focused) node.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  if (focused)
+    node.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 function build(node, attributes, children) {
@@ -26,5 +27,7 @@ function build(node, attributes, children) {
 }
 
 function present(children) {
-  return children.flat(Infinity).filter((child) => child !== false && child != null && child !== "");
+  return children
+    .flat(Infinity)
+    .filter((child) => child !== false && child != null && child !== "");
 }

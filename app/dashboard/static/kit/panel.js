@@ -8,7 +8,11 @@ import { notice, sentence } from "./parts.js";
  * With `every`, it loads again after that many seconds, while the tab is in view.
  */
 export function panel(signal, { load, render, every }) {
-  const node = h("div", { class: "panel" }, h("div", { class: "skeleton", role: "status", "aria-label": "Loading" }));
+  const node = h(
+    "div",
+    { class: "panel" },
+    h("div", { class: "skeleton", role: "status", "aria-label": "Loading" }),
+  );
   let latest, timer, shown;
 
   async function refresh({ quietly } = {}) {
@@ -26,7 +30,11 @@ export function panel(signal, { load, render, every }) {
     } catch (error) {
       if (own.aborted) return;
       shown = undefined;
-      const again = h("button", { type: "button", "data-focus": "again", onclick: () => refresh() }, "Try again");
+      const again = h(
+        "button",
+        { type: "button", "data-focus": "again", onclick: () => refresh() },
+        "Try again",
+      );
       fill(node, notice("bad", sentence(error.message), again));
     }
     node.setAttribute("aria-busy", "false");
@@ -35,7 +43,8 @@ export function panel(signal, { load, render, every }) {
 
   function poll() {
     if (signal.aborted) return;
-    if (document.hidden) document.addEventListener("visibilitychange", poll, { once: true, signal });
+    if (document.hidden)
+      document.addEventListener("visibilitychange", poll, { once: true, signal });
     else refresh({ quietly: true });
   }
 

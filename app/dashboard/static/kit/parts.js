@@ -35,7 +35,11 @@ export const verbatim = (text) => h("bdi", {}, text);
 
 /** A server's sentence, in which commands stand between backticks. */
 export function sentence(text) {
-  return h("span", {}, text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part)));
+  return h(
+    "span",
+    {},
+    text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part)),
+  );
 }
 
 export function meter(share, tone) {
@@ -49,12 +53,18 @@ export function select(label, options, chosen, onchange = () => {}) {
   return h(
     "select",
     { "aria-label": label, "data-focus": label, onchange: (event) => onchange(event.target.value) },
-    Object.entries(options).map(([value, text]) => h("option", { value, selected: value === String(chosen) }, text)),
+    Object.entries(options).map(([value, text]) =>
+      h("option", { value, selected: value === String(chosen) }, text),
+    ),
   );
 }
 
 export function removeButton(label, onclick) {
-  return h("button", { class: "quiet icon", type: "button", "aria-label": `Remove ${label}`, onclick }, "×");
+  return h(
+    "button",
+    { class: "quiet icon", type: "button", "aria-label": `Remove ${label}`, onclick },
+    "×",
+  );
 }
 
 /** Scrolls sideways on a narrow screen. */
@@ -65,8 +75,26 @@ export function table(label, headings, rows) {
     h(
       "table",
       {},
-      h("thead", {}, h("tr", {}, headings.map((text) => h("th", { scope: "col" }, text)))),
-      h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))))),
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          headings.map((text) => h("th", { scope: "col" }, text)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((cells) =>
+          h(
+            "tr",
+            {},
+            cells.map((cell) => h("td", {}, cell)),
+          ),
+        ),
+      ),
     ),
   );
 }

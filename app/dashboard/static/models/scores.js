@@ -7,7 +7,12 @@ import { empty, meter, select, table } from "../kit/parts.js";
 
 const YARDSTICK = "trending";
 const NAMES = { trending: "Best-sellers", "buy-again": "Buy again", itemknn: "Item neighbours" };
-const VIEWS = { new: "Items new to the user", all: "All items", repeats: "Repeats only", sampled: "Among sampled items" };
+const VIEWS = {
+  new: "Items new to the user",
+  all: "All items",
+  repeats: "Repeats only",
+  sampled: "Among sampled items",
+};
 
 const viewsOf = (model, name = model.model) => model.scores.models[name].views;
 const mainView = (model) => Object.keys(viewsOf(model))[0];
@@ -21,13 +26,18 @@ export function standing(model) {
   if (lead.high < 0) return ["bad", "Below best-sellers"];
   if (lead.low <= 0) return ["warn", "Level with best-sellers"];
   const theirs = figures.ndcg.value - lead.value;
-  return ["good", theirs > 1e-9 ? `${percent(lead.value / theirs)} above best-sellers` : "Above best-sellers"];
+  return [
+    "good",
+    theirs > 1e-9 ? `${percent(lead.value / theirs)} above best-sellers` : "Above best-sellers",
+  ];
 }
 
 /** The model, then its baselines. */
 function contenders(model, view) {
   const names = new Set([model.model, ...Object.keys(model.scores.models)]);
-  const rows = [...names].map((name) => ({ name, own: name === model.model, figures: viewsOf(model, name)[view] })).filter((row) => row.figures);
+  const rows = [...names]
+    .map((name) => ({ name, own: name === model.model, figures: viewsOf(model, name)[view] }))
+    .filter((row) => row.figures);
   const best = Math.max(...rows.map((row) => row.figures.ndcg.value)) || 1;
   return rows.map(({ name, own, figures }) => ({
     figures,
@@ -40,13 +50,22 @@ export function comparison(model) {
   return h(
     "div",
     { class: "comparison" },
-    contenders(model, mainView(model)).map(({ label, bar, figures }) => [label, bar, h("span", { class: "score" }, figures.ndcg.value.toFixed(4))]),
-    h("p", { class: "muted small" }, `NDCG@${model.scores.k}: how near the top the items that users went on to have came.`),
+    contenders(model, mainView(model)).map(({ label, bar, figures }) => [
+      label,
+      bar,
+      h("span", { class: "score" }, figures.ndcg.value.toFixed(4)),
+    ]),
+    h(
+      "p",
+      { class: "muted small" },
+      `NDCG@${model.scores.k}: higher when lists lead with what users went on to have.`,
+    ),
   );
 }
 
 export function scoreTable(model) {
-  if (!mainFigures(model)) return empty("No scores", "Too few events could be held out to examine it.");
+  if (!mainFigures(model))
+    return empty("No scores", "Too few events could be held out to examine it.");
   const { k } = model.scores;
   const node = h("div", { class: "stack" });
   const views = Object.fromEntries(Object.keys(viewsOf(model)).map((view) => [view, VIEWS[view]]));
@@ -61,7 +80,12 @@ export function scoreTable(model) {
     fill(
       node,
       table("Scores", ["Model", `NDCG@${k}`, `Hit rate@${k}`, `Recall@${k}`, "Coverage"], rows),
-      h("div", { class: "spread" }, h("p", { class: "muted small" }, note), select("Items that count", views, view, draw)),
+      h(
+        "div",
+        { class: "spread" },
+        h("p", { class: "muted small" }, note),
+        select("Items that count", views, view, draw),
+      ),
     );
   }
 
@@ -70,21 +94,36 @@ export function scoreTable(model) {
 }
 
 function estimate({ value, low, high }) {
-  return h("span", {}, value.toFixed(4), h("span", { class: "muted small" }, ` ±${Math.max(high - value, value - low).toFixed(4)}`));
+  return h(
+    "span",
+    {},
+    value.toFixed(4),
+    h("span", { class: "muted small" }, ` ±${Math.max(high - value, value - low).toFixed(4)}`),
+  );
 }
 
 export function curves(model) {
   const stages = Map.groupBy(model.scores.models[model.model].curve, (epoch) => epoch.stage);
   const figures = [...stages].flatMap(([stage, epochs]) =>
     epochs.length > 1 && epochs.some((epoch) => epoch.score !== null)
-      ? [curve(`${capitalised(stage)}: training loss`, epochs, "loss"), curve(`${capitalised(stage)}: validation score`, epochs, "score")]
+      ? [
+          curve(`${capitalised(stage)}: training loss`, epochs, "loss"),
+          curve(`${capitalised(stage)}: validation score`, epochs, "score"),
+        ]
       : [],
   );
-  return figures.length ? h("div", { class: "halves" }, figures) : empty("No curves", "This model was not fitted over several epochs.");
+  return figures.length
+    ? h("div", { class: "halves" }, figures)
+    : empty("No curves", "This model was not fitted over several epochs.");
 }
 
 function curve(title, epochs, field) {
   const points = epochs.map((epoch, at) => ({ label: `Epoch ${at + 1}`, value: epoch[field] }));
   const describe = (value) => value.toFixed(4);
-  return h("figure", {}, h("figcaption", {}, title), chart({ title, points, describe, fromZero: false, height: 150 }));
+  return h(
+    "figure",
+    {},
+    h("figcaption", {}, title),
+    chart({ title, points, describe, fromZero: false, height: 150 }),
+  );
 }

@@ -14,13 +14,17 @@ const MOST_BARS = 190;
 export function activity(signal) {
   const events = new Map(); // by the day's start, or null for the untimed
   let range; // in days, up to the latest event
+  let paged = false;
   let reached; // the cursor after the oldest page so far
 
   /** A large installation has many pages, so only the first is ever read twice. */
   async function load(own) {
     const { value: newest } = await pages(DAYS, own).next();
-    if (newest.next_cursor === null) events.clear();
-    if (newest.next_cursor === null || reached === undefined) reached = newest.next_cursor;
+    if (!paged || newest.next_cursor === null) {
+      events.clear();
+      reached = newest.next_cursor;
+    }
+    paged = newest.next_cursor !== null;
     keep(newest);
     range ??= reached === null ? Infinity : 30;
     ranges.value = range;
@@ -65,10 +69,20 @@ function barsOf(events, range) {
 
 function render({ bars: { width, points }, untimed }) {
   const leftOut = untimed > 0 ? ` Not shown: ${counted(untimed, "event")} with no time.` : "";
-  if (!points.length) return empty("No events with a time yet", leftOut || "They appear here as they arrive.");
+  if (!points.length)
+    return empty("No events with a time yet", leftOut || "They appear here as they arrive.");
   const period = width === 1 ? "one UTC day" : `the ${width} days up to its date`;
   return [
-    chart({ title: "Events over time", points, bars: true, describe: (value) => counted(value, "event") }),
-    h("p", { class: "muted small" }, `Each bar is ${period}, without returns. The last holds the latest event.${leftOut}`),
+    chart({
+      title: "Events over time",
+      points,
+      bars: true,
+      describe: (value) => counted(value, "event"),
+    }),
+    h(
+      "p",
+      { class: "muted small" },
+      `Each bar is ${period}, without returns. The last holds the latest event.${leftOut}`,
+    ),
   ];
 }

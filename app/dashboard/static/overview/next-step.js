@@ -12,14 +12,26 @@ export function nextStep(totals, models) {
   if (models.length) {
     return step(
       "Next: choose a model",
-      h("p", {}, "Every model so far did worse than best-sellers. Train again with more events, or see the scores under ", modelsPage, " and activate one all the same."),
+      h(
+        "p",
+        {},
+        "Every model so far did worse than best-sellers. Train again with more events, or see the scores under ",
+        modelsPage,
+        " and activate one all the same.",
+      ),
       command(`deepcf models activate ${models[0].version}`),
     );
   }
   if (totals.events.count) {
     return step(
       "Next: train a model",
-      h("p", {}, "A running worker does this by itself once there are enough events, or when you ask under ", modelsPage, ". Without one:"),
+      h(
+        "p",
+        {},
+        "A running worker does this by itself once there are enough events, or when you ask under ",
+        modelsPage,
+        ". Without one:",
+      ),
       command("deepcf train"),
     );
   }

@@ -22,7 +22,13 @@ export function overview(signal) {
       h(
         "div",
         { class: "summary" },
-        h("div", { class: "tiles" }, tile("Events", totals.events), tile("Users", totals.users), tile("Items", totals.items)),
+        h(
+          "div",
+          { class: "tiles" },
+          tile("Events", totals.events),
+          tile("Users", totals.users),
+          tile("Items", totals.items),
+        ),
         activeModel(models.find((model) => model.active)),
       ),
     ],
@@ -38,11 +44,18 @@ export function overview(signal) {
 
 function tile(title, { count, exact }) {
   const note = !exact && h("span", { class: "muted" }, "estimated");
-  return card({ title, aside: note }, h("p", { class: "figure" }, exact ? whole(count) : `≈ ${compact(count)}`));
+  return card(
+    { title, aside: note },
+    h("p", { class: "figure" }, exact ? whole(count) : `≈ ${compact(count)}`),
+  );
 }
 
 function activeModel(model) {
-  if (!model) return card({ title: "Active model" }, empty("No model is active", "Everyone gets the trending items."));
+  if (!model)
+    return card(
+      { title: "Active model" },
+      empty("No model is active", "Everyone gets the trending items."),
+    );
   return card(
     { title: "Active model", aside: badge(...standing(model)) },
     h(

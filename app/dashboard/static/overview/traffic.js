@@ -32,9 +32,15 @@ function render(readings) {
     const rate = (step.requests * 1000) / (reading.time - readings[at].time);
     return { label: clock(reading.time), rate, slow: quantile(step, 0.95) };
   });
-  const series = (valueOf) => (steps.length ? steps : [{ label: clock(now.time) }]).map((step) => ({ label: step.label, value: valueOf(step) ?? null }));
+  const series = (valueOf) =>
+    (steps.length ? steps : [{ label: clock(now.time) }]).map((step) => ({
+      label: step.label,
+      value: valueOf(step) ?? null,
+    }));
   const watched = difference(now, readings[0]);
-  const [counts, period] = watched.requests ? [watched, "on this chart"] : [now, "since the server started"];
+  const [counts, period] = watched.requests
+    ? [watched, "on this chart"]
+    : [now, "since the server started"];
   const [median, slow] = [quantile(counts, 0.5), quantile(counts, 0.95)];
   const perSecond = (rate) => `${compact(rate)} a second`;
   return h(
@@ -49,8 +55,8 @@ function render(readings) {
     measure(
       "Latency, 95th percentile",
       slow === null ? "–" : duration(slow),
-      slow === null ? "No requests yet" : `Median ${duration(median)}, ${period}`,
-      { points: series((step) => step.slow && step.slow * 1000), describe: (value) => duration(value / 1000) },
+      slow === null ? "No requests yet" : `Median ${duration(median)} ${period}`,
+      { points: series((step) => step.slow), describe: duration, tickText: duration },
     ),
   );
 }
