@@ -23,14 +23,14 @@ class Evidence(NamedTuple):
     own: Floats  # [pairs, OWN]. The first is zero, for an item that the user never had.
     user: Floats  # [rows, USER]
 
-    def strongest(self, count: int) -> Ints:
-        """The first row's own items, and those most related to them."""
-        merit = (self.scale[:, :1] * self.related[:, 0]).sum(0)
+    def strongest(self, row: int, count: int) -> Ints:
+        """A row's own items, and those most related to them."""
+        merit = (self.scale[:, row, None] * self.related[:, row]).sum(0)
         columns = np.flatnonzero(merit > 0)
         if len(columns) > count:
             columns = columns[np.argpartition(merit[columns], -count)[-count:]]
-        columns = np.append(columns, np.flatnonzero(self.own_at[0]))
-        return self.tables[0, columns] if self.tables.shape[1] else columns
+        columns = np.append(columns, np.flatnonzero(self.own_at[row] > 0))
+        return self.tables[row, columns] if self.tables.shape[1] else columns
 
 
 @compiled

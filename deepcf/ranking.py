@@ -19,7 +19,7 @@ from deepcf.selection import OWN_KEYS, best_places
 SHORTLIST, SHORTLIST_PER_K = 100, 3
 # Rows times items scored at a time, which bounds memory on any catalogue.
 CELLS_AT_ONCE = 1_000_000
-ROWS_AT_ONCE = 48  # more would no longer fit in the CPU's cache
+ROWS_AT_ONCE, NOMINATING_ROWS = 48, 6  # more would no longer fit in the CPU's cache
 # The model reads this many of a user's newest events. All of them count as seen.
 LONGEST_HISTORY = 2_000
 
@@ -73,7 +73,7 @@ class Ranker:
         known = histories.with_items(self.index(histories.events.item)).latest(LONGEST_HISTORY)
         (rows,) = self.model.knows(known).nonzero()
         count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), ROWS_AT_ONCE)
-        count = 1 if self.model.nominates else count
+        count = NOMINATING_ROWS if self.model.nominates else count
         for start in range(0, len(rows), count):
             part = rows[start : start + count]
             batch = known if len(part) == len(known) else known.take(part)
@@ -91,7 +91,7 @@ class Ranker:
         chosen = [NO_ITEMS] * len(asks)
         for at, mask in masks.items():
             chosen[at] = (
-                self._nominees(model, query, mask, asks[at])
+                self._nominees(model, query, at, mask, asks[at])
                 if rough is None
                 else self._shortlist(model, rough[at], mask, asks[at])
             )
@@ -110,14 +110,14 @@ class Ranker:
         size = _length(ask) if model.survey_is_exact else _shortlisted(ask)
         return best_places(ask.merit(self.keys, rough), self.keys, eligible, size)
 
-    def _nominees(self, model: Model[Any], query: Any, eligible: Bools, ask: Ask) -> Ints:
+    def _nominees(self, model: Model[Any], query: Any, row: int, eligible: Bools, ask: Ask) -> Ints:
         groups = [eligible]
         if ask.bonus is not None:  # the model knows no bonus, so each sign gets its own chance
             groups = [
                 eligible & compare(ask.bonus, 0) for compare in (np.less, np.equal, np.greater)
             ]
         return np.concatenate(
-            [model.nominate(query, _taken(group, self.keys), ask.k) for group in groups]
+            [model.nominate(query, row, _taken(group, self.keys), ask.k) for group in groups]
         )
 
     def _cut(self, keys: Ints, scores: Floats, eligible: Bools, ask: Ask) -> Ranked:

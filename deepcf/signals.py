@@ -80,8 +80,8 @@ class Signals(nn.Module):
         lasting, recent = faded[:2] * STRENGTHS.take(events.role)
         tables = plain_columns(rows)
         if hashed:
-            sources = np.count_nonzero(abs(lasting) > FADED)
-            most = len(events) + 2 * sources * self.together.items.shape[1]
+            sources = histories.total(abs(lasting) > FADED)
+            most = (histories.lengths + 2 * sources * self.together.items.shape[1]).max()
             if (size := 1 << int(1.25 * most).bit_length()) < columns:
                 tables, columns = np.full((rows, size), -1, dtype=np.int32), size
         related = np.zeros((RELATED, rows, columns), dtype=np.float32)

@@ -1,57 +1,20 @@
 """Routes that store, show and withdraw interactions."""
 
-from functools import cached_property
 from typing import Annotated, NotRequired
 
 from fastapi import APIRouter, Body, Path, Query
-from pydantic import BeforeValidator, Field, RootModel
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from app import limits
 from app.api.parameters import NO_QUERY, PathId, Running
-from app.fields import Id, Time, Value, now
-from app.records import Interaction, ShownInteraction, Strict
-from app.serving.service import Receipt
+from app.records import ShownInteraction, Strict
+from app.serving.writes import Events, Receipt
 from app.store import people
-from app.store.interactions import fingerprint
 from app.store.listing import Place, page_of
 
 router = APIRouter(tags=["interactions"])
 EXAMPLE = {"user_id": "42", "item_id": "mug", "type": "purchase", "event_id": "order-7-line-1"}
-
-
-class Event(Strict):
-    user_id: Id
-    item_id: Id
-    type: Id | None = Field(None, description="Any name, such as `purchase` or `view`.")
-    timestamp: Time | None = Field(None, description="ISO 8601, or Unix time. By default, now.")
-    value: Value | None = Field(None, description="A rating or a quantity; negative for a return.")
-    event_id: Id | None = Field(None, description="Makes a retry safe.")
-
-
-def _as_many(body: object) -> object:
-    return [body] if isinstance(body, dict) else body
-
-
-Many = Annotated[list[Event], Field(max_length=limits.ROWS_PER_REQUEST)]
-
-
-class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]):
-    """One event, or an array of them."""
-
-    @cached_property
-    def interactions(self) -> list[Interaction]:
-        """Events with no time share one, as a basket does. Equal ones lie a microsecond apart."""
-        moment, repeats, rows = now(), dict[object, int](), []
-        for event in self.root:
-            user_id, item_id, kind = event.user_id, event.item_id, event.type
-            time, value, event_id = event.timestamp, event.value, event.event_id
-            if not (given := time is not None):
-                same = (user_id, item_id, kind, value, event_id)
-                time = repeats[same] = repeats.get(same, moment - 1) + 1
-            content = (item_id, kind, time, value, event_id)
-            rows.append(Interaction(user_id, *content, False, 0, given, fingerprint(*content, 0)))
-        return rows
 
 
 class Paging(Strict):
@@ -71,7 +34,7 @@ class History(TypedDict):
 @router.post("/interactions", status_code=201, dependencies=NO_QUERY)
 async def record(events: Annotated[Events, Body(examples=[EXAMPLE])], service: Running) -> Receipt:
     """Stores all of the events or none, and answers once they are durable."""
-    return await service.record(events.interactions)
+    return await service.record(events.interactions())
 
 
 @router.get("/users/{user_id}/interactions")

@@ -3,11 +3,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body
-from typing_extensions import TypedDict
 
-from app import limits
 from app.api.parameters import NO_QUERY, PathId, Running
 from app.records import ItemChange
+from app.serving.writes import Changed, Changes
 from app.store import items
 
 router = APIRouter(tags=["items"], dependencies=NO_QUERY)
@@ -17,17 +16,11 @@ EXAMPLE = {
     "categories": ["kitchen"],
     "attributes": {"price": 9.5},
 }
-Changes = Annotated[
-    list[ItemChange], Body(max_length=limits.ROWS_PER_REQUEST, examples=[[EXAMPLE]])
-]
-
-
-class Changed(TypedDict):
-    changed: int
+Sent = Annotated[Changes, Body(examples=[[EXAMPLE]])]
 
 
 @router.put("/items")
-async def replace(changes: Changes, service: Running) -> Changed:
+async def replace(changes: Sent, service: Running) -> Changed:
     """Replaces each item, but keeps `available` unless it is given. Creates what is missing."""
     return {
         "changed": await service.write(
@@ -37,7 +30,7 @@ async def replace(changes: Changes, service: Running) -> Changed:
 
 
 @router.patch("/items")
-async def change(changes: Changes, service: Running) -> Changed:
+async def change(changes: Sent, service: Running) -> Changed:
     """Changes only the given fields and attributes. Creates what is missing."""
     return {
         "changed": await service.write(

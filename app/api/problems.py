@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import BrokenExecutor
 from http import HTTPStatus
 from typing import Any
 
@@ -17,6 +18,7 @@ STATUSES: dict[type[Exception], int] = {
     NotFoundError: 404,
     ConflictError: 409,
     UnavailableError: 503,
+    BrokenExecutor: 503,  # a process beside the worker was killed
 }
 MOST_ERRORS = 20
 

@@ -1,19 +1,16 @@
-"""Calls the busiest routes directly, and checks large bodies off the event loop.
+"""Calls the busiest routes directly, and has large writes done in another process.
 
 FastAPI takes longer to solve a route's parameters than the model takes to score a list. This uses
 the same types and the same functions. Whatever is not plainly valid goes on to FastAPI, which
 alone words the refusals.
 """
 
-import asyncio
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, get_origin
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, get_origin
 
 from fastapi.routing import APIRoute
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
@@ -24,55 +21,47 @@ from app.api import interactions, items, lists
 from app.api.parameters import decoded_id
 from app.api.problems import STATUSES, response_to
 from app.serving.questions import Page
+from app.serving.service import Service
+from app.serving.writes import Events, store_events, store_items
+from app.store.database import Database
 
-LARGE_BODY, LONGEST_QUERY = 2**16, 1024
+LARGE_BODY, LONGEST_QUERY = 2**15, 1024
 ANSWERED: tuple[type[Exception], ...] = (HTTPException, *STATUSES)
 REPEATABLE = {name for name, one in Page.model_fields.items() if get_origin(one.annotation) is list}
 
 
-def _events(body: object) -> interactions.Events:
-    events = interactions.Events.model_validate(body)
-    _ = events.interactions  # worked out here, on the checking thread
-    return events
+class Way(NamedTuple):
+    # The route's function takes the id in its path if any, then one of these, then the service.
+    takes: type[BaseModel] | None
+    store_large: Callable[[Database, bytes], object] | None = None
 
 
-_changes = TypeAdapter(items.Changes).validate_python
-# Each function takes the id in its path if any, then its body or else its page, then the service.
-BODIES: dict[Callable[..., Any], Callable[[Any], object] | None] = {
-    lists.for_a_user: None,
-    lists.similar: None,
-    lists.trending: None,
-    lists.rerank: lists.Candidates.model_validate,
-    lists.for_a_visit: lists.Visit.model_validate,
-    interactions.record: _events,
-    items.replace: _changes,
-    items.change: _changes,
+WAYS: dict[Callable[..., Any], Way] = {
+    lists.for_a_user: Way(Page),
+    lists.similar: Way(Page),
+    lists.trending: Way(Page),
+    lists.rerank: Way(lists.Candidates),
+    lists.for_a_visit: Way(lists.Visit),
+    interactions.record: Way(Events, store_events),
+    items.replace: Way(None, partial(store_items, replace=True)),
+    items.change: Way(None, partial(store_items, replace=False)),
 }
-
-
-@dataclass(frozen=True)
-class _Way:
-    route: APIRoute
-    pattern: re.Pattern[str]
-    check: Callable[[Any], object] | None
 
 
 class Shortcut:
     def __init__(self, app: ASGIApp) -> None:
-        self.app, self._ways = app, dict[str, list[_Way]]()
-        self._checking = asyncio.Lock()
+        self.app, self._routes = app, dict[str, list[APIRoute]]()
         for route in (*lists.router.routes, *interactions.router.routes, *items.router.routes):
-            if isinstance(route, APIRoute) and route.endpoint in BODIES:
+            if isinstance(route, APIRoute) and route.endpoint in WAYS:
                 for method in route.methods or ():
-                    way = _Way(route, route.path_regex, BODIES[route.endpoint])
-                    self._ways.setdefault(method, []).append(way)
+                    self._routes.setdefault(method, []).append(route)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for way in self._ways.get(scope.get("method", ""), ()):
-            if found := way.pattern.fullmatch(scope["path"]):
-                scope["route"] = way.route
+        for route in self._routes.get(scope.get("method", ""), ()):
+            if found := route.path_regex.fullmatch(scope["path"]):
+                scope["route"] = route
                 try:
-                    return await self._take(way, found.groups(), scope, receive, send)
+                    return await self._take(route, found.groups(), scope, receive, send)
                 except ANSWERED as error:
                     return await response_to(error)(scope, receive, send)
                 except ClientDisconnect:
@@ -80,35 +69,35 @@ class Shortcut:
         return await self.app(scope, receive, send)
 
     async def _take(
-        self, way: _Way, ids: tuple[str, ...], scope: Scope, receive: Receive, send: Send
+        self, route: APIRoute, ids: tuple[str, ...], scope: Scope, receive: Receive, send: Send
     ) -> None:
-        query, check = scope["query_string"], way.check
-        if len(query) > (0 if check else LONGEST_QUERY):
+        query, (takes, store_large), answer = scope["query_string"], WAYS[route.endpoint], None
+        if len(query) > (LONGEST_QUERY if takes is Page else 0):
             return await self.app(scope, receive, send)
-        body = await Request(scope, receive).body() if check else b""
-        if len(body) > LARGE_BODY:
-            async with self._checking:  # more threads would only take turns, with more memory
-                arguments = await asyncio.to_thread(_arguments, ids, query, body, check)
-        else:
-            arguments = _arguments(ids, query, body, check)
-        if arguments is None:
+        service: Service = scope["state"]["service"]
+        body = b"" if takes is Page else await Request(scope, receive).body()
+        if store_large and len(body) > LARGE_BODY:
+            answer = await service.store_large(store_large, body)
+        elif takes and (arguments := _arguments(takes, ids, query, body)):
+            answer = await route.endpoint(*arguments, service)
+        if answer is None:
 
             async def replay() -> Message:
                 return {"type": "http.request", "body": body}
 
             return await self.app(scope, replay, send)
-        answer = to_json(await way.route.endpoint(*arguments, scope["state"]["service"]))
-        headers = [(b"content-length", b"%d" % len(answer)), (b"content-type", b"application/json")]
-        status = way.route.status_code or 200
+        text, status = to_json(answer), route.status_code or 200
+        headers = [(b"content-length", b"%d" % len(text)), (b"content-type", b"application/json")]
         await send({"type": "http.response.start", "status": status, "headers": headers})
-        return await send({"type": "http.response.body", "body": answer})
+        return await send({"type": "http.response.body", "body": text})
 
 
 def _arguments(
-    ids: tuple[str, ...], query: bytes, body: bytes, check: Callable[[Any], object] | None
+    takes: type[BaseModel], ids: tuple[str, ...], query: bytes, body: bytes
 ) -> list[object] | None:
     try:
-        return [*map(decoded_id, ids), check(from_json(body)) if check else _page(query)]
+        given = _page(query) if takes is Page else takes.model_validate(from_json(body))
+        return [*map(decoded_id, ids), given]
     except ValueError:
         return None
 

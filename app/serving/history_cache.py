@@ -1,7 +1,7 @@
 """The histories that a worker has lately served, kept in step with the database."""
 
 from collections.abc import Collection, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.roles import Roles
+from app.serving.sideline import Sideline
 from app.store.columns import events_after, events_of
 from app.store.database import Database, Transaction
 from app.store.keys import User, find_users
@@ -19,7 +20,7 @@ from deepcf.histories import Histories
 EVENT = np.dtype([("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f4")])
 ROLE_OFFSET, DISLIKED = 12, int(Role.DISLIKED)
 CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
-# Reading more events than this would hold up the batch, so another thread does it.
+# Reading more events than this would hold up the batch, so another process does it.
 EVENTS_AT_ONCE = 10_000
 
 # The user's revision, the newest moment of their events, and the standing ones as EVENTs. Plain
@@ -58,8 +59,8 @@ def pack(events: Events) -> bytes:
 class HistoryCache:
     """New events are appended. Any other change raises the user's revision."""
 
-    def __init__(self, database: Database, roles: Roles, background: Executor | None) -> None:
-        self._database, self._roles, self._background = database, roles, background
+    def __init__(self, roles: Roles, sideline: Sideline | None) -> None:
+        self._roles, self._sideline = roles, sideline
         # By id: the owner, their revision, and the `users_changed` at which those were read.
         self._users = LRUCache[str, tuple[int, int, int]](CACHED_USERS)
         self._entries = LRUCache[int, Entry](
@@ -78,8 +79,8 @@ class HistoryCache:
         packed, moments = pack(events), events.moment.tolist()
         users, weights = events.user.tolist(), events.weight.tolist()
         for start, end in pairwise([*starts, len(events)]):
-            if entry := self._entries.pop(users[start], None):
-                revision, newest, before = entry
+            if users[start] in self._entries:
+                revision, newest, before = self._entries.pop(users[start])
                 # Later positives change nothing that came before, unless it was a dislike.
                 roles = before[ROLE_OFFSET :: EVENT.itemsize]
                 if moments[start] > newest and all(weights[start:end]) and DISLIKED not in roles:
@@ -130,44 +131,18 @@ class HistoryCache:
     ) -> dict[int, Entry | Future[Loaded]]:
         if not users:
             return {}
-        if self._background is None:
-            return {**self._entries_of(transaction, users)}
+        if self._sideline is None:
+            return {**_entries_of(transaction, self._roles, users)}
         if len(users) == 1 and users[0] in self._loading:
             return {users[0].owner: self._collect(transaction, users[0])}
         if not any(user in self._loading for user in users):
-            if entries := self._entries_of(transaction, users, EVENTS_AT_ONCE):
+            if entries := _entries_of(transaction, self._roles, users, EVENTS_AT_ONCE):
                 return {**entries}
             if len(users) == 1:
-                self._loading[users[0]] = self._background.submit(self._load_apart, users[0])
+                self._loading[users[0]] = self._sideline.submit(_load_apart, self._roles, users[0])
                 return {users[0].owner: self._loading[users[0]]}
         half = len(users) // 2
         return self._load(transaction, users[:half]) | self._load(transaction, users[half:])
-
-    def _entries_of(
-        self, transaction: Transaction, users: list[User], limit: int | None = None
-    ) -> dict[int, Entry]:
-        """Empty if they have `limit` events or more."""
-        users = sorted(users)
-        owners: Ints = np.array([user.owner for user in users])
-        events = events_of(transaction, self._roles, owners.tolist(), limit)
-        if len(events) == limit:
-            return {}
-        newest = np.append(UNORDERED, events.moment)[np.searchsorted(events.user, owners, "right")]
-        histories = Histories.of(events, owners)
-        packed, offsets = pack(histories.events), (histories.offsets * EVENT.itemsize).tolist()
-        # A user with no events left has nothing to come after.
-        newest[~np.isin(owners, events.user)] = UNORDERED
-        return {
-            user.owner: (user.revision, moment, packed[start:end])
-            for user, moment, (start, end) in zip(
-                users, newest.tolist(), pairwise(offsets), strict=True
-            )
-        }
-
-    def _load_apart(self, user: User) -> Loaded:
-        with self._database.read() as transaction:
-            entry = self._entries_of(transaction, [user])[user.owner]
-            return Loaded(entry, transaction.state.last_interaction)
 
     def _collect(self, transaction: Transaction, user: User) -> Entry | Future[Loaded]:
         """Had the user's revision changed meanwhile, nobody would ask for this one."""
@@ -181,4 +156,32 @@ class HistoryCache:
             self.extend(since[since.user == user.owner])
             if longer := self._entries.get(user.owner):
                 return longer
-        return self._entries_of(transaction, [user])[user.owner]
+        return _entries_of(transaction, self._roles, [user])[user.owner]
+
+
+def _entries_of(
+    transaction: Transaction, roles: Roles, users: list[User], limit: int | None = None
+) -> dict[int, Entry]:
+    """Empty if they have `limit` events or more."""
+    users = sorted(users)
+    owners: Ints = np.array([user.owner for user in users])
+    events = events_of(transaction, roles, owners.tolist(), limit)
+    if len(events) == limit:
+        return {}
+    newest = np.append(UNORDERED, events.moment)[np.searchsorted(events.user, owners, "right")]
+    histories = Histories.of(events, owners)
+    packed, offsets = pack(histories.events), (histories.offsets * EVENT.itemsize).tolist()
+    # A user with no events left has nothing to come after.
+    newest[~np.isin(owners, events.user)] = UNORDERED
+    return {
+        user.owner: (user.revision, moment, packed[start:end])
+        for user, moment, (start, end) in zip(
+            users, newest.tolist(), pairwise(offsets), strict=True
+        )
+    }
+
+
+def _load_apart(database: Database, roles: Roles, user: User) -> Loaded:
+    with database.read() as transaction:
+        entry = _entries_of(transaction, roles, [user])[user.owner]
+        return Loaded(entry, transaction.state.last_interaction)

@@ -7,8 +7,8 @@ import torch
 
 from training.host import tune_process
 
-# A batch gives up the interpreter's lock at every PyTorch operation. While another thread parses a
-# large body, each time costs it this long.
+# A batch gives up the interpreter's lock at every PyTorch operation. While another thread works,
+# as when a model loads, each time costs it this long.
 SWITCH_SECONDS = 0.0001
 # Most of what a request allocates is freed by its end, long before a collection would look at it.
 ALLOCATIONS_PER_COLLECTION = 20_000

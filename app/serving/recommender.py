@@ -1,7 +1,7 @@
 """Answers a batch of questions. The routes and the command line both come through here."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from app.serving.lists import Lister
 from app.serving.mirror import Mirror
 from app.serving.newcomers import Newcomers
 from app.serving.questions import ItemList, Recommend, Rerank
+from app.serving.sideline import Sideline
 from app.serving.standing import Standing, standing_of
 from app.settings import Settings
 from app.store.database import Database, Probe, Transaction
@@ -35,14 +36,14 @@ class Prepared:
 class Recommender:
     """Not thread-safe, but for `prepare`: one thread serves from it.
 
-    With no `background` to hand slow reading to, it never answers with `Later`.
+    With no `sideline` to hand slow reading to, it never answers with `Later`.
     """
 
     def __init__(
-        self, database: Database, settings: Settings, background: Executor | None = None
+        self, database: Database, settings: Settings, sideline: Sideline | None = None
     ) -> None:
         self._database, self.probe = database, Probe(database)
-        self._mirror = Mirror(database, Roles(settings.roles), background)
+        self._mirror = Mirror(Roles(settings.roles), sideline)
         self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
         self._active: Prepared | None = None
         days = settings.repeat_after_days

@@ -4,22 +4,23 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from functools import partial
 from typing import Self, TypeVar
 
 from app.checkpoints import Checkpoints
-from app.errors import ConflictError, OverloadedError, UnavailableError
+from app.errors import OverloadedError, UnavailableError
 from app.records import Interaction
 from app.serving.batching import Batcher
 from app.serving.metrics import Metrics
 from app.serving.questions import Filters, ItemList, Recommend, Rerank
 from app.serving.recommender import Later, Recommender
+from app.serving.sideline import Sideline
 from app.serving.standing import Standing
+from app.serving.writes import Receipt, commit
 from app.settings import Settings
 from app.store.database import Database, Transaction
-from app.store.interactions import Fate, add_interactions
 from app.store.people import Erased, erase
 from deepcf.errors import DeepCFError
 
@@ -33,18 +34,13 @@ PART_SECONDS = 0.006
 MOST_OTHER_CALLS = 256
 
 
-@dataclass(frozen=True)
-class Receipt:
-    stored: int
-    duplicates: int
-
-
 class Service:
-    def __init__(self, database: Database, settings: Settings, background: Executor) -> None:
+    def __init__(self, database: Database, settings: Settings, sideline: Sideline) -> None:
         self.database, self.settings, self.metrics = database, settings, Metrics()
-        self._recommender = Recommender(database, settings, background)
+        self._recommender = Recommender(database, settings, sideline)
+        self._sideline = sideline
         self._reads = Batcher(self._recommender.answer, QUESTIONS_AT_ONCE, READ_PATIENCE)
-        self._writes = Batcher(self._commit, ROWS_PER_COMMIT, WRITE_PATIENCE, len)
+        self._writes = Batcher(partial(commit, database), ROWS_PER_COMMIT, WRITE_PATIENCE, len)
         self._other_calls = 0
         self._problem: str | None = None
         self._refused: tuple[str | None, float] | None = None  # a version, and when to try again
@@ -52,8 +48,8 @@ class Service:
     @classmethod
     @asynccontextmanager
     async def running(cls, settings: Settings) -> AsyncIterator[Self]:
-        with Database.open(settings) as database, ThreadPoolExecutor(2) as background:
-            service = cls(database, settings, background)
+        with Database.open(settings) as database, closing(Sideline(database)) as sideline:
+            service = cls(database, settings, sideline)
             with closing(service._recommender.probe), service._reads.thread, service._writes.thread:
                 await service._follow()
                 watch = asyncio.create_task(service._watch())
@@ -91,15 +87,16 @@ class Service:
 
     async def record(self, rows: Sequence[Interaction]) -> Receipt:
         """Returns once all of the rows are durable."""
-        fates = await self._writes.submit(rows)
-        if Fate.CONFLICT in fates:
-            raise ConflictError(
-                f"{fates.index(Fate.CONFLICT)}.event_id: already used for an interaction with "
-                "other content, so nothing was stored."
-            )
-        stored = fates.count(Fate.STORED)
-        self.metrics.events.inc(stored)
-        return Receipt(stored, len(fates) - stored)
+        receipt = Receipt.of(await self._writes.submit(rows))
+        self.metrics.events.inc(receipt.stored)
+        return receipt
+
+    async def store_large(self, store: Callable[[Database, bytes], Result], body: bytes) -> Result:
+        """Has another process check and store it."""
+        answer = await asyncio.wrap_future(self._sideline.submit(store, body))
+        if isinstance(answer, Receipt):
+            self.metrics.events.inc(answer.stored)
+        return answer
 
     async def read(self, query: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
@@ -135,10 +132,6 @@ class Service:
 
     async def _activated(self) -> str | None:
         return await self.read(lambda transaction: transaction.state.active_model)
-
-    def _commit(self, groups: Sequence[Sequence[Interaction]]) -> list[list[Fate]]:
-        with self.database.write() as transaction:
-            return add_interactions(transaction, groups, all_or_nothing=True)
 
     async def _watch(self) -> None:
         while True:

@@ -1,10 +1,14 @@
 """The live trend, kept up to date without reading every count again."""
 
+import time
 from collections.abc import Iterable
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from app.roles import Roles
+from app.store.counts import read_counts
+from app.store.database import Database, State
 from deepcf.arrays import Floats, Ints
 from deepcf.trend import DailyCounts, all_time_share, decays
 
@@ -106,3 +110,16 @@ class LiveTrend:
     def _add_decayed(self, scores: Floats, decay: Floats, counts: DailyCounts) -> None:
         weight = counts.weight * decay[np.searchsorted(self._days, counts.day)]
         np.add.at(scores, counts.item, weight.astype(np.float32))
+
+
+class Recount(NamedTuple):
+    trend: LiveTrend
+    state: State
+    seconds: float
+
+
+def count_afresh(database: Database, roles: Roles) -> Recount:
+    started = time.monotonic()
+    with database.read() as transaction:
+        trend = LiveTrend.of(read_counts(transaction, roles))
+    return Recount(trend, transaction.state, time.monotonic() - started)

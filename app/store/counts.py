@@ -53,11 +53,14 @@ def remove_interactions(transaction: Transaction, which: ColumnElement[bool]) ->
     return removed
 
 
-def read_counts(transaction: Transaction, roles: Roles) -> Iterator[DailyCounts]:
-    """A day and a type at a time, oldest first."""
+def read_counts(transaction: Transaction, roles: Roles, most: int = 0) -> Iterator[DailyCounts]:
+    """A day and a type at a time, oldest first. Given `most`, about that many of the newest."""
     columns = daily_counts.c
     group = (columns.day, columns.type)
     query = select(*group, Gathered(columns.item_key), Gathered(columns.events)).group_by(*group)
+    if most:
+        first = select(columns.day).order_by(columns.day.desc()).offset(most).limit(1)
+        query = query.where(columns.day >= func.coalesce(first.scalar_subquery(), UNTIMED_DAY))
     rows = transaction.connection.execute(query.order_by(*group).execution_options(yield_per=8))
     for day, kind, keys, events in rows:
         yield DailyCounts(

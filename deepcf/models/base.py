@@ -52,6 +52,6 @@ class Model(nn.Module, ABC, Generic[Query]):
     def survey(self, query: Query) -> Tensor:
         """A new tensor [rows, n_items], from which the best are taken as candidates."""
 
-    def nominate(self, query: Query, allowed: Bools, count: int) -> Ints:
-        """For a query of one row, the allowed items that may be among the best `count`."""
+    def nominate(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
+        """For one row of a query, the allowed items that may be among the best `count`, sorted."""
         raise NotImplementedError

@@ -68,11 +68,12 @@ class Extended(Model[ExtendedQuery]):
         known = self.base.survey(query.base).numpy()
         return torch.from_numpy(_with_new(known, query.had, self.stand_ins, self.offsets))
 
-    def nominate(self, query: ExtendedQuery, allowed: Bools, count: int) -> Ints:
-        known = self.base.nominate(query.base, allowed[: self.base.n_items], count)
+    def nominate(self, query: ExtendedQuery, row: int, allowed: Bools, count: int) -> Ints:
+        known = self.base.nominate(query.base, row, allowed[: self.base.n_items], count)
         new = allowed[self.base.n_items :]
         if len(known) >= count:
-            new = new & np.isin(self.stand_ins, known).any(1)
+            nearest = known.take(known.searchsorted(self.stand_ins), mode="clip")
+            new = new & (nearest == self.stand_ins).any(1)
         return np.append(known, np.flatnonzero(new) + self.base.n_items)
 
 

@@ -1,5 +1,6 @@
 """`deepcf-a-live`: DeepCF-A with the user's side computed from their history."""
 
+import mmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -73,6 +74,9 @@ class Live(Model[LiveQuery]):
         self.eval()
         self.normed, self.q = derived["normed"], derived["q"]
         self.item_terms = Term(derived["value"], derived["log_mass"])
+        # Touching each mapped page now spares the first requests thousands of page faults each.
+        for tensor in (*derived.values(), *self.signals.buffers()):
+            tensor.view(-1)[:: mmap.PAGESIZE // tensor.element_size()].max()
         self.trending = derived["trending"].numpy()
         self.index, self.nominates = ItemIndex(derived["index"].numpy(), self.q.numpy()), True
 
@@ -105,13 +109,13 @@ class Live(Model[LiveQuery]):
             weigh_features(*query.evidence[1:5], self.item_signals, query.gmf, weights)
         )
 
-    def nominate(self, query: LiveQuery, allowed: Bools, count: int) -> Ints:
+    def nominate(self, query: LiveQuery, row: int, allowed: Bools, count: int) -> Ints:
         assert self.index is not None
         assert query.found is not None
         if np.count_nonzero(allowed) <= 4 * NOMINEES:
             return np.flatnonzero(allowed)
-        found = query.found[0]
+        found = query.found[row]
         if np.count_nonzero(allowed[found]) < max(count, NOMINEES // 2):
-            found = self.index.search(query.p.numpy(), max(count, NOMINEES), allowed)
-        nominees = np.concatenate([found, query.evidence.strongest(NOMINEES), self.trending])
+            found = self.index.search(query.p.numpy()[row, None], max(count, NOMINEES), allowed)
+        nominees = np.concatenate([found, query.evidence.strongest(row, NOMINEES), self.trending])
         return distinct(nominees[allowed[nominees]])

@@ -89,4 +89,4 @@ def test_hashed_signals_equal_plain_ones():
         read_features(*one[:5], signals.item.numpy(), gmf, candidates) for one in (hashed, plain)
     ]
     np.testing.assert_allclose(*features)
-    assert sorted(set(hashed.strongest(50))) == sorted(set(plain.strongest(50)))
+    assert sorted(set(hashed.strongest(1, 50))) == sorted(set(plain.strongest(1, 50)))

@@ -102,15 +102,24 @@ def test_a_full_queue_refuses_at_once_and_the_rest_still_succeed(api, database, 
 
 
 def test_large_bodies_under_way_are_bounded_and_small_ones_still_pass(api):
-    head = f"POST /interactions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {limits.BODY_BYTES}"
-    large = b" " * 2**20 + b"[]"
+    def begin():
+        connection = socket.create_connection(("127.0.0.1", api.base_url.port), timeout=30)
+        connection.sendall(
+            b"POST /interactions HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+            b"Content-Length: %d\r\n\r\n" % limits.BODY_BYTES
+        )
+        return connection
+
+    def status_of_another():
+        with begin() as connection:
+            return int(connection.recv(100).split()[1])
+
     with ExitStack() as stack:
         for _ in range(4):
-            held = stack.enter_context(socket.create_connection(("127.0.0.1", api.base_url.port)))
-            held.sendall(f"{head}\r\n\r\n".encode() + b" " * (limits.BODY_BYTES - 1))
-        wait_for(lambda: api.post("/interactions", content=large).status_code == 503)
+            stack.enter_context(begin()).sendall(b" " * (limits.BODY_BYTES - 1))
+        wait_for(lambda: status_of_another() == 503)
         post(api, "u", "i")
-    wait_for(lambda: api.post("/interactions", content=large).is_success)
+    wait_for(lambda: status_of_another() == 100)
 
 
 def test_a_fault_is_a_problem_document_with_the_requests_id(api, monkeypatch, caplog):

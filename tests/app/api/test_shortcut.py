@@ -1,5 +1,6 @@
 """The direct way to the busiest routes gives what FastAPI's own would."""
 
+import multiprocessing
 from contextlib import ExitStack
 
 import pytest
@@ -7,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.api import shortcut
-from tests.support.lists import ids, ok, post, scores, top
+from tests.support.lists import ids, ok, post, refused, scores, top
+from tests.support.processes import wait_for
 from tests.support.servers import api_server
 
 TERMS = """k=3 k=+4 k=2.0 k=0 k= k seen=only seen= explain=1 explain=maybe explain= exclude=g0-1
@@ -23,7 +25,7 @@ def database_url():
 def long_way(settings, shop, monkeypatch):
     with ExitStack() as stack:
         with monkeypatch.context() as patch:
-            patch.setattr(shortcut, "BODIES", {})
+            patch.setattr(shortcut, "WAYS", {})
             client = stack.enter_context(api_server(settings))
         yield client
 
@@ -43,6 +45,19 @@ def long_way(settings, shop, monkeypatch):
 def test_every_query_gets_the_same_answer_both_ways(shop, long_way, path, terms):
     direct, usual = (client.get(f"{path}?{'&'.join(terms)}") for client in (shop, long_way))
     assert (direct.status_code, direct.json()) == (usual.status_code, usual.json())
+
+
+def test_large_writes_are_checked_stored_and_survive_the_death_of_their_process(shop):
+    events = [{"user_id": "big", "item_id": f"i{at}", "event_id": f"e{at}"} for at in range(900)]
+    assert ok(shop.post("/interactions", json=events)) == {"stored": 900, "duplicates": 0}
+    refused(shop.post("/interactions", json=[*events, {"user_id": "big"}]), 422, "900.item_id")
+    clash = events[0] | {"item_id": "other"}
+    refused(shop.post("/interactions", json=[*events, clash]), 409, "900.event_id")
+    for process in multiprocessing.active_children():
+        process.kill()
+    changes = [{"item_id": f"i{at}", "title": "t" * 40} for at in range(900)]
+    wait_for(lambda: shop.patch("/items", json=changes).status_code != 503)
+    assert top(shop, "big", seen="only")["items"][0]["title"] == "t" * 40
 
 
 def test_why_not_names_what_keeps_an_item_out(shop):

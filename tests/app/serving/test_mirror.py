@@ -1,7 +1,8 @@
 """What a worker has cached always equals what a new worker would read."""
 
 import secrets
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from app.roles import Roles
 from app.serving import history_cache, mirror, trend
 from app.serving.history_cache import unpack
 from app.serving.mirror import Mirror
+from app.serving.sideline import Sideline
 from app.store import people
 from app.store.interactions import add_interactions
 from app.store.items import change_items
@@ -34,13 +36,13 @@ def read(database, copy, *users):
 
 
 def fresh(database, *users):
-    return read(database, Mirror(database, ROLES, None), *users)
+    return read(database, Mirror(ROLES, None), *users)
 
 
 @pytest.fixture
-def background():
-    with ThreadPoolExecutor(1) as pool:
-        yield pool
+def sideline(database):
+    with closing(Sideline(database)) as started:
+        yield started
 
 
 event = st.tuples(
@@ -54,18 +56,18 @@ event = st.tuples(
 
 @given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
 def test_a_history_that_was_kept_up_equals_one_read_whole(database, writes):
-    copy, prefix = Mirror(database, ROLES, None), secrets.token_hex(4)
+    copy, prefix = Mirror(ROLES, None), secrets.token_hex(4)
     users = [prefix + name for name in "ab"]
     for rows in writes:
         store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
         assert read(database, copy, *users) == fresh(database, *users)
 
 
-def test_a_long_history_is_read_apart_and_misses_nothing(database, background, monkeypatch):
+def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, monkeypatch):
     monkeypatch.setattr(history_cache, "EVENTS_AT_ONCE", 10)
     store(database, [Interaction("long", str(at), time=at) for at in range(30)])
     store(database, [Interaction(f"short{at % 3}", str(at), time=at) for at in range(12)])
-    copy, users = Mirror(database, ROLES, background), ["long", "short0", "short1", "short2"]
+    copy, users = Mirror(ROLES, sideline), ["long", "short0", "short1", "short2"]
     first = read(database, copy, *users)
     assert [isinstance(first[user], Future) for user in users] == [True, False, False, False]
     first["long"].result()
@@ -75,18 +77,19 @@ def test_a_long_history_is_read_apart_and_misses_nothing(database, background, m
     assert len(unpack([second["long"]]).events) == 31
 
 
-@pytest.mark.parametrize("change", ["erasure", "backfill", "flood"])
-def test_a_large_trend_is_counted_afresh_in_the_background(
-    database, background, monkeypatch, change
-):
+@pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start"])
+def test_a_large_trend_is_counted_afresh_in_the_background(database, sideline, monkeypatch, change):
     monkeypatch.setattr(trend, "MOST_OPEN", 8)
     monkeypatch.setattr(mirror, "LONGEST_TAIL", 20)
     store(
         database, [Interaction(f"u{at % 2}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
     )
-    copy, other = Mirror(database, ROLES, background), Mirror(database, ROLES, None)
+    copy, other = Mirror(ROLES, sideline), Mirror(ROLES, None)
     read(database, copy, "u0", "u1")
-    if change == "erasure":
+    if change == "start":
+        monkeypatch.setattr(mirror, "FIRST_COUNTS", 5)
+        copy = Mirror(ROLES, sideline)
+    elif change == "erasure":
         people.erase(database, "u1")
     else:
         days = [3] * 19 if change == "backfill" else range(100, 130)
@@ -110,12 +113,12 @@ change = st.fixed_dictionaries(
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 @given(st.lists(st.lists(change, max_size=3), max_size=5))
 def test_filters_that_were_kept_up_equal_ones_built_whole(database, writes):
-    copy = Mirror(database, ROLES, None)
+    copy = Mirror(ROLES, None)
     read(database, copy)
     for changes in writes:
         with database.write() as transaction:
             change_items(transaction, [ItemChange(**one) for one in changes], replace=False)
-        whole = Mirror(database, ROLES, None)
+        whole = Mirror(ROLES, None)
         assert read(database, copy) == read(database, whole)
         for name in ("category", "x", "y"):
             facet = copy.catalogue.facet(name)

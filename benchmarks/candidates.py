@@ -1,0 +1,90 @@
+"""How much of the top 10 from scoring every item is in the top 10 that is served."""
+
+import argparse
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from app.checkpoints import Checkpoints
+from app.roles import Roles
+from app.settings import Settings
+from app.store.columns import events_of
+from app.store.database import Database
+from app.store.keys import ensure_items
+from benchmarks.datasets import load
+from deepcf.checkpoint import Checkpoint
+from deepcf.eligibility import Ask
+from deepcf.histories import Clock, Histories
+from deepcf.models import live
+from deepcf.origin import Origin
+from deepcf.ranking import LONGEST_HISTORY, Ranker
+from training.options import Options
+from training.pipeline import train_model
+from training.run import Run
+
+K, PAIRS_AT_ONCE = 10, 20_000
+
+
+@torch.inference_mode()
+def kept(model: live.Live, exact: live.Live, histories: Histories, share: float) -> float:
+    """With a filter that keeps this share of the items."""
+    keys = np.arange(model.n_items)
+    ranker = Ranker(model, keys, lambda: np.zeros(len(keys), dtype=np.float32))
+    allowed, found = np.random.default_rng(0).random(len(keys)) < share, []
+    for row in np.flatnonzero(model.knows(histories)):
+        history = histories.take(np.array([row]))
+        query = exact.encode(history.latest(LONGEST_HISTORY))
+        parts = torch.from_numpy(keys)[None].split(PAIRS_AT_ONCE, 1)
+        scores = torch.cat([exact.predict(query, part) for part in parts], 1)[0].numpy()
+        scores[~allowed] = scores[history.events.item[history.seen(Clock(0))]] = -np.inf
+        (served,) = ranker.top(history, [Ask(K, allowed)], Clock(0))
+        found.append(np.isin(np.argpartition(scores, -K)[-K:], served.items).mean())
+    return float(np.mean(found))
+
+
+def from_data_set(name: str, users: int) -> tuple[live.Live, Histories]:
+    events = load(name).split.train
+    trained = train_model(events, "deepcf-a-live", Options(), Run(), judge=False)
+    histories = Histories.of(events)
+    histories = histories.take(np.random.default_rng(0).permutation(len(histories))[:users])
+    ranker = Ranker(trained.model, trained.keys, np.zeros)
+    return trained.model, histories.with_items(ranker.index(histories.events.item))
+
+
+def from_installation(home: Path, users: int) -> tuple[live.Live, Histories]:
+    settings = Settings(home=home, database_url=None, checkpoint_url=None)
+    with Database.open(settings) as database, database.read() as transaction:
+        checkpoint = Checkpoints(settings).load(transaction.state.active_model)
+        owners = np.random.default_rng(0).permutation(transaction.state.next_user)[:users]
+        histories = Histories.of(events_of(transaction, Roles({}), owners.tolist()))
+        keys = ensure_items(transaction, checkpoint.item_ids)
+    ranker = Ranker(None, np.array([keys[name] for name in checkpoint.item_ids]), np.zeros)
+    return checkpoint.model, histories.with_items(ranker.index(histories.events.item))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="+", help="data sets to train on, or trained DEEPCF_HOMEs")
+    parser.add_argument("--users", type=int, default=1000)
+    arguments = parser.parse_args()
+    print("| | Items | Surveyed | With an index | And a filter to 10% |\n|---|---|---|---|---|")
+    for source in arguments.sources:
+        read = from_installation if Path(source).is_dir() else from_data_set
+        model, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)
+        with tempfile.TemporaryDirectory() as folder, patch.object(live, "INDEXED_FROM", 0):
+            ids = [""] * model.n_items
+            Checkpoint("deepcf-a-live", model, ids, Origin(), {}).save(Path(folder) / "model")
+            indexed = Checkpoint.load(Path(folder) / "model").model
+        model.prepare()
+        shares = [
+            kept(one, model, histories, share)
+            for one, share in ((model, 1), (indexed, 1), (indexed, 0.1))
+        ]
+        print(f"| {source} | {model.n_items:,} |", *(f"{one:.1%} |" for one in shares), flush=True)
+
+
+if __name__ == "__main__":
+    main()
