@@ -19,7 +19,7 @@ from deepcf.events import DAY
 from tests.support.installations import DATABASES, Installation, throwaway
 from tests.support.lists import ok, top
 from tests.support.planted import START
-from tests.support.processes import wait_for
+from tests.support.processes import children, wait_for
 from tests.support.traffic import traffic
 from training.options import Options
 from training.pipeline import train
@@ -71,14 +71,17 @@ def soak(installation: Installation, minutes: float) -> bool:
             while time.monotonic() - started < 60 * minutes:
                 next(swapping)
                 time.sleep(max(started + (len(samples) + 1) * SWAP_SECONDS - time.monotonic(), 1))
-                samples.append(memory_mib(process.pid))
+                samples.append(sum(map(memory_mib, [process.pid, *children(process, ".")])))
                 clients.check()
         clients.audit(client)
     tenths = [statistics.median(part) for part in np.array_split(samples, min(len(samples), 10))]
     growth = tenths[-1] - tenths[(len(tenths) - 1) // 2]
     requests = 3 * len(clients.acknowledged)
     print(f"{len(samples)} swaps, {requests:,} requests, {len(clients.setbacks)} failed")
-    print("median resident MiB in each tenth of the run:", *(f"{mib:.0f}" for mib in tenths))
+    print(
+        "median resident MiB, with child processes, by tenth of the run:",
+        *(f"{mib:.0f}" for mib in tenths),
+    )
     print(f"growth over the second half: {growth:+.1f} MiB")
     return growth <= FLAT_MIB and not clients.setbacks
 

@@ -1,6 +1,7 @@
 """Clients that read and write without a break, retry as real ones would, and keep the books."""
 
 import itertools
+import json
 import random
 import threading
 import time
@@ -15,6 +16,8 @@ from tests.support.planted import ITEM_IDS, START, USERS
 from tests.support.processes import wait_for
 
 BATCH = 4
+# A server stores a large body by another way, so some batches are padded to that size.
+LARGE_BYTES, LARGE_EVERY = 2**17, 7
 PATIENCE_SECONDS, ENDING_SECONDS = 120, 10
 
 
@@ -32,7 +35,7 @@ class Traffic:
         self.stopping, self.clients = threading.Event(), []
         self._name, self._numbers = f"client-{time.time_ns()}", itertools.count(1)
 
-    def goes_on(self, batches=5):
+    def goes_on(self, batches=LARGE_EVERY):
         """Waits until that many more have been acknowledged."""
         wanted = len(self.acknowledged) + batches
         wait_for(lambda: self.check() or len(self.acknowledged) >= wanted)
@@ -58,8 +61,9 @@ class Traffic:
             due = time.monotonic()
             while not self.stopping.wait(max(due - time.monotonic(), 0)):
                 due = max(due + self.pause, time.monotonic())
-                batch = self._batch(next(self._numbers))
-                receipt, retried = self._call(client, "POST", f"{next(urls)}/interactions", batch)
+                batch = self._batch(number := next(self._numbers))
+                body = json.dumps(batch).ljust(0 if number % LARGE_EVERY else LARGE_BYTES)
+                receipt, retried = self._call(client, "POST", f"{next(urls)}/interactions", body)
                 whole = [{"stored": BATCH, "duplicates": 0}, {"stored": 0, "duplicates": BATCH}]
                 assert receipt in whole[: 1 + retried], f"half a batch: {receipt}"
                 self.stored_unheard += receipt == whole[1]
@@ -90,7 +94,7 @@ class Traffic:
         started = time.monotonic()
         for attempt in itertools.count():
             try:
-                response = client.request(method, url, json=body)
+                response = client.request(method, url, content=body)
                 if response.status_code != 503:
                     return ok(response), attempt > 0
                 assert response.headers["Retry-After"]
