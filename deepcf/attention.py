@@ -13,7 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deepcf.blend import Blend
 from deepcf.dropout import dropout
+
+# `Blend` runs on one thread. With more than these, PyTorch's own operations share the work better.
+FEW_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,23 @@ class Tower(nn.Module):
             hidden = user.value + item.value
         if extra is not None:
             hidden = hidden.add_(extra)
+        return self._rest(hidden.relu_())
+
+    def at(self, user: Term, items: Term, index: Tensor) -> Tensor:
+        """`forward` for the rows of `items` in `index` [users, candidates]."""
+        if index.device.type != "cpu" or torch.get_num_threads() > FEW_THREADS:
+            return self.forward(user, items.at(index))
+        own = other = torch.ones(index.shape)
+        if self.attention:
+            own = torch.sigmoid(user.log_mass[:, 0] - items.log_mass[:, 0].take(index))
+            other = 1 - own
+        return self._rest(Blend.apply(user.value[:, 0], items.value, index, own, other))
+
+    def _rest(self, hidden: Tensor) -> Tensor:
+        rows = hidden.flatten(0, -2)  # or each ReLU would work on a view, and autograd would copy
         for layer in self.rest:
-            hidden = layer(dropout(hidden.relu_(), self.dropout * self.training))
-        return hidden.relu_()
+            rows = layer(dropout(rows, self.dropout * self.training)).relu_()
+        return rows.view(*hidden.shape[:-1], rows.shape[1])
 
     def _term(self, x: Tensor, weight: Tensor) -> Term:
         if not self.attention:

@@ -24,7 +24,7 @@ def hits_after_ties(hit: Bools, scores: Floats, k: int, *, complete: bool) -> Bo
 
     Unless the list is `complete`, a hit that ties with its end may tie with any number more.
     """
-    scores = np.nan_to_num(scores, nan=-np.inf)
+    scores = np.fmax(scores, -np.inf)  # in place of NaN
     if not complete:
         hit = hit & (scores > scores[-1])
     hit = hit[np.lexsort((hit, -scores))][:k]

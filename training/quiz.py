@@ -64,7 +64,7 @@ class SampledQuiz:
 
     @torch.no_grad()
     def score(self, model: ById) -> float:
-        model.prepare()
+        model.prepare_for_pairs()
         parts = zip(self.users.split(64), self.candidates.split(64), strict=True)
         scores = torch.cat([model.predict(users, candidates) for users, candidates in parts])
         ranks = (scores[:, 1:] >= scores[:, :1]).sum(1)

@@ -10,9 +10,12 @@ from deepcf.attention import Term, Tower
 from deepcf.config import BprConfig, EalsConfig, ModelConfig, NcfConfig
 from deepcf.histories import Histories
 from deepcf.models.base import Model
+from deepcf.sketch import CHECKED_USERS, FITTED_USERS, Sketch
 
 # Pairs scored at a time over the whole catalogue: few enough to stay in the CPU's cache.
 PAIRS_AT_ONCE = 4096
+# A sketch gains nothing on fewer items, and takes too long to make for more.
+SKETCHED_ITEMS = range(1_000, 100_000)
 
 
 class ById(Model[Tensor]):
@@ -23,6 +26,10 @@ class ById(Model[Tensor]):
     def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
         super().__init__(config, n_items, n_users)
         self.register_buffer("users", torch.zeros(n_users, dtype=torch.int64))
+
+    def prepare_for_pairs(self) -> None:
+        """The part of `prepare` that `predict` needs."""
+        self.prepare()
 
     def knows(self, histories: Histories) -> Bools:
         return np.asarray(self.users[self.encode(histories)].numpy() == histories.users)
@@ -59,6 +66,7 @@ class Ncf(ById):
         self.sizes = [config.gmf_size, config.mlp_size]
         self.user_embeddings = nn.Parameter(torch.randn(n_users, sum(self.sizes)) * 0.01)
         self.item_embeddings = nn.Parameter(torch.randn(n_items, sum(self.sizes)) * 0.01)
+        self.sketch: Sketch | None = None
         self.tower = None
         if config.mlp_size:
             self.tower = Tower(
@@ -70,31 +78,48 @@ class Ncf(ById):
         self.output_bias = nn.Parameter(torch.zeros(()))
 
     @torch.no_grad()
-    def prepare(self) -> None:
-        super().prepare()
+    def prepare_for_pairs(self) -> None:
+        self.eval()
         self.catalogue = self._item_side(self.item_embeddings)
+
+    @torch.no_grad()
+    def prepare(self) -> None:
+        self.prepare_for_pairs()
+        self.sketch, sample = None, FITTED_USERS + CHECKED_USERS
+        if self.tower and self.n_items in SKETCHED_ITEMS and self.n_users >= sample:
+            users = torch.randperm(self.n_users, generator=torch.Generator().manual_seed(0))
+            self.sketch = Sketch.of(self.survey(users[:sample]))
+        self.survey_is_exact = self.sketch is None
 
     def predict(self, query: Tensor, candidates: Tensor) -> Tensor:
         if self.training and candidates.numel() < self.n_items:
-            return self._score(
-                query, *self._item_side(functional.embedding(candidates, self.item_embeddings))
-            )
+            own = functional.embedding(candidates.ravel(), self.item_embeddings)
+            index = torch.arange(len(own), device=own.device).view_as(candidates)
+            return self._score(query, *self._item_side(own), index)
         q, term = self._item_side(self.item_embeddings) if self.training else self.catalogue
-        return self._score(query, functional.embedding(candidates, q), term and term.at(candidates))
+        return self._score(query, q, term, candidates)
 
     def survey(self, query: Tensor) -> Tensor:
-        q, term = self.catalogue
+        if self.sketch:
+            anchors = self.sketch.anchors.expand(len(query), -1)
+            return self.sketch.estimate(self.predict(query, anchors))
+        if self.tower is None:
+            users = self.user_embeddings[query] * self.gmf_output
+            return torch.addmm(self.output_bias, users, self.catalogue[0].T)
+        items = torch.arange(self.n_items)
         parts = query.split(max(PAIRS_AT_ONCE // self.n_items, 1))
-        return torch.cat([self._score(users, q, term) for users in parts])
+        return torch.cat([self.predict(users, items.expand(len(users), -1)) for users in parts])
 
     def _item_side(self, embeddings: Tensor) -> tuple[Tensor, Term | None]:
         gmf, mlp = embeddings.split(self.sizes, -1)
         return gmf.contiguous(), self.tower.item_term(mlp) if self.tower else None
 
-    def _score(self, users: Tensor, q: Tensor, term: Term | None) -> Tensor:
+    def _score(self, users: Tensor, q: Tensor, term: Term | None, index: Tensor) -> Tensor:
         gmf, mlp = functional.embedding(users[:, None], self.user_embeddings).split(self.sizes, -1)
-        scores: Tensor = (gmf * self.gmf_output * q).sum(-1) + self.output_bias
+        # For rows as short as these, the gradient of `gather` is the quickest on a CPU.
+        chosen = q.gather(0, index.reshape(-1, 1).expand(-1, q.shape[1]))
+        chosen = chosen.view(*index.shape, q.shape[1])
+        scores = (gmf * self.gmf_output * chosen).sum(-1) + self.output_bias
         if self.tower is None or term is None:
             return scores
-        hidden: Tensor = self.tower(self.tower.user_term(mlp), term)
-        return scores + hidden @ self.mlp_output
+        return scores + self.tower.at(self.tower.user_term(mlp), term, index) @ self.mlp_output

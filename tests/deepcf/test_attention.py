@@ -38,3 +38,17 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = dropout(torch.ones(301, 333), 0.25)
     assert (dropped == 0).float().mean() == pytest.approx(0.25, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("attention", [True, False])
+def test_the_one_pass_layer_has_the_values_and_gradients_of_the_plain_one(attention, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    tower, index = Tower(6, (12, 5), attention=attention), torch.randint(7, (4, 9))
+    p, q = torch.randn(4, 1, 6, requires_grad=True), torch.randn(7, 6, requires_grad=True)
+    results = []
+    for run in (tower.at, lambda user, items, index: tower(user, items.at(index))):
+        hidden = run(tower.user_term(p), tower.item_term(q), index)
+        slopes = torch.autograd.grad(hidden.square().sum(), [p, q, *tower.parameters()])
+        results.append([hidden, *slopes])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
