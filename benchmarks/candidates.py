@@ -10,11 +10,10 @@ import torch
 
 from app.checkpoints import Checkpoints
 from app.roles import Roles
-from app.settings import Settings
 from app.store.columns import events_of
-from app.store.database import Database
 from app.store.keys import ensure_items
 from benchmarks.datasets import load
+from benchmarks.installation import Installation
 from deepcf.checkpoint import Checkpoint
 from deepcf.eligibility import Ask
 from deepcf.histories import Clock, Histories
@@ -55,9 +54,9 @@ def from_data_set(name: str, users: int) -> tuple[live.Live, Histories]:
 
 
 def from_installation(home: Path, users: int) -> tuple[live.Live, Histories]:
-    settings = Settings(home=home, database_url=None, checkpoint_url=None)
-    with Database.open(settings) as database, database.read() as transaction:
-        checkpoint = Checkpoints(settings).load(transaction.state.active_model)
+    installation = Installation(home)
+    with installation.database() as database, database.read() as transaction:
+        checkpoint = Checkpoints(installation.settings).load(transaction.state.active_model)
         owners = np.random.default_rng(0).permutation(transaction.state.next_user)[:users]
         histories = Histories.of(events_of(transaction, Roles({}), owners.tolist()))
         keys = ensure_items(transaction, checkpoint.item_ids)

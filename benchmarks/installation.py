@@ -1,15 +1,20 @@
 """An installation for a benchmark, driven by the product's own commands."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import urlopen
+
+from app.settings import Settings
+from app.store.database import Database
 
 DEEPCF = [sys.executable, "-m", "app.cli"]
 
@@ -31,6 +36,13 @@ class Installation:
         others = {name: text for name, text in os.environ.items() if "DEEPCF_" not in name}
         return others | {"DEEPCF_HOME": str(self.home), "DEEPCF_DATABASE_URL": self.database_url}
 
+    @property
+    def settings(self) -> Settings:
+        return Settings(home=self.home, database_url=self.database_url or None, checkpoint_url=None)
+
+    def database(self) -> AbstractContextManager[Database]:
+        return Database.open(self.settings)
+
     def run(self, *arguments: object) -> float:
         """The seconds from its start to its exit."""
         self.home.mkdir(parents=True, exist_ok=True)
@@ -43,6 +55,17 @@ class Installation:
     def serve(self, *arguments: str) -> AbstractContextManager[Server]:
         command = [*DEEPCF, "serve", "--port", "{port}", *arguments]
         return running(command, "/health/ready", self.home, self.variables)
+
+
+@contextmanager
+def copy_of(home: Path) -> Iterator[Installation]:
+    """Of one on SQLite that is not running. The checkpoints are shared."""
+    with tempfile.TemporaryDirectory(dir=home.parent) as name:
+        folder = Path(name).resolve()
+        shutil.copy(home / "deepcf.sqlite", folder)
+        (folder / "checkpoints").symlink_to(home.resolve() / "checkpoints")
+        os.sync()  # or the first commits would wait for the whole copy
+        yield Installation(folder)
 
 
 @contextmanager

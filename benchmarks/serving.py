@@ -14,8 +14,6 @@ from typing import NamedTuple
 
 from app.checkpoints import Checkpoints
 from app.jobs.train import register
-from app.settings import Settings
-from app.store.database import Database
 from benchmarks.datasets import path_of
 from benchmarks.installation import Installation, running
 from benchmarks.load import Call, Measured, saturate
@@ -45,25 +43,22 @@ def fill(installation: Installation) -> float:
 
 
 def trained(folder: Path) -> Checkpoint:
+    installation = Installation(folder)
     if not (folder / "checkpoints").exists():
-        fill(Installation(folder))
-        Installation(folder).run("train")
-    settings = Settings(home=folder, database_url=None, checkpoint_url=None)
-    with Database.open(settings) as database, database.read() as transaction:
-        return Checkpoints(settings).load(transaction.state.active_model)
+        fill(installation)
+        installation.run("train")
+    with installation.database() as database, database.read() as transaction:
+        return Checkpoints(installation.settings).load(transaction.state.active_model)
 
 
 def install(installation: Installation, checkpoint: Checkpoint, name: str) -> None:
     print(f"{name}: deepcf import, {EVENTS / fill(installation):,.0f} events/s")
-    settings = Settings(
-        home=installation.home, database_url=installation.database_url or None, checkpoint_url=None
-    )
-    with Database.open(settings) as database:
+    with installation.database() as database:
         with database.read() as transaction:
             origin = checkpoint.origin.model_copy(
                 update={"database": transaction.state.database_id}
             )
-        register(database, settings, replace(checkpoint, origin=origin), force=True)
+        register(database, installation.settings, replace(checkpoint, origin=origin), force=True)
     installation.run("recommend", "1")  # compiles, if nothing has yet
     one = installation.run("recommend", "1")
     everyone = installation.run("recommend", "--all", "--output", "lists.jsonl")

@@ -3,11 +3,8 @@
 import argparse
 import asyncio
 import json
-import os
 import random
 import re
-import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +12,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 
-from benchmarks.installation import Installation, Server
+from benchmarks.installation import Installation, Server, copy_of
 from benchmarks.load import Call, steady
 from benchmarks.scale import EVENTS_PER_USER, synthetic_events
 
@@ -123,14 +120,10 @@ def main() -> None:
         kept = arguments.folder.resolve() / str(size)
         if not (kept / "checkpoints").exists():
             build(Installation(kept), size)
-        with tempfile.TemporaryDirectory(dir=kept.parent) as name:
-            shutil.copy(kept / "deepcf.sqlite", name)
-            (Path(name) / "checkpoints").symlink_to(kept / "checkpoints")
-            os.sync()
-            with Installation(Path(name)).serve() as server:
-                print(f"\n{size:,} items: ready after {server.seconds_to_start:.1f} s")
-                asyncio.run(measure(server, size, arguments.seconds))
-                status = Path(f"/proc/{server.pid}/status").read_text()
+        with copy_of(kept) as installation, installation.serve() as server:
+            print(f"\n{size:,} items: ready after {server.seconds_to_start:.1f} s")
+            asyncio.run(measure(server, size, arguments.seconds))
+            status = Path(f"/proc/{server.pid}/status").read_text()
         own, mapped = (
             int(re.search(rf"Rss{kind}:\s+(\d+)", status)[1]) for kind in ("Anon", "File")
         )

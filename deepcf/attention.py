@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deepcf.blend import Blend
+from deepcf.blend import blend
 from deepcf.dropout import dropout
 
-# `Blend` runs on one thread. With more than these, PyTorch's own operations share the work better.
+# `blend` runs on one thread. With more than these, PyTorch's own operations share the work better.
 FEW_THREADS = 4
 
 
@@ -69,7 +69,7 @@ class Tower(nn.Module):
         if self.attention:
             own = torch.sigmoid(user.log_mass[:, 0] - items.log_mass[:, 0].take(index))
             other = 1 - own
-        return self._rest(Blend.apply(user.value[:, 0], items.value, index, own, other))
+        return self._rest(blend(user.value[:, 0], items.value, index, own, other))
 
     def _rest(self, hidden: Tensor) -> Tensor:
         rows = hidden.flatten(0, -2)  # or each ReLU would work on a view, and autograd would copy

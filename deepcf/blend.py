@@ -10,9 +10,13 @@ from deepcf.arrays import Floats, Ints
 from deepcf.compiled import compiled
 
 
-class Blend(torch.autograd.Function):
+def blend(users: Tensor, items: Tensor, index: Tensor, own: Tensor, other: Tensor) -> Tensor:
     """relu(users[row] * own + items[index] * other), for shares `own` and `other` like `index`."""
+    hidden: Tensor = _Blend.apply(users, items, index, own, other)  # type: ignore[no-untyped-call]
+    return hidden
 
+
+class _Blend(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any, users: Tensor, items: Tensor, index: Tensor, own: Tensor, other: Tensor

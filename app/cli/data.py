@@ -124,6 +124,7 @@ def _importing(
 ) -> Iterator["Destination"]:
     from app.importing.summary import Destination, Ledger, Summary
     from app.roles import Roles
+    from app.store.rehearsal import rehearsal
 
     if rejects and rejects.resolve() in [file.resolve() for file in files]:
         raise DeepCFError("--rejects would overwrite a file that is being imported; name another.")
@@ -131,7 +132,7 @@ def _importing(
     with installation() as (settings, database), reading.reading_bar() as report:
         rejects = rejects or settings.home / "rejects" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
         with (
-            database.rehearsal() if dry_run else nullcontext(database) as target,
+            rehearsal(database) if dry_run else nullcontext(database) as target,
             Ledger(summary, rejects) as ledger,
         ):
             yield Destination(target, Roles(settings.roles), ledger, report)

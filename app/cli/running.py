@@ -1,6 +1,8 @@
 """Commands that keep running."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +61,11 @@ def demo(
                 request = Request(DEFAULT_MODEL, "cpu", Options(), force=True)
                 say(train_and_register(database, settings, request, report).message)
     key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
-    say(
-        f"The shop is synthetic. Try:\n  curl{key} 'http://127.0.0.1:{port}/users/1/recommendations?k=3'"
-    )
-    serve(port=port)
+    address = f"http://127.0.0.1:{port}"
+    say(f"The shop is synthetic. Open {address}, or try:")
+    say(f"  curl{key} '{address}/users/1/recommendations?k=3'")
+    with subprocess.Popen([sys.executable, "-P", "-m", "app.cli", "worker"]) as own_worker:
+        try:
+            serve(port=port)
+        finally:
+            own_worker.terminate()

@@ -22,6 +22,7 @@ from app.store.database import Database, Transaction
 from app.store.interactions import add_interactions
 from app.store.keys import ensure_items, find_users
 from app.store.listing import all_interactions
+from app.store.rehearsal import rehearsal
 from deepcf.errors import DeepCFError
 from deepcf.events import Events
 from training.comparison import sample_candidates
@@ -75,7 +76,7 @@ def load_problem(
             events, state = events_after(transaction, roles, 0), transaction.state
         held, candidates = None, None
         if protocol.test or listing:
-            scratch = database if file else stack.enter_context(database.rehearsal())
+            scratch = database if file else stack.enter_context(rehearsal(database))
             transaction = stack.enter_context(scratch.write())
             if protocol.test:
                 with imported(protocol.test) as tests, tests.read() as reading:

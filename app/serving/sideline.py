@@ -27,7 +27,7 @@ class Sideline:
     """The processes start when they are first needed. They load no model and no PyTorch."""
 
     def __init__(self, database: Database) -> None:
-        self._url, self._lock = database.engine.url, threading.Lock()
+        self._url, self._lock = database.backend.engine.url, threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(

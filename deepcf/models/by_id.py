@@ -119,7 +119,7 @@ class Ncf(ById):
         # For rows as short as these, the gradient of `gather` is the quickest on a CPU.
         chosen = q.gather(0, index.reshape(-1, 1).expand(-1, q.shape[1]))
         chosen = chosen.view(*index.shape, q.shape[1])
-        scores = (gmf * self.gmf_output * chosen).sum(-1) + self.output_bias
+        scores: Tensor = (gmf * self.gmf_output * chosen).sum(-1) + self.output_bias
         if self.tower is None or term is None:
             return scores
         return scores + self.tower.at(self.tower.user_term(mlp), term, index) @ self.mlp_output

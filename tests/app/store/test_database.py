@@ -30,9 +30,9 @@ def test_a_database_from_a_newer_release_is_refused(database):
         database.migrate()
 
 
-def test_a_commit_waits_for_the_disk(database):
+def test_a_commit_waits_for_the_disk(database, database_url):
     setting, durable = (
-        ("PRAGMA synchronous", 2) if database.file else ("SHOW synchronous_commit", "on")
+        ("PRAGMA synchronous", 2) if database_url is None else ("SHOW synchronous_commit", "on")
     )
     with database.write() as transaction:
         assert transaction.connection.exec_driver_sql(setting).scalar() == durable
