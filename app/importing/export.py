@@ -1,10 +1,10 @@
 """`deepcf export`: JSON Lines. A line is an interaction unless it has a `deepcf_record`."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TextIO, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from app.errors import ConflictError
 from app.fields import Id
@@ -56,7 +56,7 @@ def write_export(transaction: Transaction, file: TextIO) -> int:
     """Returns the number of lines."""
     count = 0
     for record in _records(transaction):
-        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+        file.write(to_json(record).decode() + "\n")
         count += 1
     return count
 
@@ -102,7 +102,7 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
 
 
 def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
-    for item in items.items_changed_after(transaction, 0):
+    for item in items.all_items(transaction):
         yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
     for row in listing.all_interactions(transaction):
         fields = {**row.shown(), "ordered": row.ordered or None}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from pydantic_core import to_json
 from sqlalchemy import ColumnElement, bindparam, select, update
 
 from app import limits
@@ -11,9 +12,15 @@ from app.records import Item, ItemChange, Scalar
 from app.store.bulk import Gathered, among
 from app.store.database import Transaction
 from app.store.keys import ensure_items
+from app.store.prepared import Prepared
 from app.store.schema import items
 
 ITEMS_AT_ONCE = 20_000
+SAVE = Prepared(
+    update(items)
+    .where(items.c.key == bindparam("at"))
+    .values({name: bindparam(name) for name in (*Item._fields[2:], "revision")})
+)
 
 
 class ItemPage(NamedTuple):
@@ -57,8 +64,10 @@ def delete_item(transaction: Transaction, item_id: str) -> bool:
     return not item.deleted
 
 
-def items_changed_after(transaction: Transaction, revision: int) -> Iterator[Item]:
-    return _select(transaction, items.c.revision > revision)
+def all_items(transaction: Transaction) -> Iterator[Item]:
+    """In the order of their keys."""
+    for part in _whole_catalogue(transaction):
+        yield from sorted(_select(transaction, part))
 
 
 def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemPage]:
@@ -66,16 +75,19 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
     columns, connection = items.c, transaction.connection
     described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
     query = select(*map(Gathered, (*described, columns.available & ~columns.deleted)))
-    parts: list[ColumnElement[bool]]
     if revision is None:
-        starts = range(0, transaction.state.next_item, ITEMS_AT_ONCE)
-        parts = [columns.key.between(start, start + ITEMS_AT_ONCE - 1) for start in starts]
+        parts = _whole_catalogue(transaction)
     else:
         changed = select(Gathered(columns.key)).where(columns.revision > revision)
         keys = connection.execute(changed).scalar_one()
         starts = range(0, len(keys), ITEMS_AT_ONCE)
         parts = [among(columns.key, keys[start : start + ITEMS_AT_ONCE]) for start in starts]
     return (ItemPage._make(connection.execute(query.where(part)).one()) for part in parts)
+
+
+def _whole_catalogue(transaction: Transaction) -> list[ColumnElement[bool]]:
+    starts = range(0, transaction.state.next_item, ITEMS_AT_ONCE)
+    return [items.c.key.between(start, start + ITEMS_AT_ONCE - 1) for start in starts]
 
 
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
@@ -95,18 +107,25 @@ def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
 
 
 def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[Item]:
-    query = select(*(items.c[name] for name in Item._fields)).where(which)
-    # Sorted here: ORDER BY would make the database read every item instead of the index.
-    return iter(sorted(Item(*row) for row in transaction.connection.execute(query)))
+    query = select(*(Gathered(items.c[name]) for name in Item._fields)).where(which)
+    *described, available, deleted = transaction.connection.execute(query).one()
+    return map(Item._make, zip(*described, map(bool, available), map(bool, deleted), strict=True))
 
 
 def _save(transaction: Transaction, changed: Sequence[Item]) -> None:
     if changed:
-        statement = update(items).where(items.c.key == bindparam("at"))
+        revision = transaction.state.revision
         rows = [
-            {"at": item.key, "revision": transaction.state.revision}
-            | {name: getattr(item, name) for name in Item._fields[2:]}
+            {
+                "at": item.key,
+                "title": item.title,
+                "categories": item.categories and to_json(item.categories).decode(),
+                "attributes": item.attributes and to_json(item.attributes).decode(),
+                "available": item.available,
+                "deleted": item.deleted,
+                "revision": revision,
+            }
             for item in changed
         ]
-        transaction.connection.execute(statement, rows)
-        transaction.set_state(items_changed=transaction.state.revision)
+        SAVE.run_for_each(transaction.connection, rows)
+        transaction.set_state(items_changed=revision)

@@ -56,4 +56,5 @@ def page_of(
 def all_interactions(transaction: Transaction) -> Iterator[Interaction]:
     """In the order in which they were stored."""
     query = INTERACTIONS.order_by(_columns.seq).execution_options(yield_per=ROWS_AT_ONCE)
-    return (Interaction(*row[1:]) for row in transaction.connection.execute(query))
+    for rows in transaction.connection.execute(query).partitions():
+        yield from (Interaction(*row[1:]) for row in rows)

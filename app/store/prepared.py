@@ -1,5 +1,6 @@
 """Statements that every request runs: compiled once, and then given straight to the driver."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,10 @@ class Prepared:
         if "among" in parameters:
             parameters["among"] = to_json(list(parameters["among"])).decode()
         return driver(connection).execute(sql, constants | parameters)
+
+    def run_for_each(self, connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
+        """Each row gives every parameter."""
+        driver(connection).cursor().executemany(self._compiled[connection.dialect.name][0], rows)
 
     def row(self, connection: Connection, **parameters: Any) -> Any:
         (row,) = self.run(connection, **parameters).fetchall()

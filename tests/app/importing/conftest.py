@@ -7,7 +7,7 @@ from app.importing.events import import_events
 from app.importing.items import ItemOptions, import_items
 from app.importing.summary import Destination, Ledger, Summary
 from app.roles import Roles
-from app.store.items import items_changed_after
+from app.store.items import all_items
 from app.store.listing import all_interactions
 
 
@@ -33,7 +33,7 @@ class Importer:
 
     def catalogue(self):
         with self.database.read() as transaction:
-            return {item.id: item for item in items_changed_after(transaction, 0)}
+            return {item.id: item for item in all_items(transaction)}
 
     def rejects(self):
         with (self.folder / "rejects.csv").open(newline="") as file:
