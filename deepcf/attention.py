@@ -61,15 +61,16 @@ class Tower(nn.Module):
             hidden = hidden.add_(extra)
         return self._rest(hidden.relu_())
 
-    def at(self, user: Term, items: Term, index: Tensor) -> Tensor:
+    def at(self, user: Term, items: Term, index: Tensor, extra: Tensor | None = None) -> Tensor:
         """`forward` for the rows of `items` in `index` [users, candidates]."""
         if index.device.type != "cpu" or torch.get_num_threads() > FEW_THREADS:
-            return self.forward(user, items.at(index))
-        own = other = torch.ones(index.shape)
+            return self.forward(user, items.at(index), extra)
         if self.attention:
-            own = torch.sigmoid(user.log_mass[:, 0] - items.log_mass[:, 0].take(index))
+            own = torch.sigmoid(user.log_mass[:, 0] - items.log_mass.take(index))
             other = 1 - own
-        return self._rest(blend(user.value[:, 0], items.value, index, own, other))
+        else:
+            own = other = torch.ones(index.shape)
+        return self._rest(blend(user.value[:, 0], items.value, index, own, other, extra))
 
     def _rest(self, hidden: Tensor) -> Tensor:
         rows = hidden.flatten(0, -2)  # or each ReLU would work on a view, and autograd would copy

@@ -76,8 +76,10 @@ class Head(nn.Module):
         term = self.tower.user_term((p @ self.user_embedding).unsqueeze(1))
         return UserSide(weights, term, layer.T, shift.unsqueeze(1))
 
-    def forward(self, user: UserSide, item: Term, features: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, user: UserSide, items: Term, index: Tensor, features: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The linear part of the scores and MLP-A's part, each [rows, candidates]."""
         linear = torch.linalg.vecdot(features, user.weights.unsqueeze(1))
-        hidden = self.tower.forward(user.term, item, (features @ user.layer).add_(user.shift))
+        hidden = self.tower.at(user.term, items, index, (features @ user.layer).add_(user.shift))
         return linear, hidden @ (self.hidden_weights * self.deep_share)

@@ -7,6 +7,8 @@ from deepcf.compiled import compiled
 
 OWN_KEYS = np.zeros(0, dtype=np.int32)
 LOW_HALF = 2**32 - 1
+LOWEST = np.float32(-np.inf)
+SAMPLED_STEP = 12
 
 
 @compiled
@@ -15,12 +17,26 @@ def best_places(scores: Floats, keys: Ints, eligible: Bools, count: int) -> Ints
 
     With OWN_KEYS, each place is its own key. Of equal scores, the earlier wins.
     """
+    if len(scores) > SAMPLED_STEP * count:
+        # Keeping the heap costs more than reading the scores. A sample tells which can be skipped.
+        sample = _best_above(scores, keys, eligible, count // 8 + 3, LOWEST, SAMPLED_STEP)
+        if len(sample):
+            places = _best_above(scores, keys, eligible, count, scores[sample[-1]], 1)
+            if len(places) == count:
+                return places
+    return _best_above(scores, keys, eligible, count, LOWEST, 1)
+
+
+@compiled
+def _best_above(
+    scores: Floats, keys: Ints, eligible: Bools, count: int, floor: np.float32, step: int
+) -> Ints:
     # A heap with the worst on top. Each entry is a score and a place, packed to compare as one.
     heap = np.full(count + 1, np.iinfo(np.int64).min)
     heap[count] = np.iinfo(np.int64).max
-    bits, worst, found = scores.view(np.int32), np.float32(-np.inf), 0
-    for place in range(len(scores)):
-        if scores[place] > worst and eligible[keys[place] if len(keys) else place]:
+    bits, worst, found = scores.view(np.int32), floor, 0
+    for place in range(0, len(scores), step):
+        if scores[np.uint32(place)] > worst and eligible[keys[place] if len(keys) else place]:
             ordered = bits[place] ^ (bits[place] >> 31 & 0x7FFFFFFF)
             _sink(heap, count, np.int64(ordered) << 32 | LOW_HALF - place)
             found += 1

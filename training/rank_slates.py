@@ -49,9 +49,9 @@ class RankSlates(Objective):
 
     def _scores(self, slates: Slates) -> tuple[Tensor, Tensor]:
         distinct, index = slates.items.unique(return_inverse=True)
-        items = self.head.item_term(self.q[distinct]).at(index)
+        items = self.head.item_term(self.q[distinct])
         return self.head.forward(
-            self.head.user_side(slates.p, slates.user), items, slates.features.float()
+            self.head.user_side(slates.p, slates.user), items, index, slates.features.float()
         )
 
     def _loss(self, scores: Tensor, slates: Slates) -> Tensor:

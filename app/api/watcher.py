@@ -13,6 +13,7 @@ from app.logs import request_id
 log = logging.getLogger("deepcf")
 HEADER, GIVEN_ID = b"x-request-id", re.compile(rb"[\w.:=+/-]{1,128}")
 SLOW_SECONDS = 1.0
+CLIENT_LEFT = 499  # as nginx counts it
 
 
 class Watcher:
@@ -48,7 +49,7 @@ class Watcher:
         seconds, method = time.perf_counter() - started, scope["method"]
         # The route's pattern, never the path: that holds ids, which erasure could not take back.
         route = getattr(scope.get("route"), "path", "none")
-        scope["state"]["service"].metrics.observe(method, route, status, seconds)
+        scope["state"]["service"].metrics.observe(method, route, status or CLIENT_LEFT, seconds)
         if status >= 400 or seconds > SLOW_SECONDS:
             log.log(
                 logging.WARNING if status >= 500 else logging.INFO,

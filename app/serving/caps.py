@@ -49,11 +49,6 @@ def _joined(first: Ranked, second: Ranked) -> Ranked:
     return Ranked(items, scores, first.source)
 
 
-def rehearse_caps() -> None:
-    keys, codes = np.zeros(1, dtype=np.int32), np.zeros(1, dtype=np.int64)
-    _choose(_values(keys, codes, keys, 0), np.ones(1), 1, 1)
-
-
 @compiled
 def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
     """A row for each distinct value of each item: the item's place, the cap, and the code."""

@@ -27,13 +27,14 @@ MOST_NEWCOMERS = 2_000
 LONGEST_TAIL = 100_000
 # Categories are searched for stand-ins through this many rows at a time, as requests wait.
 SEARCHED_ROWS = 5_000_000
+REHEARSED_USERS = 12  # so that a by-id model knows one of them
 # With no events, it counts as this share of one. Unsold stock must not crowd a list.
 UNPROVEN, MOST_LIFT = 0.1, 1.0
 
 
 class Newcomers:
     def __init__(self, checkpoint: Checkpoint, mirror: Mirror) -> None:
-        self._model, self._mirror = checkpoint.model, mirror
+        self._model, self.mirror = checkpoint.model, mirror
         keys = mirror.catalogue.keys(checkpoint.item_ids)
         if keys.min() < 0:
             raise CheckpointError(
@@ -56,12 +57,12 @@ class Newcomers:
         size = self._model.n_items + 1
         model = Extended(self._model, np.zeros((1, STAND_INS), dtype=np.int64), np.zeros(1))
         ranker = Ranker(model, np.arange(size), lambda: np.zeros(size, dtype=np.float32))
-        histories = Histories.of(Events.of(0, [0]), np.array([0, 1]))
-        ranker.top(histories, [Ask(2, np.arange(size) >= size - 2)] * 2, Clock(0))
+        histories = Histories.of(Events.of(np.arange(REHEARSED_USERS), np.zeros(REHEARSED_USERS)))
+        ranker.top(histories, [Ask(2, np.arange(size) >= size - 2)] * len(histories), Clock(0))
 
     def place(self) -> None:
         """Places the items with news. Many new categories take it several calls."""
-        catalogue = self._mirror.catalogue
+        catalogue = self.mirror.catalogue
         facet, changed = catalogue.facet(CATEGORY), catalogue.take_recategorised()
         if self._to_place is None or changed:
             keys = distinct(facet.keys if self._to_place is None else np.concatenate(changed))
@@ -73,7 +74,7 @@ class Newcomers:
         waiting = sorted(self._to_place | self._touched)
         if not waiting:
             return
-        trend, searches = self._mirror.trend(), max(SEARCHED_ROWS // (len(facet.keys) + 1), 1)
+        trend, searches = self.mirror.trend(), max(SEARCHED_ROWS // (len(facet.keys) + 1), 1)
         self._to_place, self._touched = set(), set()
         for key, codes in zip(waiting, facet.codes_of(np.array(waiting)), strict=True):
             if (categories := frozenset(codes)) not in self._by_categories:
@@ -88,11 +89,13 @@ class Newcomers:
         placed = [key for key in self._stand_ins if self._stand_ins[key]]
         placed = sorted(placed, key=lambda key: (key in self._users, key))[-MOST_NEWCOMERS:]
         self._stand_ins = {key: self._stand_ins[key] for key in placed}
+        if len(self._users) + len(self._by_categories) > 5 * MOST_NEWCOMERS:
+            self._forget_the_unplaced()
         self.ranker = self._extended(self._stand_ins, trend) if placed else self._plain
 
     def follow(self, transaction: Transaction, tail: Tail | None) -> None:
         """Notes what each newcomer's first users had just before it."""
-        last, roles = transaction.state.last_interaction, self._mirror.roles
+        last, roles = transaction.state.last_interaction, self.mirror.roles
         if last <= self._followed:
             return
         if tail and tail.after == self._followed:
@@ -128,9 +131,15 @@ class Newcomers:
         self._followed = last
         self._touched |= touched
 
+    def _forget_the_unplaced(self) -> None:
+        self._by_categories.clear()
+        for key in self._users.keys() - self._stand_ins.keys() - (self._to_place or set()):
+            del self._users[key]
+            self._beside.pop(key, None)
+
     def _best_sellers(self, categories: frozenset[int], trend: Floats) -> list[int]:
         """The known items that share the most of these categories, and of those the best."""
-        keys = self._mirror.catalogue.facet(CATEGORY).coded(list(categories))
+        keys = self.mirror.catalogue.facet(CATEGORY).coded(list(categories))
         keys, shared = np.unique(keys[self._plain.index(keys) >= 0], return_counts=True)
         merit = (shared + np.log1p(trend[keys]) / 32).astype(np.float32)
         best: list[int] = keys[
@@ -146,4 +155,4 @@ class Newcomers:
             np.log((trend[keys] + UNPROVEN) / (trend[sources].mean(1) + 1)), MOST_LIFT
         )
         model = Extended(self._model, self._plain.index(sources), offsets)
-        return Ranker(model, np.append(self._plain.keys, keys), self._mirror.trend)
+        return Ranker(model, np.append(self._plain.keys, keys), self.mirror.trend)

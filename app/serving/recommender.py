@@ -7,12 +7,11 @@ from typing import Any, TypeAlias
 
 from app.fields import now
 from app.roles import Roles
-from app.serving.caps import rehearse_caps
 from app.serving.history_cache import NO_HISTORY, History, Loaded
 from app.serving.lists import Lister
 from app.serving.mirror import Mirror
 from app.serving.newcomers import Newcomers
-from app.serving.questions import ItemList, Recommend, Rerank
+from app.serving.questions import Filters, ItemList, Recommend, Rerank
 from app.serving.sideline import Sideline
 from app.serving.standing import Standing, standing_of
 from app.settings import Settings
@@ -43,9 +42,9 @@ class Recommender:
         self, database: Database, settings: Settings, sideline: Sideline | None = None
     ) -> None:
         self._database, self.probe = database, Probe(database)
-        self._mirror = Mirror(Roles(settings.roles), sideline)
-        self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
-        self._active: Prepared | None = None
+        self._roles, self._sideline = Roles(settings.roles), sideline
+        self._active: Prepared | None
+        self._start_afresh()
         days = settings.repeat_after_days
         self._repeat_after = None if days is None else round(days * DAY)
 
@@ -62,14 +61,18 @@ class Recommender:
         """The slow part of changing models. A refresh must have followed the model's training."""
         newcomers = Newcomers(checkpoint, self._mirror)
         newcomers.rehearse()
-        rehearse_caps()
         with self._database.read() as transaction:
             newcomers.follow(transaction, None)
         return Prepared(version, newcomers)
 
     def use(self, prepared: Prepared) -> None:
-        self._active = prepared
+        if prepared.newcomers.mirror is self._mirror:
+            self._active = prepared
         self.refresh()
+
+    def rehearse(self) -> None:
+        """Has the fallback's loops compiled, so that no request has to wait for that."""
+        self.answer([Recommend(Filters(cap=["category:1"]))])
 
     def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, History | Later]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
@@ -78,6 +81,11 @@ class Recommender:
             return self.histories(transaction, user_ids)
 
     def catch_up(self, transaction: Transaction) -> None:
+        if (known := self._mirror.state) and (
+            known.database_id != transaction.state.database_id
+            or known.revision > transaction.state.revision
+        ):
+            self._start_afresh()  # restored from a backup, or failed over to a lagging standby
         tail = self._mirror.refresh(transaction)
         if self._active:
             self._active.newcomers.follow(transaction, tail)
@@ -111,6 +119,11 @@ class Recommender:
         if isinstance(history, History):
             return standing_of(self.lister(), question, history, item_id)
         return history
+
+    def _start_afresh(self) -> None:
+        self._mirror = Mirror(self._roles, self._sideline)
+        self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
+        self._active = None
 
     def _histories(self, questions: Sequence[Recommend | Rerank]) -> list[History | Later]:
         names, state = [one.user_id for one in questions if one.user_id], self._mirror.state

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Self, TypeVar
 
@@ -52,6 +52,8 @@ class Service:
             service = cls(database, settings, sideline)
             with closing(service._recommender.probe), service._reads.thread, service._writes.thread:
                 await service._follow()
+                with suppress(UnavailableError):
+                    await service._call(service._reads.thread, service._recommender.rehearse)
                 watch = asyncio.create_task(service._watch())
                 try:
                     yield service

@@ -94,13 +94,17 @@ class Live(Model[LiveQuery]):
     def features(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         """[rows, candidates, FEATURES]"""
         chosen = candidates.contiguous().numpy()
-        gmf = products(query.p.numpy(), self.q.numpy(), chosen) - query.best
+        if query.found is None:
+            gmf = query.gmf.take(chosen + np.arange(0, query.gmf.size, self.n_items)[:, None])
+        else:
+            gmf = products(query.p.numpy(), self.q.numpy(), chosen)
+        gmf -= query.best
         item = self.signals.item.numpy()
         return torch.from_numpy(read_features(*query.evidence[:5], item, gmf, chosen))
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
-        features, items = self.features(query, candidates), self.item_terms.at(candidates)
-        linear, deep = self.head.forward(query.side, items, features)
+        features = self.features(query, candidates)
+        linear, deep = self.head.forward(query.side, self.item_terms, candidates, features)
         return linear + deep
 
     def survey(self, query: LiveQuery) -> Tensor:

@@ -46,9 +46,9 @@ def test_the_one_pass_layer_has_the_values_and_gradients_of_the_plain_one(attent
     torch.manual_seed(0)
     tower, index = Tower(6, (12, 5), attention=attention), torch.randint(7, (4, 9))
     p, q = torch.randn(4, 1, 6, requires_grad=True), torch.randn(7, 6, requires_grad=True)
-    results = []
-    for run in (tower.at, lambda user, items, index: tower(user, items.at(index))):
-        hidden = run(tower.user_term(p), tower.item_term(q), index)
-        slopes = torch.autograd.grad(hidden.square().sum(), [p, q, *tower.parameters()])
+    results, extra = [], torch.randn(4, 9, 12, requires_grad=True)
+    for run in (tower.at, lambda user, items, index, extra: tower(user, items.at(index), extra)):
+        hidden = run(tower.user_term(p), tower.item_term(q), index, extra)
+        slopes = torch.autograd.grad(hidden.square().sum(), [p, q, extra, *tower.parameters()])
         results.append([hidden, *slopes])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

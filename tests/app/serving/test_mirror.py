@@ -1,6 +1,7 @@
 """What a worker has cached always equals what a new worker would read."""
 
 import secrets
+import sqlite3
 from concurrent.futures import Future
 from contextlib import closing
 
@@ -19,6 +20,7 @@ from app.store import people
 from app.store.interactions import add_interactions
 from app.store.items import change_items
 from deepcf.events import DAY
+from tests.support.lists import ids, post, top
 from tests.support.processes import wait_for
 
 ROLES = Roles({})
@@ -126,3 +128,15 @@ def test_filters_that_were_kept_up_equal_ones_built_whole(database, writes):
             assert sorted(facet.having(["-1"])) == facet.keys[facet.numbers == -1].tolist()
             many = ["red", *map(str, range(10, 20))]
             assert sorted(facet.having(many)) == sorted(facet.having(["red"]))
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_database_that_went_back_in_time_is_read_afresh(database, api):
+    post(api, "u", "old")
+    backup, live = sqlite3.connect(":memory:"), sqlite3.connect(database.backend.file)
+    with closing(backup), closing(live):
+        live.backup(backup)
+        post(api, "u", "lost")
+        assert len(ids(top(api, "u", seen="include"))) == 2
+        backup.backup(live)
+    assert ids(top(api, "u", seen="include")) == ["old"]
