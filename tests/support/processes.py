@@ -14,6 +14,8 @@ import httpx
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+# The server closes a connection after five idle seconds, and a request just then would be lost.
+POOL = httpx.Limits(keepalive_expiry=2)
 
 
 def is_a_setting(name):
@@ -98,7 +100,7 @@ class Shell:
         port = port or free_port()
         with (
             self.start(command, "--port", port, *arguments) as process,
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30) as client,
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, limits=POOL) as client,
         ):
             wait_for(lambda: process.poll() is not None or answers(client))
             assert process.poll() is None
