@@ -1,0 +1,96 @@
+"""Writes this release's fixture: a small synthetic installation, and what it answers."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from importlib.metadata import version
+
+from sqlalchemy import delete, insert, select
+
+from app.jobs.train import Request, train_and_register
+from app.records import Interaction
+from app.store import jobs, schema
+from tests.support.installations import throwaway
+from tests.support.lists import history, ok, scores
+from tests.support.planted import START
+from tests.support.processes import ROOT
+from tests.support.servers import api_server
+from training.options import Options
+from training.progress import silent
+
+FIXTURES = ROOT / "tests" / "fixtures"
+# One of each kind, since their fingerprints are part of the format.
+ROWS = [
+    Interaction("顧客 1", "g0-1", "purchase", START, 2.5, "order-1"),
+    Interaction("顧客 1", "g0-2", "view", START + 1),
+    Interaction("顧客 1", "g0-3", "dislike", START + 2),
+    Interaction("visitor", "g0-4", ordered=True),
+    Interaction("visitor", "g0-4", occurrence=1),
+    Interaction("erased", "g1-1", time=START),
+]
+ITEM = {"item_id": "g0-1", "title": "Synthetic", "categories": ["a"], "attributes": {"price": 2}}
+
+
+def records(client):
+    return {
+        "history": history(client, "visitor"),
+        "item": ok(client.get("/items/g0-1")),
+        "models": [[one["version"], one["model"]] for one in ok(client.get("/models"))["models"]],
+        "jobs": [[one["id"], one["status"]] for one in ok(client.get("/jobs"))["jobs"]],
+    }
+
+
+def rerankings(client):
+    items = {"items": [f"g{group}-{item}" for group in range(2) for item in range(6)]}
+    return [
+        scores(ok(client.post(f"/users/{user}/rerank", json=items))) for user in ("u1", "visitor")
+    ]
+
+
+def main():
+    folder = FIXTURES / version("deepcf")
+    folder.mkdir(parents=True)
+    with throwaway("sqlite") as small, throwaway("postgresql") as twin:
+        small.store(ROWS)
+        with api_server(small.settings) as client:
+            ok(client.put("/items", json=[ITEM, {"item_id": "g0-5", "available": False}]))
+            ok(client.post("/users/顧客 1/merge", json={"from": "visitor"}))
+            ok(client.delete("/users/erased"))
+        with small.database.write() as transaction:
+            jobs.cancel(transaction, jobs.enqueue(transaction, jobs.Order("eals")).id)
+        expected = {"scores": {}}
+        for model, options in (
+            ("deepcf-a", Options(factors=4)),
+            ("deepcf-a-live", Options(neighbours=8)),
+        ):
+            request = Request(model, "cpu", options, force=True)
+            trained = train_and_register(small.database, small.settings, request, silent)
+            with api_server(small.settings) as client:
+                expected["scores"][trained.version] = rerankings(client)
+                expected["records"] = records(client)
+        (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+        shutil.copytree(small.settings.checkpoints, folder / "checkpoints")
+        with closing(sqlite3.connect(small.settings.home / "deepcf.sqlite")) as connection:
+            connection.execute("VACUUM INTO ?", [str(folder / "deepcf.sqlite")])
+
+        with small.database.read() as reading, twin.database.write() as writing:
+            for table in schema.metadata.sorted_tables:
+                writing.connection.execute(delete(table))
+                rows = reading.connection.execute(select(table)).mappings().all()
+                writing.connection.execute(insert(table), rows)
+        url = twin.settings.database_url.get_secret_value()
+        dump = [
+            "pg_dump",
+            "--no-owner",
+            "--compress=9",
+            "--file",
+            folder / "postgresql.sql.gz",
+            url,
+        ]
+        subprocess.run(dump, check=True)
+
+
+if __name__ == "__main__":
+    main()
