@@ -13,6 +13,8 @@ from deepcf.errors import DeepCFError
 
 # Docker kills a container ten seconds after asking it to stop.
 SHUTDOWN_SECONDS, START_SECONDS = 8, 60
+# Longer than proxies and clients keep an idle connection, or they would race its closing.
+KEEP_ALIVE_SECONDS = 75
 
 
 def serve(settings: Settings, host: str, port: int, workers: int) -> None:
@@ -35,6 +37,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_worker_healthcheck=START_SECONDS,
             ws="none",
         )
