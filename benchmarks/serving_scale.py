@@ -5,6 +5,7 @@ import asyncio
 import json
 import random
 import re
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -109,6 +110,10 @@ async def measure(server: Server, size: int, seconds: int) -> None:
         await asyncio.gather(show(f"Beside {name}", lists()), asyncio.to_thread(disturb, requests))
 
 
+def gibibytes(pid: int, field: str) -> float:
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 2**20
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps the trained shops between runs")
@@ -123,11 +128,12 @@ def main() -> None:
         with copy_of(kept) as installation, installation.serve() as server:
             print(f"\n{size:,} items: ready after {server.seconds_to_start:.1f} s")
             asyncio.run(measure(server, size, arguments.seconds))
-            status = Path(f"/proc/{server.pid}/status").read_text()
-        own, mapped = (
-            int(re.search(rf"Rss{kind}:\s+(\d+)", status)[1]) for kind in ("Anon", "File")
-        )
-        print(f"Memory: {own / 2**20:.2f} GiB of its own, {mapped / 2**20:.2f} GiB of shared files")
+            beside = subprocess.check_output(["pgrep", "-P", str(server.pid)]).split()
+            print(
+                f"GiB: {gibibytes(server.pid, 'RssAnon'):.2f} of its own, "
+                f"{gibibytes(server.pid, 'RssFile'):.2f} of shared files, "
+                f"{sum(gibibytes(int(pid), 'RssAnon') for pid in beside):.2f} in processes beside it"
+            )
 
 
 if __name__ == "__main__":

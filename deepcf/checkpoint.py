@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -61,6 +62,7 @@ class Checkpoint:
             )
             checksum = _checksum(scratch, manifest)
             (scratch / MANIFEST).write_text(json.dumps({"checksum": checksum} | manifest))
+            shutil.copymode(scratch / MANIFEST, scratch / WEIGHTS)  # safetensors ignores the umask
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -45,9 +45,10 @@ class Catalogue:
             self.available = np.pad(self.available, (0, added))
         changed, parts = [NO_FACET.keys], defaultdict[str, list[Facet]](list)
         for page in pages:
-            self.key_of.update(zip(page.ids, page.keys, strict=True))
             for key, item_id, title in zip(page.keys, page.ids, page.titles, strict=True):
-                self.ids[key], self.titles[key] = self.ids[key] or item_id, title
+                self.titles[key] = title
+                if not self.ids[key]:
+                    self.ids[key], self.key_of[item_id] = item_id, key
             self.available[page.keys] = page.listed
             changed.append(np.array(page.keys, dtype=np.int32))
             for name, facet in _facets_of(page).items():

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from app.roles import Roles
 from app.serving.sideline import Sideline
-from app.store.columns import events_after, events_of
+from app.store.columns import events_after, events_of, have_more_events
 from app.store.database import Database, Transaction
 from app.store.keys import User, find_users
 from deepcf.arrays import Ints, offsets_of, run_starts
@@ -21,7 +21,7 @@ EVENT = np.dtype([("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f
 ROLE_OFFSET, DISLIKED = 12, int(Role.DISLIKED)
 CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
 # Reading more events than this would hold up the batch, so another process does it.
-EVENTS_AT_ONCE = 10_000
+EVENTS_AT_ONCE = 4_000
 
 # The user's revision, the newest moment of their events, and the standing ones as EVENTs. Plain
 # tuples of plain values, because the garbage collector would pause to visit anything else.
@@ -136,8 +136,8 @@ class HistoryCache:
         if len(users) == 1 and users[0] in self._loading:
             return {users[0].owner: self._collect(transaction, users[0])}
         if not any(user in self._loading for user in users):
-            if entries := _entries_of(transaction, self._roles, users, EVENTS_AT_ONCE):
-                return {**entries}
+            if not have_more_events(transaction, [user.owner for user in users], EVENTS_AT_ONCE):
+                return {**_entries_of(transaction, self._roles, users)}
             if len(users) == 1:
                 self._loading[users[0]] = self._sideline.submit(_load_apart, self._roles, users[0])
                 return {users[0].owner: self._loading[users[0]]}
@@ -159,15 +159,10 @@ class HistoryCache:
         return _entries_of(transaction, self._roles, [user])[user.owner]
 
 
-def _entries_of(
-    transaction: Transaction, roles: Roles, users: list[User], limit: int | None = None
-) -> dict[int, Entry]:
-    """Empty if they have `limit` events or more."""
+def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> dict[int, Entry]:
     users = sorted(users)
     owners: Ints = np.array([user.owner for user in users])
-    events = events_of(transaction, roles, owners.tolist(), limit)
-    if len(events) == limit:
-        return {}
+    events = events_of(transaction, roles, owners.tolist())
     newest = np.append(UNORDERED, events.moment)[np.searchsorted(events.user, owners, "right")]
     histories = Histories.of(events, owners)
     packed, offsets = pack(histories.events), (histories.offsets * EVENT.itemsize).tolist()

@@ -53,6 +53,7 @@ def lists_for(
         recommender.use(recommender.prepare(version, Checkpoints(settings).load(version)))
     with database.read() as transaction, ThreadPoolExecutor(1) as reader:
         recommender.catch_up(transaction)
+        recommender.settle()
         lister = recommender.lister()
         parts = iter([user_ids]) if user_ids else _everyone(transaction, report)
 

@@ -60,10 +60,16 @@ class Newcomers:
         histories = Histories.of(Events.of(np.arange(REHEARSED_USERS), np.zeros(REHEARSED_USERS)))
         ranker.top(histories, [Ask(2, np.arange(size) >= size - 2)] * len(histories), Clock(0))
 
-    def place(self) -> None:
-        """Places the items with news. Many new categories take it several calls."""
+    @property
+    def behind(self) -> bool:
+        return bool(self._to_place)
+
+    def place(self, *, hurried: bool) -> None:
+        """Places the items with news. If they have many categories, some stay `behind`."""
         catalogue = self.mirror.catalogue
         facet, changed = catalogue.facet(CATEGORY), catalogue.take_recategorised()
+        if hurried and not (changed or self._touched):
+            return
         if self._to_place is None or changed:
             keys = distinct(facet.keys if self._to_place is None else np.concatenate(changed))
             unknown = keys[self._plain.index(keys) < 0]

@@ -70,17 +70,23 @@ class Recommender:
             self._active = prepared
         self.refresh()
 
+    def settle(self) -> None:
+        """Does what the first requests would otherwise have to wait for, or do without."""
+        while self._active and self._active.newcomers.behind:
+            self._active.newcomers.place(hurried=False)
+
     def rehearse(self) -> None:
-        """Has the fallback's loops compiled, so that no request has to wait for that."""
+        """Has the fallback's loops compiled too."""
+        self.settle()
         self.answer([Recommend(Filters(cap=["category:1"]))])
 
     def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, History | Later]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
         with self._database.read() as transaction:
-            self.catch_up(transaction)
+            self.catch_up(transaction, hurried=bool(user_ids))
             return self.histories(transaction, user_ids)
 
-    def catch_up(self, transaction: Transaction) -> None:
+    def catch_up(self, transaction: Transaction, *, hurried: bool = False) -> None:
         if (known := self._mirror.state) and (
             known.database_id != transaction.state.database_id
             or known.revision > transaction.state.revision
@@ -89,7 +95,7 @@ class Recommender:
         tail = self._mirror.refresh(transaction)
         if self._active:
             self._active.newcomers.follow(transaction, tail)
-            self._active.newcomers.place()
+            self._active.newcomers.place(hurried=hurried)
 
     def histories(
         self, transaction: Transaction, user_ids: Sequence[str]

@@ -37,7 +37,14 @@ def _gathered(query: Select[*tuple[Any, ...]]) -> Prepared:
     return Prepared(select(*map(Gathered, query.subquery().c)))
 
 
-OF_OWNERS = _gathered(EVENTS.where(among(users.c.owner)).limit(bindparam("most", type_=Long)))
+OF_OWNERS = _gathered(EVENTS.where(among(users.c.owner)))
+# It reads only the indexes, which is far quicker than reading the rows.
+PAST_LIMIT = Prepared(
+    EVENTS.with_only_columns(users.c.owner)
+    .where(among(users.c.owner))
+    .offset(bindparam("most"))
+    .limit(1)
+)
 BETWEEN = _gathered(EVENTS.where(interactions.c.seq.between(bindparam("first"), bindparam("last"))))
 
 
@@ -55,12 +62,12 @@ def role_codes(roles: Roles, types: Sequence[str | None]) -> Ints:
     return np.fromiter(map(codes.__getitem__, types), np.int8, len(types))
 
 
-def events_of(
-    transaction: Transaction, roles: Roles, owners: Collection[int], most: int | None = None
-) -> Events:
-    return _events(
-        OF_OWNERS.columns(transaction.connection, among=owners, most=most or 2**62), roles
-    )
+def events_of(transaction: Transaction, roles: Roles, owners: Collection[int]) -> Events:
+    return _events(OF_OWNERS.columns(transaction.connection, among=owners), roles)
+
+
+def have_more_events(transaction: Transaction, owners: Collection[int], most: int) -> bool:
+    return bool(PAST_LIMIT.run(transaction.connection, among=owners, most=most).fetchall())
 
 
 def events_after(transaction: Transaction, roles: Roles, seq: int) -> Events:
