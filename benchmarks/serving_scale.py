@@ -129,10 +129,11 @@ def main() -> None:
             print(f"\n{size:,} items: ready after {server.seconds_to_start:.1f} s")
             asyncio.run(measure(server, size, arguments.seconds))
             beside = subprocess.check_output(["pgrep", "-P", str(server.pid)]).split()
+            others = sum(gibibytes(int(pid), "RssAnon") for pid in beside)
             print(
                 f"GiB: {gibibytes(server.pid, 'RssAnon'):.2f} of its own, "
                 f"{gibibytes(server.pid, 'RssFile'):.2f} of shared files, "
-                f"{sum(gibibytes(int(pid), 'RssAnon') for pid in beside):.2f} in processes beside it"
+                f"{others:.2f} in processes beside it"
             )
 
 

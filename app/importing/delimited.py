@@ -4,6 +4,7 @@ import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count, islice, repeat
 
 from app.importing.tables import HEAD_ROWS, HeaderScore, Row, Table, numbered
@@ -15,6 +16,7 @@ MOVIELENS_RATINGS = ["user_id", "item_id", "rating", "timestamp"]
 MOVIELENS_MOVIES = ["item_id", "title", "genres"]
 UNIX_SECONDS_DIGITS = (9, 10)
 LINES_AT_ONCE = 500
+_ROW = partial(tuple.__new__, Row)  # takes half the time of Row(...)
 
 
 def read_delimited(text: Iterator[str], score: HeaderScore) -> Table:
@@ -97,7 +99,7 @@ def _rows(lines: Iterable[str], separator: str, line: int, *, padded: bool) -> I
             if not padded and len(block) == len(
                 records := list(csv.reader(block, delimiter=separator, strict=True))
             ):
-                yield from map(Row._make, zip(count(line + 1), records, repeat(None)))
+                yield from map(_ROW, zip(count(line + 1), records, repeat(None)))
                 line += len(block)
                 continue
         # Some record is damaged or spans lines, so these are read one by one.

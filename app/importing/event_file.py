@@ -111,7 +111,7 @@ class EventFile:
             ordered, occurrences = self._place_untimed(cells, columns)
         prints = map(fingerprint, *columns[1:], occurrences)
         fields = zip(*columns, ordered, occurrences, repeat(True), prints)
-        reading.interactions.extend(map(Interaction._make, fields))
+        reading.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
         reading.accepted.extend(rows)
         return reading
 

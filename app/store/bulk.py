@@ -85,7 +85,7 @@ def upserts(table: Table, build: Callable[[Upsert], Statement]) -> dict[str, Sta
 def insert_new(
     connection: Connection, columns: Sequence[Column[Any]], rows: Sequence[tuple[Any, ...]]
 ) -> int:
-    """Inserts the rows that break no unique index, and returns how many that was."""
+    """Inserts those of some rows that break no unique index, and returns how many that was."""
     into = f"INTO {columns[0].table.name} ({', '.join(column.name for column in columns)})"
     if connection.dialect.name == "sqlite":
         inserted, one = 0, f"({', '.join('?' * len(columns))})"
@@ -95,11 +95,15 @@ def insert_new(
             sql = f"INSERT OR IGNORE {into} VALUES {', '.join([one] * len(part))}"
             inserted += driver(connection).execute(sql, tuple(chain(*part))).rowcount
         return inserted
-    # One JSON document is far quicker for the driver to send than an array for each column.
-    fields = ", ".join(
-        f"(r ->> {index})::{column.type.compile(connection.dialect)}"
-        for index, column in enumerate(columns)
-    )
-    rows_of_json = f"SELECT {fields} FROM jsonb_array_elements(%s::jsonb) r"
-    sql = f"INSERT {into} {rows_of_json} ON CONFLICT DO NOTHING"
-    return int(driver(connection).execute(sql, (to_json(rows).decode(),)).rowcount)
+    arrays, texts = [], []
+    for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+        # The driver's own way of writing an array is far slower than JSON's.
+        text = to_json(values).decode()
+        if isinstance(column.type, Text):
+            arrays.append("ARRAY(SELECT json_array_elements_text(%s::json))")
+            texts.append(text)
+        else:
+            arrays.append(f"%s::{column.type.compile(connection.dialect)}[]")
+            texts.append(f"{{{text[1:-1]}}}")
+    sql = f"INSERT {into} SELECT * FROM unnest({', '.join(arrays)}) ON CONFLICT DO NOTHING"
+    return int(driver(connection).execute(sql, texts).rowcount)
