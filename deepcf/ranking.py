@@ -1,7 +1,7 @@
 """From scores to lists. Serving and evaluation both rank through this, so they cannot differ."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -65,6 +65,12 @@ class Ranker:
                 lists[row] = _in_order(scores[at, : len(candidates[row])], "model")
         return [lists.get(row) or self._by_trend(keys) for row, keys in enumerate(candidates)]
 
+    @cached_property
+    def _runs(self) -> Ints:
+        """Where each run of consecutive keys starts, and then their end. Most runs are long."""
+        breaks = np.flatnonzero(self.keys[1:] - self.keys[:-1] != 1) + 1
+        return np.concatenate([[0], breaks, [len(self.keys)]])
+
     def _queries(
         self, histories: Histories, cells: int = 0
     ) -> Iterator[tuple[Model[Any], list[int], Any]]:
@@ -117,7 +123,10 @@ class Ranker:
                 eligible & compare(ask.bonus, 0) for compare in (np.less, np.equal, np.greater)
             ]
         return np.concatenate(
-            [model.nominate(query, row, _taken(group, self.keys), ask.k) for group in groups]
+            [
+                model.nominate(query, row, _taken(group, self.keys, self._runs), ask.k)
+                for group in groups
+            ]
         )
 
     def _cut(self, keys: Ints, scores: Floats, eligible: Bools, ask: Ask) -> Ranked:
@@ -190,8 +199,11 @@ def _inverse(keys: Ints) -> Ints:
 
 
 @compiled
-def _taken(mask: Bools, keys: Ints) -> Bools:
+def _taken(mask: Bools, keys: Ints, runs: Ints) -> Bools:
+    """mask[keys], copied a run at a time."""
     taken = np.empty(len(keys), dtype=np.bool_)
-    for at in range(len(keys)):
-        taken[at] = mask[np.uint32(keys[at])]
+    for run in range(len(runs) - 1):
+        source, target = mask[keys[runs[run]] :], taken[runs[run] : runs[run + 1]]
+        for at in range(len(target)):
+            target[at] = source[at]
     return taken

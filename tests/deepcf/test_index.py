@@ -61,6 +61,15 @@ def test_lists_are_as_full_and_nearly_the_same_as_without_an_index(indexed, exac
     assert np.concatenate(shared).mean() > 0.9
 
 
+def test_a_filter_finds_its_items_whatever_their_keys(indexed):
+    keys = np.concatenate([np.arange(300, 360), np.arange(59, -1, -1) * 2])
+    ranker = Ranker(indexed.model, keys, lambda: np.zeros(360, np.float32))
+    history, wanted = Histories.of(Events.of(0, [300], START)), [0, 60, 118, 301, 359]
+    (listed,) = ranker.top(history, [Ask(9, np.isin(np.arange(360), wanted))], CLOCK)
+    assert sorted(listed.items) == wanted
+    assert np.isfinite(listed.scores).all()
+
+
 def test_a_filter_or_a_rerank_does_not_change_a_score(indexed):
     history = HISTORIES.take(np.array([3]))
     (listed,) = indexed.top(history, [Ask(5, KEYS // GROUP_SIZE != 3)], CLOCK)
