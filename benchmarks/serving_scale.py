@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import random
 import re
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10)
     arguments = parser.parse_args()
     random.seed(0)
+    gc.disable()  # this process's own pauses would count against the server
     for size in arguments.sizes:
         kept = arguments.folder.resolve() / str(size)
         if not (kept / "checkpoints").exists():
