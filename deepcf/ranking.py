@@ -9,9 +9,7 @@ import torch
 
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.compiled import compiled
-from deepcf.eligibility import NO_ITEMS, Eligibility
-from deepcf.eligibility import Ask as Ask
-from deepcf.eligibility import Ranked as Ranked
+from deepcf.eligibility import NO_ITEMS, Ask, Eligibility, Ranked
 from deepcf.histories import Clock, Histories
 from deepcf.models.base import Model
 from deepcf.selection import OWN_KEYS, best_places

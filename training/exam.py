@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints, run_starts
+from deepcf.eligibility import Ask, Ranked
 from deepcf.events import Role
 from deepcf.histories import Clock, Histories
-from deepcf.ranking import Ask, Ranked, Ranker
+from deepcf.ranking import Ranker
 from deepcf.seen import Seen
 from deepcf.trend import DailyCounts
 from training.metrics import Outcomes, hits_after_ties

@@ -12,13 +12,13 @@ from app.logs import request_id
 
 log = logging.getLogger("deepcf")
 HEADER, GIVEN_ID = b"x-request-id", re.compile(rb"[\w.:=+/-]{1,128}")
-SLOW_SECONDS = 1.0
+SLOW_SECONDS, LINES_A_SECOND = 1.0, 50
 CLIENT_LEFT = 499  # as nginx counts it
 
 
 class Watcher:
     def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+        self.app, self._second, self._lines = app, 0, 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,7 +50,7 @@ class Watcher:
         # The route's pattern, never the path: that holds ids, which erasure could not take back.
         route = getattr(scope.get("route"), "path", "none")
         scope["state"]["service"].metrics.observe(method, route, status or CLIENT_LEFT, seconds)
-        if status >= 400 or seconds > SLOW_SECONDS:
+        if (status >= 400 or seconds > SLOW_SECONDS) and self._may_log():
             log.log(
                 logging.WARNING if status >= 500 else logging.INFO,
                 "%s %s gave %d in %.3f s.",
@@ -58,3 +58,10 @@ class Watcher:
                 extra={"method": method, "route": route, "status": status, "seconds": seconds},
             )
         return None
+
+    def _may_log(self) -> bool:
+        """A flood of refusals must not become a flood of lines."""
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._lines = second, 0
+        self._lines += 1
+        return self._lines <= LINES_A_SECOND

@@ -53,8 +53,12 @@ class Batcher(Generic[Request, Result]):
         return future
 
     async def _drain(self) -> None:
+        own_until = 0.0
         while self._queue:
-            await self._take_arrivals()
+            # Under overload, batches get as much time as the loop took, or refusing would take all.
+            if (before := time.monotonic()) > own_until or len(self._queue) < self._largest:
+                await self._take_arrivals()
+                own_until = 2 * time.monotonic() - before
             batch, size = [], 0
             while self._queue and size < self._largest:
                 batch.append(self._queue.popleft())
@@ -79,7 +83,7 @@ class Batcher(Generic[Request, Result]):
             waiting = len(self._queue)
             await asyncio.sleep(0)
             idle_turns = idle_turns + 1 if len(self._queue) == waiting else 0
-            if idle_turns == TURNS_TO_ARRIVE:
+            if idle_turns == TURNS_TO_ARRIVE or len(self._queue) >= self._largest:
                 return
 
     def _run(self, requests: list[Request]) -> Sequence[Result | Exception]:

@@ -14,10 +14,10 @@ from app.serving.questions import Entry, ItemList, Recommend, Rerank
 from app.serving.reasons import reasons_for
 from app.serving.rules import ask_for
 from deepcf.arrays import Ints
-from deepcf.eligibility import NO_ITEMS
+from deepcf.eligibility import NO_ITEMS, Ranked
 from deepcf.events import Events
 from deepcf.histories import Clock
-from deepcf.ranking import Ranked, Ranker
+from deepcf.ranking import Ranker
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ import numpy as np
 from app.serving.catalogue import Catalogue
 from app.serving.questions import Reason
 from deepcf.arrays import Ints
+from deepcf.eligibility import Ranked
 from deepcf.events import Role
 from deepcf.histories import Histories
 from deepcf.influence import influence
-from deepcf.ranking import Ranked, Ranker
+from deepcf.ranking import Ranker
 from deepcf.selection import OWN_KEYS, best_places
 
 # An item of the user's is named if the listed item is this much less likely without it.

@@ -13,7 +13,7 @@ from app.serving.caps import Caps
 from app.serving.catalogue import Catalogue
 from app.serving.questions import BOOST, BOUND, CATEGORY, EQUAL, Filters, Rule
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.ranking import Ask
+from deepcf.eligibility import Ask
 
 
 def ask_for(catalogue: Catalogue, filters: Filters, left_out: Ints) -> Ask:

@@ -8,9 +8,10 @@ import torch
 
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
+from deepcf.eligibility import Ask
 from deepcf.events import Events
 from deepcf.histories import Clock, Histories
-from deepcf.ranking import Ask, Ranker
+from deepcf.ranking import Ranker
 from tests.support.planted import (
     GROUP_SIZE,
     GROUPS,

@@ -6,8 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deepcf.eligibility import NO_ITEMS
 from deepcf.events import DAY, UNORDERED, Events, Role
-from deepcf.ranking import NO_ITEMS, Ranker
+from deepcf.ranking import Ranker
 from tests.support.planted import ITEMS, planted_events
 from training import comparison
 from training.comparison import compare, sample_candidates
