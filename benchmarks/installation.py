@@ -1,6 +1,7 @@
 """An installation for a benchmark, driven by the product's own commands."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -55,6 +56,11 @@ class Installation:
     def serve(self, *arguments: str) -> AbstractContextManager[Server]:
         command = [*DEEPCF, "serve", "--port", "{port}", *arguments]
         return running(command, "/health/ready", self.home, self.variables)
+
+
+def memory_mib(pid: int, field: str = "VmRSS") -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
 @contextmanager

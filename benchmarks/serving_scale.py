@@ -5,7 +5,6 @@ import asyncio
 import gc
 import json
 import random
-import re
 import subprocess
 import time
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 
-from benchmarks.installation import Installation, Server, copy_of
+from benchmarks.installation import Installation, Server, copy_of, memory_mib
 from benchmarks.load import Call, steady
 from benchmarks.scale import EVENTS_PER_USER, synthetic_events
 
@@ -112,7 +111,7 @@ async def measure(server: Server, size: int, seconds: int) -> None:
 
 
 def gibibytes(pid: int, field: str) -> float:
-    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 2**20
+    return memory_mib(pid, field) / 1024
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from app.records import Interaction
 from app.roles import Roles
 from app.store.columns import read_snapshot
+from benchmarks.installation import memory_mib
 from deepcf.checkpoint import WEIGHTS, Checkpoint
 from deepcf.events import DAY
 from tests.support.installations import DATABASES, Installation, throwaway
@@ -29,11 +30,6 @@ ITEMS, USERS, EVENTS = 10_000, 3_000, 40_000
 CLIENTS, ROUND_SECONDS, SWAP_SECONDS = 2, 0.3, 5.0
 # Growth over the second half of a run beyond this counts as a leak.
 FLAT_MIB = 10
-
-
-def memory_mib(pid: int, field: str = "VmRSS") -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) / 1024
 
 
 def mapped_versions(pid: int) -> set[str]:

@@ -79,7 +79,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.item)
 
-    def __getitem__(self, rows: Bools | Ints | slice) -> Self:
+    def __getitem__(self, rows: Bools | Ints) -> Self:
         return type(self)(*(getattr(self, name)[rows] for name in COLUMNS))
 
     @property

@@ -1,6 +1,6 @@
 """Answers a batch of questions. The routes and the command line both come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -27,7 +27,7 @@ Later: TypeAlias = Future[Loaded]
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ReadyModel:
     version: str
     newcomers: Newcomers
 
@@ -43,7 +43,7 @@ class Recommender:
     ) -> None:
         self._database, self.probe = database, Probe(database)
         self._roles, self._sideline = Roles(settings.roles), sideline
-        self._active: Prepared | None
+        self._active: ReadyModel | None
         self._start_afresh()
         days = settings.repeat_after_days
         self._repeat_after = None if days is None else round(days * DAY)
@@ -57,15 +57,15 @@ class Recommender:
         """The version that ought to be served, as of the last refresh."""
         return self._mirror.state.active_model if self._mirror.state else None
 
-    def prepare(self, version: str, checkpoint: Checkpoint) -> Prepared:
+    def prepare(self, version: str, checkpoint: Checkpoint) -> ReadyModel:
         """The slow part of changing models. A refresh must have followed the model's training."""
         newcomers = Newcomers(checkpoint, self._mirror)
         newcomers.rehearse()
         with self._database.read() as transaction:
             newcomers.follow(transaction, None)
-        return Prepared(version, newcomers)
+        return ReadyModel(version, newcomers)
 
-    def use(self, prepared: Prepared) -> None:
+    def use(self, prepared: ReadyModel) -> None:
         if prepared.newcomers.mirror is self._mirror:
             self._active = prepared
         self.refresh()
@@ -133,11 +133,10 @@ class Recommender:
 
     def _histories(self, questions: Sequence[Recommend | Rerank]) -> list[History | Later]:
         names, state = [one.user_id for one in questions if one.user_id], self._mirror.state
-        known: dict[str, Any] = {}
-        if unchanged := state is not None and self.probe.state() == state:
-            assert state is not None
+        known: Mapping[str, History | Later] | None = None
+        if state is not None and self.probe.state() == state:
             known = self._mirror.histories.cached(names, state.users_changed)
-        if not unchanged or not known.keys() >= set(names):
+        if known is None or not known.keys() >= set(names):
             known = self.refresh(names)
         return [known.get(one.user_id or "", NO_HISTORY) for one in questions]
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 from typing import Any, TypeVar
 
-from pydantic_core import from_json, to_json
 from sqlalchemy import (
     Column,
     ColumnElement,
@@ -20,7 +19,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from app.store.prepared import driver
+from app.store.prepared import driver, read_back, written
 
 Statement = TypeVar("Statement")
 Upsert = sqlite.Insert | postgresql.Insert
@@ -31,10 +30,10 @@ class _JsonArray(TypeDecorator[Collection[Any]]):
     impl, cache_ok = Text, True
 
     def process_bind_param(self, value: Collection[Any] | None, dialect: Dialect) -> str:
-        return to_json(list(value or ())).decode()
+        return written(value or ())
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return from_json(value) if value else []
+        return read_back(value)
 
 
 class _Among(FunctionElement[bool]):
@@ -98,7 +97,7 @@ def insert_new(
     arrays, texts = [], []
     for column, values in zip(columns, zip(*rows, strict=True), strict=True):
         # The driver's own way of writing an array is far slower than JSON's.
-        text = to_json(values).decode()
+        text = written(values)
         if isinstance(column.type, Text):
             arrays.append("ARRAY(SELECT json_array_elements_text(%s::json))")
             texts.append(text)

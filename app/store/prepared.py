@@ -21,7 +21,7 @@ class Prepared:
         """Gives the driver's cursor. Values come back as the driver has them."""
         sql, constants = self._compiled[connection.dialect.name]
         if "among" in parameters:
-            parameters["among"] = to_json(list(parameters["among"])).decode()
+            parameters["among"] = written(parameters["among"])
         return driver(connection).execute(sql, constants | parameters)
 
     def run_for_each(self, connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
@@ -34,7 +34,7 @@ class Prepared:
 
     def columns(self, connection: Connection, **parameters: Any) -> list[list[Any]]:
         """Of a query that selects only `Gathered` columns."""
-        return [from_json(text) if text else [] for text in self.row(connection, **parameters)]
+        return list(map(read_back, self.row(connection, **parameters)))
 
     @cached_property
     def _compiled(self) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -46,6 +46,17 @@ class Prepared:
             )
             compiled[dialect.name] = (str(one), dict(one.params))
         return compiled
+
+
+def written(values: Iterable[Any]) -> str:
+    """As the JSON array that `among` takes."""
+    return to_json(list(values)).decode()
+
+
+def read_back(text: str | None) -> list[Any]:
+    """From what `Gathered` gives, which is null for no rows."""
+    values: list[Any] = from_json(text) if text else []
+    return values
 
 
 def driver(connection: Connection) -> Any:

@@ -13,7 +13,8 @@ import pytest
 from hypothesis.stateful import run_state_machine_as_test
 
 from app import limits
-from benchmarks.soak import mapped_versions, memory_mib, swaps
+from benchmarks.installation import memory_mib
+from benchmarks.soak import mapped_versions, swaps
 from tests.support.installations import DATABASES, Installation, installed
 from tests.support.lists import ids, ok, top
 from tests.support.planted import planted_checkpoint
