@@ -6,6 +6,8 @@ services:
       context: .
       args:
         TORCH: cu130
+    environment:
+      DEEPCF_DEVICE: cuda  # so that a GPU that cannot be used is an error
     deploy:
       resources:
         reservations:

@@ -42,6 +42,13 @@ class Checkpoints:
             checkpoint.save(scratch / version)
             return self._shelf.put(scratch / version, last=MANIFEST)
 
+    def check_writable(self) -> None:
+        if not self._in_place:
+            with self._cache_locked(), scratch_in(self._cache) as scratch:
+                (scratch / MANIFEST).touch()
+                self._shelf.put(scratch, last=MANIFEST)
+                self.remove(scratch.name)
+
     def load(self, version: str) -> Checkpoint:
         if self._in_place:
             return Checkpoint.load(self._own / version)

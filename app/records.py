@@ -1,12 +1,24 @@
 """What goes into the store and comes out of it."""
 
+from itertools import islice
 from typing import Annotated, NamedTuple, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
 from app import limits
 from app.fields import Id, checked_text, checked_value, iso_time
+from app.usual_types import RoleName
 
 
 class Interaction(NamedTuple):
@@ -44,6 +56,15 @@ class ShownInteraction(TypedDict):
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_fields(cls, given: object) -> object:
+        """Each would be an error of its own, and a body has room for a million."""
+        if not isinstance(given, dict) or len(given) <= limits.TERMS:
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {name: given[name] for name in (*islice(given, limits.TERMS), *given.keys() & known)}
+
 
 Scalar: TypeAlias = str | bool | int | float
 
@@ -62,7 +83,18 @@ def _checked_attribute(value: object) -> object:
     return value
 
 
+def _few_attributes(given: object) -> object:
+    """Pydantic checks a dictionary's length only after all of its entries."""
+    if isinstance(given, dict) and len(given) > limits.TERMS:
+        raise ValueError(f"has more than the limit of {limits.TERMS} entries")
+    return given
+
+
 Attribute = Annotated[Scalar | list[Scalar] | None, BeforeValidator(_checked_attribute)]
+Attributes = Annotated[
+    dict[Id, Attribute], Field(max_length=limits.TERMS), BeforeValidator(_few_attributes)
+]
+Scale = Annotated[float, Field(gt=0), BeforeValidator(checked_value)]
 Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
 
 
@@ -73,7 +105,21 @@ class ItemChange(Strict):
     title: Title | None = None
     categories: list[Id] = Field(default_factory=list, max_length=limits.TERMS)
     available: StrictBool = True
-    attributes: dict[Id, Attribute] = Field(default_factory=dict, max_length=limits.TERMS)
+    attributes: Attributes = Field(default_factory=dict)
+
+
+class RoleChange(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"role": "rated", "scale": 10}]})
+
+    role: RoleName
+    scale: Scale | None = Field(None, description="The top rating, for the role `rated`.")
+
+    @field_validator("scale")
+    @classmethod
+    def _of_a_rating(cls, scale: float | None, info: ValidationInfo) -> float | None:
+        if scale is not None and info.data.get("role", "rated") != "rated":
+            raise ValueError("applies only to the role rated")
+        return scale
 
 
 class Item(NamedTuple):

@@ -1,14 +1,24 @@
 """Settings, from `DEEPCF_*` environment variables or a `.env` file."""
 
+import logging
+import os
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+from dotenv import dotenv_values
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.roles import RoleName
+from app.usual_types import RoleName
 from deepcf.config import DEFAULT_MODEL, Device, ModelName
 from deepcf.errors import DeepCFError
+
+# Read by Compose or the benchmarks, or set by Kubernetes for a service named after the product.
+NOT_SETTINGS = re.compile(r"DEEPCF_(BIND|DATASETS|(\w+_)?(PORT|PORT_\w+|SERVICE_\w+))")
 
 
 class Settings(BaseSettings):
@@ -34,6 +44,7 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls) -> Self:
+        _check_names({*os.environ, *dotenv_values(".env")})
         try:
             return cls()
         except ValidationError as error:
@@ -59,3 +70,26 @@ class Settings(BaseSettings):
     @property
     def checkpoints(self) -> Path:
         return self.home / "checkpoints"
+
+    @property
+    def rejects(self) -> Path:
+        return self.home / "rejects"
+
+
+def _check_names(variables: Iterable[str]) -> None:
+    """A mistyped DEEPCF_API_KEY would leave the data open."""
+    known = [f"DEEPCF_{name.upper()}" for name in Settings.model_fields]
+    for name in sorted(map(str.upper, variables)):
+        if not name.startswith("DEEPCF") or name in known or NOT_SETTINGS.fullmatch(name):
+            continue
+        endings = [one.removeprefix("DEEPCF") for one in known]
+        if meant := get_close_matches(name.removeprefix("DEEPCF"), endings, 1, 0.8):
+            raise DeepCFError(
+                f"There is no setting {name}; rename it DEEPCF{meant[0]}, or unset it."
+            )
+        _warn_once(name)
+
+
+@cache
+def _warn_once(name: str) -> None:
+    logging.getLogger("deepcf").warning("There is no setting %s, so it has no effect.", name)

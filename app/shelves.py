@@ -60,7 +60,10 @@ class ObjectStore:
     def put(self, source: Path, last: str) -> None:
         with self._reached():
             for file in sorted(source.iterdir(), key=lambda file: file.name == last):
-                self.files.put_file(str(file), f"{self.root}/{source.name}/{file.name}")
+                # `put_file` would first ask for the bucket, which a key for one prefix may not.
+                target = f"{self.root}/{source.name}/{file.name}"
+                with file.open("rb") as reading, self.files.open(target, "wb") as writing:
+                    shutil.copyfileobj(reading, writing, 2**23)
 
     def get(self, name: str, target: Path) -> None:
         target.mkdir()

@@ -29,7 +29,9 @@ EPOCHS = {"online-retail": 4, "beauty": 8, "retailrocket": 10, "ml-1m": 3}
 def one_by_one(events: Events) -> Events:
     """Simultaneous events as separate steps, in random order."""
     jitter = np.random.default_rng(0).integers(0, 10**6, len(events))
-    return Events.of(events.user, events.item, events.moment + jitter, events.role, events.value)
+    return Events.of(
+        events.user, events.item, events.moment + jitter, events.role, events.value, events.action
+    )
 
 
 def all_alike(events: Events) -> Events:

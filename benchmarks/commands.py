@@ -11,7 +11,7 @@ import math
 import tempfile
 from pathlib import Path
 
-from benchmarks.datasets import path_of
+from benchmarks.datasets import WITHOUT_RATINGS, path_of
 from benchmarks.installation import Installation
 
 FILES = {"ml-1m": "ml-1m/events.csv.gz", "ml-latest-small": "ml-latest-small/ratings.csv"}
@@ -39,7 +39,7 @@ def main() -> None:
     for name in parser.parse_args().datasets:
         with tempfile.TemporaryDirectory() as folder:
             wanted = hold_out(path_of(FILES[name]), Path(folder) / "train.csv")
-            timed(folder, "import", "train.csv", "--ordered")
+            timed(folder, "import", "train.csv", *WITHOUT_RATINGS)
             timed(folder, "train")
             timed(folder, "recommend", "--all", "--output", "lists.jsonl")
             lists = map(json.loads, (Path(folder) / "lists.jsonl").read_text().splitlines())

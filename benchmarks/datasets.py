@@ -12,7 +12,9 @@ from app.settings import Settings
 from deepcf.events import DAY, Events
 from training.splits import Split
 
-ORDERED = EventOptions(ordered=True)
+# Published figures count every rating as a positive, so ratings are left out.
+ORDERED = EventOptions({"value": ""}, ordered=True)
+WITHOUT_RATINGS = ("--ordered", "--value-column", "")
 LAST_EVENT = ("ml-1m", "beauty", "yelp")
 
 
@@ -43,7 +45,7 @@ def load(name: str, *, sampled: bool = False) -> Problem:
     file = {"retailrocket": "events.csv.gz", "ml-100k": "u.data", "ml-latest-small": "ratings.csv"}[
         name
     ]
-    return _load(f"{name}/{file}", EventOptions(), Protocol("last"))
+    return _load(f"{name}/{file}", EventOptions({"value": ""}), Protocol("last"))
 
 
 def _load(file: str, options: EventOptions, protocol: Protocol) -> Problem:

@@ -53,6 +53,7 @@ class Killer:
             for at in range(IMPORTED_ROWS)
         )
         (self.shell.folder / "events.csv").write_text("user,item,type,timestamp\n" + "".join(rows))
+        self.shell.run("types", "set", name, "consumed")
         with self.shell.start("import", "events.csv") as process:
             self._await(process, lambda: self._count(name), self.random.uniform(0, 12), every=0.02)
             time.sleep(self.random.uniform(0, self.import_window))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from app.checkpoints import Checkpoints
 from app.jobs.train import register
-from benchmarks.datasets import path_of
+from benchmarks.datasets import WITHOUT_RATINGS, path_of
 from benchmarks.installation import Installation, running
 from benchmarks.load import Call, Measured, saturate
 from deepcf.checkpoint import Checkpoint
@@ -37,7 +37,7 @@ class Case(NamedTuple):
 
 def fill(installation: Installation) -> float:
     """Gives the seconds that importing the events took."""
-    seconds = installation.run("import", path_of("ml-1m/events.csv.gz"), "--ordered")
+    seconds = installation.run("import", path_of("ml-1m/events.csv.gz"), *WITHOUT_RATINGS)
     installation.run("import-items", path_of("ml-1m/movies.dat"), "--encoding", "latin-1")
     return seconds
 

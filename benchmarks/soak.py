@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from app.records import Interaction
-from app.roles import Roles
 from app.store.columns import read_snapshot
 from benchmarks.installation import memory_mib
 from deepcf.checkpoint import WEIGHTS, Checkpoint
@@ -53,7 +52,7 @@ def large_checkpoint(installation: Installation) -> Checkpoint:
     rows = rng.integers(0, [USERS, ITEMS, 100 * DAY], (EVENTS, 3)).tolist()
     installation.store([Interaction(f"s{u}", f"i{i}", None, START + at) for u, i, at in rows])
     with installation.database.read() as transaction:
-        snapshot = read_snapshot(transaction, Roles({}))
+        snapshot = read_snapshot(transaction, {})
     return train(snapshot, "deepcf-a-live", Options(epochs=1), Run())
 
 

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, JsonValue
+import torch
+from pydantic import BaseModel, Field, JsonValue, PositiveInt
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from deepcf.config import ModelName
+from deepcf.config import ModelConfig, ModelName
 from deepcf.errors import CheckpointError
 from deepcf.files import atomically
-from deepcf.models import KINDS
-from deepcf.models.base import Model
+from deepcf.models import KINDS, Kind
+from deepcf.models.base import Model, check_indices, check_like
+from deepcf.neighbours import Neighbours
 from deepcf.origin import Origin
 
 FORMAT = 1
@@ -29,8 +32,8 @@ class _Manifest(BaseModel):
     settings: dict[str, JsonValue]
     origin: Origin
     scores: dict[str, JsonValue]
-    n_users: int
-    item_ids: list[str]
+    n_users: PositiveInt
+    item_ids: list[str] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -79,24 +82,40 @@ class Checkpoint:
             manifest = _Manifest.model_validate(stored)
             kind = KINDS[manifest.name]
             config = kind.config.model_validate(manifest.settings)
-            # Built for one item and one user, and then given the stored tensors as they are.
-            model = kind.build(config, 1, 1).requires_grad_(False)
-            model.n_items, model.n_users = len(manifest.item_ids), manifest.n_users
             weights = load_file(folder / WEIGHTS)
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
-            for name, tensor in model.state_dict(keep_vars=True).items():
-                tensor.data = weights[name]
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            model = _with_weights(kind, config, len(manifest.item_ids), manifest.n_users, weights)
+            if derived:
+                model.adopt(derived)
+            else:
+                model.prepare()
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise CheckpointError(
                 f"The checkpoint {folder.name} is missing or damaged ({error}); "
                 "restore it, or run `deepcf train`."
             ) from error
-        if derived:
-            model.adopt(derived)
-        else:
-            model.prepare()
         return cls(manifest.name, model, manifest.item_ids, manifest.origin, manifest.scores)
+
+
+def _with_weights(
+    kind: Kind, config: ModelConfig, n_items: int, n_users: int, weights: dict[str, Tensor]
+) -> Model[Any]:
+    """Built for one item and one user, and then given the stored tensors as they are."""
+    model = kind.build(config, 1, 1).requires_grad_(False)
+    # In a model of two items and three users, a size that differs is the number of those.
+    other, sizes = kind.build(config, 2, 3).state_dict(), {(1, 2): n_items, (1, 3): n_users}
+    model.n_items, model.n_users = n_items, n_users
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        shape = [
+            sizes.get(both, both[0]) for both in zip(tensor.shape, other[name].shape, strict=True)
+        ]
+        check_like(name, weights[name], torch.empty(shape, dtype=tensor.dtype, device="meta"))
+        tensor.data = weights[name]
+    for name, table in model.named_modules():
+        if isinstance(table, Neighbours):
+            check_indices(name, table.items, n_items)
+    return model
 
 
 def _checksum(folder: Path, manifest: dict[str, Any]) -> str:

@@ -4,7 +4,10 @@ Each new combination of argument types compiles again, which takes seconds. So c
 contiguous arrays of one type.
 """
 
+import hashlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,7 +19,18 @@ OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mo
 ROOT_HALF_BITS = 0x3F3504F3
 
 
+@cache
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 def compiled(function: Function) -> Function:
+    # Numba checks only the function's own file, but inlines functions and constants from others.
+    # It names the cached code after the function, so this ties it to the whole package.
+    function.__qualname__ += f"_{_source_digest()}"
     try:
         return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # there is no folder to write to, as on a read-only file system

@@ -74,10 +74,10 @@ def _mask(
 ) -> Bools:
     mask = np.zeros_like(allowed) if had_only else allowed.copy()
     for at in range(start, end):
-        if had_only and roles[at] == Role.CONSUMED:
+        if had_only and (roles[at] == Role.CONSUMED or roles[at] == Role.WEAK):
             mask[items[at]] = allowed[items[at]]
     for at in range(start, end):
-        if roles[at] == Role.DISLIKED or (unseen_only and seen[at]):
+        if roles[at] == Role.DISLIKED or roles[at] == Role.UNDONE or (unseen_only and seen[at]):
             mask[items[at]] = False
     for item in excluded:
         mask[item] = False

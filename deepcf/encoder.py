@@ -118,7 +118,7 @@ def _kinds(roles: Ints, values: Floats) -> Ints:
         for edge in VALUE_EDGES:
             size += values[at] > edge
         valued = roles[at] == Role.CONSUMED and not np.isnan(values[at])
-        kinds[at] = size if valued else roles[at] % ROLES  # a stand-in counts as consumed
+        kinds[at] = size if valued else roles[at] % ROLES  # a stand-in is consumed; weak, browsed
     return kinds
 
 

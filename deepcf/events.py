@@ -18,20 +18,36 @@ DAY = 86_400_000_000  # microseconds
 UNORDERED = -(2**62)
 ORDERED = UNORDERED + 1
 EARLIEST_TIME = -(2**61)
+UNTIMED_DAY = -(2**31)  # where events are counted by day
+DTYPES = ("i4", "i8", "i1", "f4", "i1")  # of every column but the item
 
 
 class Role(IntEnum):
-    """What an event's type says about the user's taste."""
+    """What an event says about the user's taste."""
 
     CONSUMED = 0
     BROWSED = 1
     UNDONE = 2
     DISLIKED = 3
     STAND_IN = 4  # never stored: a known item in the place of one that the model does not know
+    WEAK = 5  # a middling rating: consumed, but no more of a positive than a view
+
+
+class Action(IntEnum):
+    """What the user did, or undid. An undone event offsets only events of its own action."""
+
+    USE = 0  # buying, watching, playing, reading
+    LIKE = 1
+    RATE = 2
+    VIEW = 3
+    CART = 4
+    WISHLIST = 5
 
 
 # How much an event of each role counts as a positive.
-ROLE_WEIGHTS = np.array([1.0, 0.5, 0.0, 0.0, 1.0], dtype=np.float32)
+ROLE_WEIGHTS = np.array([1.0, 0.5, 0.0, 0.0, 1.0, 0.5], dtype=np.float32)
+# The same, with a dislike counting against.
+SIGNED_WEIGHTS = np.array([1.0, 0.5, 0.0, -0.5, 1.0, 0.5], dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -42,7 +58,8 @@ class Events:
     item: Ints
     moment: Ints
     role: Ints
-    value: Floats  # NaN where there is none
+    value: Floats  # a quantity, or a rating out of five. NaN where there is none.
+    action: Ints
 
     @classmethod
     def of(
@@ -52,20 +69,23 @@ class Events:
         moment: ArrayLike = UNORDERED,
         role: ArrayLike = Role.CONSUMED,
         value: ArrayLike = np.nan,
+        action: ArrayLike | None = None,
     ) -> Self:
+        """A positive with a negative value becomes the undoing of its action."""
         items = np.asarray(item, dtype=np.int32)
-        users, moments, roles, values = (
-            np.broadcast_to(np.array(column, dtype), items.shape)
-            if np.isscalar(column)
-            else np.asarray(column, dtype)
-            for column, dtype in zip(
-                (user, moment, role, value), ("i4", "i8", "i1", "f4"), strict=True
-            )
+        if action is None:
+            action = np.where(np.equal(role, Role.BROWSED), Action.VIEW, Action.USE)
+        users, moments, roles, values, actions = (
+            array if array.ndim else np.full(items.shape, array)
+            for array in map(np.asarray, (user, moment, role, value, action), DTYPES)
         )
+        roles = np.where((values < 0) & (roles <= Role.BROWSED), np.int8(Role.UNDONE), roles)
         # Within a step the order is canonical, so the stored order cannot matter. Returns and
         # dislikes go last, so that they apply to the positives beside them.
-        order = np.lexsort((values, roles, values < 0, items, moments, users))
-        return cls(users[order], items[order], moments[order], roles[order], values[order])
+        kinds = (ROLE_WEIGHTS.take(roles) == 0) * np.int8(64) + roles * np.int8(8) + actions
+        order = np.lexsort((values, kinds, items, moments, users))
+        columns: list[NDArray[Any]] = [users, items, moments, roles, values, actions]
+        return cls(*(column[order] for column in columns))
 
     @classmethod
     def join(cls, parts: Sequence["Events"]) -> Self:
@@ -89,7 +109,11 @@ class Events:
     @property
     def weight(self) -> Floats:
         """How much each event counts as a positive."""
-        return np.where(self.value < 0, np.float32(0), ROLE_WEIGHTS.take(self.role))
+        return ROLE_WEIGHTS.take(self.role)
+
+    @property
+    def consumed(self) -> Bools:
+        return np.asarray((self.role == Role.CONSUMED) | (self.role == Role.WEAK))
 
     @property
     def pair(self) -> Ints:

@@ -4,6 +4,8 @@ import fcntl
 import os
 import secrets
 import shutil
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,13 +50,35 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # where fsync stops at the drive's cache
+            with suppress(OSError):  # not every file system has it
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Waits until no other thread or process holds the lock. It is freed if its holder dies."""
+def locked(path: Path, seconds: float | None = None) -> Iterator[None]:
+    """Waits until no other thread or process holds the lock. It is freed if its holder dies.
+
+    Raises TimeoutError after `seconds`.
+    """
     with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if seconds is None else fcntl.LOCK_NB))
+        except BlockingIOError:
+            # The call has no time limit, so a thread waits in it, on a copy of the descriptor.
+            # The lock belongs to both, and is freed once both are closed.
+            waiter = threading.Thread(target=_lock, args=[os.dup(file.fileno())], daemon=True)
+            waiter.start()
+            waiter.join(seconds)
+            if waiter.is_alive():
+                raise TimeoutError from None
         yield
+
+
+def _lock(descriptor: int) -> None:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    finally:
+        os.close(descriptor)

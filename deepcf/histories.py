@@ -1,7 +1,7 @@
 """What still stands of each user's events, once returns and dislikes are applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -11,6 +11,7 @@ import numpy as np
 from deepcf.arrays import Bools, Floats, Ints, offsets_of, ranges, run_starts
 from deepcf.compiled import compiled
 from deepcf.events import DAY, EARLIEST_TIME, UNORDERED, Events, Role
+from deepcf.reversals import in_effect
 
 # A longer pause counts as this long, so that one event today does not erase an old export.
 LONGEST_PAUSE_DAYS = 60.0
@@ -32,11 +33,17 @@ class Histories:
     events: Events
 
     @classmethod
-    def of(cls, events: Events, users: Ints | None = None) -> Self:
-        """One history for each of `users` (sorted; by default all who have events)."""
+    def of(cls, events: Events, users: Ints | None = None, *, returns: bool = False) -> Self:
+        """One history for each of `users` (sorted; by default all who have events).
+
+        With `returns`, it also holds the returns that keep an item out of the user's lists.
+        No model reads those.
+        """
         if users is None:
             users = events.user[run_starts(events.user)]
-        standing = _standing(events)
+        standing = in_effect(events)
+        if not returns:
+            standing &= events.role != Role.UNDONE
         kept = events if standing.all() else events[standing]
         return cls(users, np.append(np.searchsorted(kept.user, users), len(kept)), kept)
 
@@ -78,8 +85,7 @@ class Histories:
 
     def with_items(self, item: Ints) -> Self:
         """Each event's item replaced, less the events for which that is -1."""
-        events = self.events
-        renamed = Events(events.user, item, events.moment, events.role, events.value)
+        renamed = replace(self.events, item=item)
         return type(self)(self.users, self.offsets, renamed).where(item >= 0)
 
     @cached_property
@@ -113,12 +119,21 @@ class Histories:
     @cached_property
     def repeated(self) -> Bools:
         """The events whose item came earlier in the same row."""
-        repeated = np.empty(len(self.events), dtype=bool)
-        for start, end in pairwise([*self.offsets[:-1:ROWS_AT_ONCE], len(repeated)]):
-            pair = self.row[start:end].astype(np.int64) << 32 | self.events.item[start:end]
-            order = np.argsort(pair, kind="stable")
-            repeated[start:end][order] = ~run_starts(pair[order])
-        return repeated
+        return self._recurring(by_role=False, direction=1)
+
+    @property
+    def superseded(self) -> Bools:
+        """The events whose item comes again later in the same row, with the same role."""
+        return self._recurring(by_role=True, direction=-1)
+
+    def _recurring(self, *, by_role: bool, direction: int) -> Bools:
+        events, recurring = self.events, np.empty(len(self.events), dtype=bool)
+        for start, end in pairwise([*self.offsets[:-1:ROWS_AT_ONCE], len(recurring)]):
+            key = (self.row[start:end] - self.row[start:end][:1]).astype(np.int64) << 32
+            key = (key | events.item[start:end]) << 3 | events.role[start:end] * by_role
+            order = np.argsort(key, kind="stable")[::direction]
+            recurring[start:end][order] = ~run_starts(key[order])
+        return recurring
 
     @property
     def with_positives(self) -> Bools:
@@ -160,7 +175,7 @@ def _with_positives(offsets: Ints, roles: Ints) -> Bools:
 def _seen(roles: Ints, moments: Ints, consumed_after: int, browsed_after: int) -> Bools:
     seen = np.empty(len(roles), dtype=np.bool_)
     for at, role in enumerate(roles):
-        consumed = role == Role.CONSUMED and moments[at] > consumed_after
+        consumed = (role == Role.CONSUMED or role == Role.WEAK) and moments[at] > consumed_after
         seen[at] = consumed or (role == Role.BROWSED and moments[at] > browsed_after)
     return seen
 
@@ -206,33 +221,3 @@ def _days_back(offsets: Ints, pause: Floats) -> Floats:
             days += pause[at]
             back[at - 1] = days
     return back
-
-
-def _standing(events: Events) -> Bools:
-    standing: Bools = events.weight > 0
-    disliked = events.role == Role.DISLIKED
-    revoking = disliked | (events.value < 0)
-    if not revoking.any():
-        return standing
-    pair = events.pair
-    touched = np.flatnonzero(np.isin(pair, pair[revoking]))
-    touched = touched[np.argsort(pair[touched], kind="stable")]
-    # Walk each such user and item backwards: what comes later decides what stands.
-    current, returned, rejected, liked = -1, 0.0, False, False
-    for index in touched[::-1].tolist():
-        if pair[index] != current:
-            current, returned, rejected, liked = pair[index], 0.0, False, False
-        value = float(events.value[index])
-        if disliked[index]:
-            standing[index] = not (liked or rejected)
-            rejected = True
-        elif value < 0:
-            returned -= value
-        elif standing[index]:
-            if returned > 0 and events.role[index] == Role.CONSUMED:
-                amount = 1.0 if np.isnan(value) else value
-                standing[index] = amount > returned * (1 + 1e-6)
-                returned = max(returned - amount, 0.0)
-            standing[index] &= not rejected
-            liked |= bool(standing[index])
-    return standing

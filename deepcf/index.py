@@ -22,6 +22,8 @@ class ItemIndex:
         self.stored, self._q = stored, q
         reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(stored), stored.size)
         self._index = faiss.read_index(reader)
+        if (self._index.ntotal, self._index.d) != (len(q), _padded(q[:0]).shape[1]):
+            raise ValueError("its index is of other items")
 
     @classmethod
     def build(cls, q: Floats) -> Self:

@@ -10,6 +10,7 @@ import torch
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.compiled import compiled
 from deepcf.eligibility import NO_ITEMS, Ask, Eligibility, Ranked
+from deepcf.events import Role
 from deepcf.histories import Clock, Histories
 from deepcf.models.base import Model
 from deepcf.selection import OWN_KEYS, best_places
@@ -74,7 +75,9 @@ class Ranker:
     ) -> Iterator[tuple[Model[Any], list[int], Any]]:
         if self.model is None:
             return
-        known = histories.with_items(self.index(histories.events.item)).latest(LONGEST_HISTORY)
+        index = self.index(histories.events.item)
+        index[histories.events.role == Role.UNDONE] = -1
+        known = histories.with_items(index).latest(LONGEST_HISTORY)
         (rows,) = self.model.knows(known).nonzero()
         count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), ROWS_AT_ONCE)
         count = NOMINATING_ROWS if self.model.nominates else count

@@ -11,15 +11,13 @@ from torch import Tensor, nn
 from deepcf.arrays import Floats, Ints
 from deepcf.compiled import compiled, log1p
 from deepcf.config import LiveConfig
-from deepcf.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS, Role
+from deepcf.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS, SIGNED_WEIGHTS, Role
 from deepcf.evidence import ITEM, OWN, RELATED, USER, Evidence
 from deepcf.histories import Histories
 from deepcf.neighbours import FADED, Neighbours, column_of, plain_columns
 from deepcf.trend import DailyCounts
 
 TREND_HALF_LIVES = (2.0, 7.0, 28.0)
-# Strength of an event of each role as a source of neighbours.
-STRENGTHS = np.array([1.0, 0.5, 0.0, -0.5, 1.0], dtype=np.float32)
 # By step back: of the lasting neighbour signal, and of the two recent ones.
 NEIGHBOUR_DECAYS = (0.97, 0.7)
 # A neighbour score below this share of the best counts for little.
@@ -48,9 +46,9 @@ class Signals(nn.Module):
     def observe(self, histories: Histories) -> None:
         """Freezes the item signals and the clock at the end of these histories."""
         events, n_items = histories.events, len(self.item)
-        counts = DailyCounts.of(events)
-        popularity = counts.popularity(n_items) + 1
-        trends = [counts.trend(n_items, half_life) + 0.1 for half_life in TREND_HALF_LIVES]
+        counts = DailyCounts.of(histories)
+        popularity = counts.popularity(n_items).clip(0) + 1
+        trends = [counts.trend(n_items, days).clip(0) + 0.1 for days in TREND_HALF_LIVES]
         users = np.bincount(events.item[~histories.repeated], minlength=n_items)
         # Ages are shares of all events since, which an idle gap cannot stretch.
         first, last = np.full(n_items, 2**62), np.full(n_items, -(2**62))
@@ -77,7 +75,7 @@ class Signals(nn.Module):
         """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
         events, rows, columns = histories.events, len(histories), len(self.item)
         faded = histories.faded(self.rates)
-        lasting, recent = faded[:2] * STRENGTHS.take(events.role)
+        lasting, recent = faded[:2] * SIGNED_WEIGHTS.take(events.role)
         tables = plain_columns(rows)
         if hashed:
             sources = histories.total(abs(lasting) > FADED)
@@ -144,11 +142,11 @@ def _own_signals(
             if role == Role.STAND_IN:
                 continue
             pair, days = np.uint32(own_at[row, column]), np.float32(days_back[at] + idle)
-            weight = 0 if values[at] < 0 else ROLE_WEIGHTS[role]
+            weight = ROLE_WEIGHTS[role]
             own[pair, 0] = FLAG
             own[pair, 1] = FLAG * (role == Role.DISLIKED)
             own[pair, 2] += role == Role.CONSUMED
-            own[pair, 3] += role == Role.BROWSED
+            own[pair, 3] += role == Role.BROWSED or role == Role.WEAK
             own[pair, 4] += weight * faded[0, at] * 4
             own[pair, 5] += weight * faded[1, at] * idled * 4
             own[pair, 6] += weight * 10 / (steps + 1)

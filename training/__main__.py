@@ -3,6 +3,7 @@
 Under `torchrun` it trains across GPUs and hosts.
 """
 
+import logging
 import shutil
 from contextlib import nullcontext
 from pathlib import Path
@@ -36,6 +37,8 @@ def main(
     from training.resume import Plan, resumable
     from training.run import Run, choose_device
 
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("deepcf").setLevel(logging.INFO)
     if output.exists():
         raise DeepCFError(f"{output} exists already; name a new folder.")
     deadline, chosen = cli.deadline_in(max_minutes), choose_device(device or "auto")

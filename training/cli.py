@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -58,6 +59,11 @@ def deadline_in(minutes: float | None) -> float:
     return math.inf if minutes is None else time.monotonic() + 60 * minutes
 
 
+def escape_control(text: str) -> str:
+    """An id or a title may hold control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
 def run_command(command: Callable[[], object]) -> None:
     """A failure becomes one sentence. PyTorch must not have been imported yet."""
     # PyTorch's threads spin while they wait for each other. When a server shares the cores, the
@@ -66,9 +72,9 @@ def run_command(command: Callable[[], object]) -> None:
     try:
         command()
     except DeepCFError as error:
-        sys.exit(str(error))
+        sys.exit(escape_control(str(error)))
     except OSError as error:
-        where = f" {error.filename}" if error.filename else " a file"
+        where = escape_control(f" {error.filename}") if error.filename else " a file"
         sys.exit(
             f"Cannot use{where}: {error.strerror or error}; "
             "check the path, its permissions and free space."

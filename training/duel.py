@@ -44,21 +44,18 @@ def duel(trainer: Trainer, keys: Ints, rival: Rival, split: Split, users: Ints, 
     if not taken:
         return Duel(version=rival.version)
     view, outcomes = next(iter(taken.items()))
-
-    def bout() -> Duel:
-        trainer.model.prepare()
-        ours = exam.take(Ranker(trainer.model, np.arange(len(keys)), lambda: exam.trend))[view].ndcg
-        lead = mean(ours - outcomes.ndcg, -1.0) if len(ours) >= LEAST_DUEL_USERS else None
-        return Duel(version=rival.version, users=len(ours), ndcg=float(ours.mean()), lead=lead)
-
-    if (result := bout()).lost and len(known):
+    if len(outcomes.ndcg) < LEAST_DUEL_USERS:
+        return Duel(version=rival.version, users=len(outcomes.ndcg))
+    if len(known):
         # The rival has learned from recent events that were held out here. Where tastes move,
         # that head start alone would refuse every frequent retraining, so it is taken away.
         histories = Histories.of(before)
         brief = replace(run, deadline=run.after(0.5), resume_folder=None)
         trainer.catch_up(histories, held_out(histories.events, known), brief)
-        return bout()
-    return result
+    trainer.model.prepare()
+    ours = exam.take(Ranker(trainer.model, np.arange(len(keys)), lambda: exam.trend))[view].ndcg
+    lead = mean(ours - outcomes.ndcg, -1.0)
+    return Duel(version=rival.version, users=len(ours), ndcg=float(ours.mean()), lead=lead)
 
 
 def held_out(events: Events, held: Events) -> Bools:

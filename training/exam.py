@@ -7,7 +7,6 @@ import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints, run_starts
 from deepcf.eligibility import Ask, Ranked
-from deepcf.events import Role
 from deepcf.histories import Clock, Histories
 from deepcf.ranking import Ranker
 from deepcf.seen import Seen
@@ -40,14 +39,14 @@ class Exam:
     def __init__(self, split: Split, n_items: int, users: Ints | None = None, k: int = K) -> None:
         """`users` narrows who is asked about."""
         self.split, self.k = split, k
-        self.trend: Floats = DailyCounts.of(split.train).trend(n_items)
-        self.catalogue: Bools = self.trend > 0
+        self.trend: Floats = DailyCounts.of(Histories.of(split.train)).trend(n_items)
+        self.catalogue: Bools = np.bincount(split.train.item, split.train.weight, n_items) > 0
         self.clock = Clock(int(split.train.moment.max()))
         held = split.held if users is None else split.held[np.isin(split.held.user, users)]
         answers = Histories.of(held)
         answers = answers.where(answers.events.weight > 0)
         histories = Histories.of(
-            split.train[np.isin(split.train.user, answers.users)], answers.users
+            split.train[np.isin(split.train.user, answers.users)], answers.users, returns=True
         )
         returning = histories.total(histories.events.weight) > 0
         self.new_users = int(np.count_nonzero(~returning))
@@ -55,7 +54,7 @@ class Exam:
 
         pairs, had = np.unique(answers.events.pair), self.histories.events.pair
         pairs = pairs[np.isin(pairs >> 32, self.histories.users)]
-        repeats = pairs[np.isin(pairs, had[self.histories.events.role == Role.CONSUMED])]
+        repeats = pairs[np.isin(pairs, had[self.histories.events.consumed])]
         self.answers: dict[View, Ints] = {
             "new": pairs[~np.isin(pairs, had[self.histories.seen(self.clock)])]
         }

@@ -19,7 +19,7 @@ from training import processes
 from training.host import stepping
 from training.progress import Epoch, Progress
 from training.resume import LoopState, load_state, save_state
-from training.run import Run
+from training.run import Run, has_bfloat16
 
 WARM_UP_STEPS = 30
 # In catching up, an event that was held out counts this many times, to make up for lost epochs.
@@ -124,6 +124,7 @@ class _Stepper:
             fused=True,
         )
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.bfloat16 = has_bfloat16(run.device)
         self.steps = max(objective.steps // processes.count(), 1)
         self.started = self.lapped = time.monotonic()
 
@@ -139,7 +140,7 @@ class _Stepper:
             factor = min(1.0, number / WARM_UP_STEPS) * (max(1 - share, 0) if self.anneal else 1)
             for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
                 group["lr"] = rate * factor
-            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
                 loss = self.module(batch)
             self.optimizer.zero_grad()
             loss.backward()

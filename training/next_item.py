@@ -1,5 +1,6 @@
 """The encoder's objective: predict each event from the history before it."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch.nn import functional
 
 from deepcf.arrays import Bools, Floats, run_starts
 from deepcf.encoder import HistoryEncoder, kinds_of
+from deepcf.events import Role
 from deepcf.histories import Histories
 from training.loop import FRESH_WEIGHT, Objective, Schedule
 from training.losses import sampled_softmax
@@ -54,6 +56,7 @@ class NextItem(Objective):
         self.encoder = encoder
         new_user, new_step = run_starts(histories.row), run_starts(histories.step)
         self.has_sets = config.as_sets > 0 or bool((new_user[:-1] & ~new_step[1:]).any())
+        self.has_dislikes = bool((events.role == Role.DISLIKED).any())
         fresh = np.zeros(len(events), dtype=bool) if fresh is None else fresh
         counts = np.bincount(events.item, minlength=len(encoder.items))
         self.hold(
@@ -118,8 +121,12 @@ class NextItem(Objective):
         counted = first > step_end.short()[:, None]
         targets, others = q.tensor_split([len(item)])
         losses = sampled_softmax(p, targets, others, log_chance, counted)
-        alone = in_first_step & (step_start == step_end)
-        return (losses * self.weight[batch] * ~alone).mean()
+        alone, weight = in_first_step & (step_start == step_end), self.weight[batch]
+        if self.has_dislikes:
+            # A disliked item should be less likely than one drawn at random.
+            above_chance = functional.softplus(math.log(len(self.popularity)) - losses)
+            losses = torch.where(weight < 0, -above_chance, losses)
+        return (losses * weight * ~alone).mean()
 
     def _first_positions(self, item: Tensor, user: Tensor, negatives: Tensor) -> Tensor:
         """[users, negatives]: where in the batch each user first had each negative."""
@@ -135,10 +142,12 @@ class NextItem(Objective):
 
 
 def _target_weights(histories: Histories, fresh: Bools) -> Floats:
+    """Negative for a dislike."""
     events = histories.events
     step_sizes = np.bincount(histories.step).astype(np.float32)
-    weight = events.weight * (step_sizes**-0.5)[histories.step]
+    weight = events.weight - (events.role == Role.DISLIKED)
+    weight *= (step_sizes**-0.5)[histories.step]
     weight *= 1 + (END_WEIGHT - 1) * np.exp(histories.steps_back / -END_STEPS)
     weight[histories.repeated] *= REPEAT_WEIGHT
     weight[fresh] *= FRESH_WEIGHT
-    return np.asarray(weight / weight.mean(), dtype=np.float32)
+    return np.asarray(weight / abs(weight).mean(), dtype=np.float32)

@@ -20,12 +20,12 @@ from training.host import tune_process
 from training.metrics import Outcomes
 from training.options import Options
 from training.progress import Epoch, Progress
+from training.resume import start_or_continue
 from training.run import Run
 from training.scores import YARDSTICKS, Evaluation, View
 from training.snapshot import Snapshot
 from training.splits import Questions, split_for_validation
 from training.trainers import config_for, trainer_for
-from training.trainers.base import Validation
 
 LEAST_EVENTS, LEAST_USERS, LEAST_ITEMS = 50, 10, 5
 MOST_QUESTIONS = 30_000
@@ -73,6 +73,7 @@ def train_model(
     split = split_for_validation(events, run.seed)
     histories = Histories.of(split.train)
     config = config_for(name, options, histories, len(keys), run.deadline - started)
+    start_or_continue(run, config)
     trainer = trainer_for(name, config, users, len(keys), run.seed)
     judged = np.random.default_rng(run.seed).permutation(np.unique(split.held.user))[::JUDGE_EVERY]
     examined = judged[: max(MOST_JUDGED_CELLS // len(keys), 100)]
@@ -87,8 +88,7 @@ def train_model(
     reserve = time.monotonic() - before
 
     questions = Questions.of(split, run.seed, MOST_QUESTIONS)
-    is_judged = np.isin(questions.users, judged)
-    validation = Validation(tuning=questions[~is_judged], judged=questions[is_judged])
+    validation = questions[~np.isin(questions.users, judged)]
     first_round = replace(run, deadline=replace(run, deadline=run.deadline - reserve).after(0.85))
     curve = trainer.learn(histories, validation, first_round)
     evaluation = None

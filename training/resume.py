@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from deepcf.checkpoint import FORMAT
-from deepcf.config import ModelName
+from deepcf.config import ModelConfig, ModelName
 from deepcf.files import atomically
 from training import processes
 from training.options import Options
@@ -19,6 +19,7 @@ from training.progress import Epoch
 from training.run import Run
 
 CURVE = TypeAdapter(list[Epoch])
+SETTINGS = "settings.json"
 
 
 class Plan(BaseModel):
@@ -42,6 +43,25 @@ def resumable(folder: Path, plan: Plan) -> bool:
     return False
 
 
+def saved_settings(folder: Path) -> str | None:
+    return path.read_text() if (path := folder / SETTINGS).exists() else None
+
+
+def start_or_continue(run: Run, config: ModelConfig) -> None:
+    """Drops states saved under other settings, which also follow from the time that is allowed."""
+    folder, wanted = run.resume_folder, config.model_dump_json()
+    if folder is not None and processes.rank() == 0 and saved_settings(folder) != wanted:
+        for path in _states(folder):
+            path.unlink()
+        with atomically(folder / SETTINGS) as scratch:
+            scratch.write_text(wanted)
+
+
+def _states(folder: Path, stage: str = "*") -> list[Path]:
+    """In the order of their stages."""
+    return sorted(folder.glob(f"[0-9]-{stage}.safetensors"))
+
+
 @dataclass(frozen=True)
 class LoopState:
     curve: list[Epoch]
@@ -61,16 +81,24 @@ def save_state(run: Run, stage: str, state: LoopState) -> None:
         for group, members in groups.items()
         for name, tensor in members.items()
     }
-    with atomically(run.resume_folder / f"{stage}.safetensors") as path:
+    saved = _states(run.resume_folder)
+    own = _states(run.resume_folder, stage) or [
+        run.resume_folder / f"{len(saved)}-{stage}.safetensors"
+    ]
+    # A stage that a time limit cut short has gone on, so what was built on it is out of date.
+    for later in reversed(saved):
+        if later > own[0]:
+            later.unlink()
+    with atomically(own[0]) as path:
         save_file(tensors, path, {"curve": CURVE.dump_json(state.curve).decode()})
 
 
 def load_state(run: Run, stage: str) -> LoopState | None:
-    path = run.resume_folder and run.resume_folder / f"{stage}.safetensors"
-    if not processes.agreed(bool(path and path.exists())) or path is None:
+    folder = run.resume_folder
+    if folder is None or not processes.agreed(bool(_states(folder, stage))):
         return None
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    with safe_open(path, "pt") as file:
+    with safe_open(_states(folder, stage)[0], "pt") as file:
         curve = CURVE.validate_json(file.metadata()["curve"])
         for key in file.keys():  # noqa: SIM118 - not a dict
             group, name = key.split("/")

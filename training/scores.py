@@ -31,7 +31,11 @@ class Estimate(BaseModel):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.value:.4f} ±{max(self.high - self.value, self.value - self.low):.4f}"
+        return f"{self.value:.4f} ±{self.margin:.4f}"
+
+    @property
+    def margin(self) -> float:
+        return max(self.high - self.value, self.value - self.low)
 
     @property
     def relation(self) -> str:
@@ -64,12 +68,17 @@ class ModelScores(BaseModel):
 
 
 class Duel(BaseModel):
-    """A model against the active one, on held-out events stored since the latter's snapshot."""
+    """A model against the active one.
+
+    Given enough `users`, both are scored on the held-out events stored since the active one's
+    snapshot. Otherwise it may be `by_validation`: of the scores that each got in its own training.
+    """
 
     version: str
     users: int = 0
     ndcg: float = 0.0
-    lead: Estimate | None = None  # None where the users are too few to tell
+    lead: Estimate | None = None  # None where they could not be compared
+    by_validation: bool = False
 
     @property
     def lost(self) -> bool:
@@ -78,14 +87,17 @@ class Duel(BaseModel):
     def verdict(self, k: int) -> str:
         if self.lead is None:
             return (
-                f"It was compared with best-sellers alone: only {self.users:,} judged users have "
-                f"held-out events stored since the snapshot of the active model {self.version}, "
-                f"and it takes {LEAST_DUEL_USERS}."
+                f"It was not compared with the active model {self.version}: too few users have "
+                "held-out events that are new to both, and their validation events differ."
             )
+        basis = (
+            "each on the validation events of its own training"
+            if self.by_validation
+            else f"on the held-out events of {self.users:,} users stored since its snapshot"
+        )
         return (
             f"It is {self.lead.relation} the active model {self.version}: NDCG@{k} "
-            f"{self.ndcg:.4f} against {self.ndcg - self.lead.value:.4f}, on the held-out events "
-            f"of {self.users:,} users stored since that model's snapshot."
+            f"{self.ndcg:.4f} against {self.ndcg - self.lead.value:.4f}, {basis}."
         )
 
 
@@ -111,16 +123,24 @@ class Evaluation(BaseModel):
         return figures.ndcg_over.get(YARDSTICK) if figures else None
 
     def main_figures(self, name: str) -> Figures | None:
-        return next(iter(self.models[name].views.values()), None)
+        """Over the whole catalogue, which is what users meet."""
+        views = self.models[name].views
+        return next((views[view] for view in views if view != "sampled"), None)
 
     def verdict(self, name: str) -> str:
         """Is this model better than showing best-sellers? One sentence."""
         ours, lead = self.main_figures(name), self.lead(name)
+        if ours is not None and name == YARDSTICK:
+            return (
+                f"{name} is showing best-sellers: NDCG@{self.k} {ours.ndcg.value:.4f}, on the "
+                f"held-out events of {ours.users:,} users."
+            )
         if ours is None or lead is None:
             return f"{name} was not compared with best-sellers."
         theirs = ours.ndcg.value - lead.value
+        among = " over the whole catalogue" if "sampled" in self.models[name].views else ""
         return (
             f"{name} is {lead.relation} showing best-sellers: NDCG@{self.k} "
-            f"{ours.ndcg.value:.4f} against {theirs:.4f}, on the held-out events of "
+            f"{ours.ndcg.value:.4f} against {theirs:.4f}{among}, on the held-out events of "
             f"{ours.users:,} users."
         )

@@ -1,8 +1,10 @@
 """What a request must pass before it is routed, and before any of its body is read."""
 
+import asyncio
 import hmac
 import ipaddress
 import re
+import time
 from functools import lru_cache
 
 from fastapi import Response
@@ -24,6 +26,8 @@ FOR_CLIENTS = re.compile(
 FROM_THE_WEB = "With no DEEPCF_API_KEY set, a request may not name a domain or another origin."
 TOO_LARGE = f"body: is larger than the limit of {limits.BODY_BYTES // 2**20} MiB"
 TOO_NESTED = f"body: has more than the limit of {limits.BRACKETS:,} opening brackets and braces"
+BODY_IDLE_SECONDS, BODY_SECONDS = 10, 30
+TOO_SLOW = f"body: took over {BODY_SECONDS} seconds to arrive, or paused for {BODY_IDLE_SECONDS}"
 # Of all the requests under way. Parsed, a body takes many times its size. Small ones always pass.
 MOST_BODY_BYTES, SMALL_BODY = 4 * limits.BODY_BYTES, 2**14
 
@@ -45,10 +49,15 @@ class Guard:
         # Every body is JSON, whatever `curl -d` calls it.
         headers[b"content-type"] = b"application/json"
         scope["headers"], size, containers = list(headers.items()), 0, 0
+        deadline = time.monotonic() + BODY_SECONDS
 
         async def receive_within_limit() -> Message:
             nonlocal size, containers
-            message = await receive()
+            try:
+                async with asyncio.timeout(min(BODY_IDLE_SECONDS, deadline - time.monotonic())):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, TOO_SLOW, {"Connection": "close"}) from None
             part = message.get("body", b"")
             size, self._body_bytes = size + len(part), self._body_bytes + len(part)
             containers += part.count(b"{") + part.count(b"[")

@@ -11,12 +11,13 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import ConflictError, NotFoundError, UnavailableError
+from app.errors import ConflictError, LimitError, NotFoundError, UnavailableError
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[Exception], int] = {
     NotFoundError: 404,
     ConflictError: 409,
+    LimitError: 422,
     UnavailableError: 503,
     BrokenExecutor: 503,  # a process beside the worker was killed
 }

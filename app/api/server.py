@@ -3,6 +3,8 @@
 import ipaddress
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
@@ -20,12 +22,10 @@ KEEP_ALIVE_SECONDS = 75
 def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     check_exposure(settings, host)
     check_keys(settings)
-    with Database.open(settings):
-        pass  # a database that cannot be opened is one sentence here, not a worker's traceback
+    with Database.open(settings, may_be_down=True):
+        pass  # a database that cannot be used is one sentence here, not a worker's traceback
     configure_logs(settings.log_format)
-    with tempfile.TemporaryDirectory(prefix="deepcf-metrics-") as folder:
-        if workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+    with _shared_metrics(settings) if workers > 1 else nullcontext():
         uvicorn.run(
             "app.api.factory:create_worker",
             factory=True,
@@ -41,6 +41,19 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             timeout_worker_healthcheck=START_SECONDS,
             ws="none",
         )
+
+
+@contextmanager
+def _shared_metrics(settings: Settings) -> Iterator[None]:
+    """Workers sum their metrics through files. A container may have no temporary folder."""
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="deepcf-metrics-")
+    except OSError:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        folder = tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.home)
+    with folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder.name
+        yield
 
 
 def check_keys(settings: Settings) -> None:

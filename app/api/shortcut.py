@@ -33,7 +33,7 @@ REPEATABLE = {name for name, one in Page.model_fields.items() if get_origin(one.
 class Way(NamedTuple):
     # The route's function takes the id in its path if any, then one of these, then the service.
     takes: type[BaseModel] | None
-    store_large: Callable[[Database, bytes], object] | None = None
+    store_large: Callable[[Database, Any, bytes], object] | None = None
 
 
 WAYS: dict[Callable[..., Any], Way] = {

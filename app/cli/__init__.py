@@ -3,6 +3,8 @@
 import gc
 import signal
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -14,6 +16,21 @@ from training.cli import run_command
 ALLOCATIONS_PER_COLLECTION = 200_000
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"deepcf {version('deepcf')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     app = typer.Typer(
         help="Send it what your users did, and ask what to show them.",
@@ -21,6 +38,7 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_options)
     for module in (data, models, evaluation, lists, running):
         app.add_typer(module.commands)
     configure_logs(None)

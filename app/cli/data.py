@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli import reading
+from app.cli import event_types, reading
 from app.cli.reading import Column
 from app.cli.terminal import Json, installation, result, say
 from deepcf.errors import DeepCFError
@@ -88,16 +88,14 @@ def export(
 ) -> None:
     """Write everything stored as JSON Lines, which `import` reads back."""
     from app.importing.export import write_export
-    from app.importing.output import open_output
+    from app.importing.output import open_output, refuse_overwriting
 
     if json and output is None:
         raise DeepCFError("--json prints a summary in place of the export; give --output too.")
-    with (
-        installation() as (_, database),
-        database.read() as transaction,
-        open_output(output) as file,
-    ):
-        lines = write_export(transaction, file)
+    with installation() as (settings, database), database.read() as transaction:
+        refuse_overwriting(output, settings)
+        with open_output(output) as file:
+            lines = write_export(transaction, file)
     say(f"Exported {lines:,} records.")
     result({"records": lines}, None, as_json=json)
 
@@ -105,11 +103,12 @@ def export(
 @commands.command()
 def snapshot(output: Path, json: Json = False) -> None:
     """Write the events, without user ids, for `python -m training` on another machine."""
-    from app.roles import Roles
+    from app.importing.output import refuse_overwriting
     from app.store.columns import read_snapshot
 
     with installation() as (settings, database), database.read() as transaction:
-        taken = read_snapshot(transaction, Roles(settings.roles))
+        refuse_overwriting(output, settings)
+        taken = read_snapshot(transaction, settings.roles)
     taken.save(output)
     result(
         {"events": len(taken.events)},
@@ -118,24 +117,28 @@ def snapshot(output: Path, json: Json = False) -> None:
     )
 
 
+commands.add_typer(event_types.commands, name="types")
+
+
 @contextmanager
 def _importing(
     files: list[Path], rejects: Path | None, *, dry_run: bool, as_json: bool
 ) -> Iterator["Destination"]:
+    from app.importing.output import refuse_overwriting
+    from app.importing.rejects import expire
     from app.importing.summary import Destination, Ledger, Summary
-    from app.roles import Roles
     from app.store.rehearsal import rehearsal
 
-    if rejects and rejects.resolve() in [file.resolve() for file in files]:
-        raise DeepCFError("--rejects would overwrite a file that is being imported; name another.")
     summary = Summary(dry_run=dry_run)
     with installation() as (settings, database), reading.reading_bar() as report:
-        rejects = rejects or settings.home / "rejects" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
+        refuse_overwriting(rejects, settings, *files)
+        expire(settings.rejects)
+        own = settings.rejects / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
         with (
             rehearsal(database) if dry_run else nullcontext(database) as target,
-            Ledger(summary, rejects) as ledger,
+            Ledger(summary, rejects or own, shared=rejects is None) as ledger,
         ):
-            yield Destination(target, Roles(settings.roles), ledger, report)
+            yield Destination(target, settings.roles, ledger, report)
         if summary.stored and not dry_run:
             database.analyse()
     reading.describe(summary)

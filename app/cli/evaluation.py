@@ -60,12 +60,13 @@ def evaluate(
 ) -> None:
     """Is it better than showing best-sellers? Trains and compares models; changes nothing."""
     from app.importing.datasets import Protocol, load_problem
-    from app.importing.output import open_output
+    from app.importing.output import open_output, refuse_overwriting
     from app.settings import Settings
     from training.comparison import compare
     from training.run import Run, choose_device
 
     settings = Settings.load()
+    refuse_overwriting(report, settings, file, test, config, Path(negatives) if negatives else None)
     chosen = _chosen(models, settings.model, Options.read(config, {}))
     protocol = Protocol(split, test, negatives, seed)
     with reading.reading_bar() as show:

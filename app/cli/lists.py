@@ -38,6 +38,7 @@ def recommend(
     json: Json = False,
 ) -> None:
     """The lists that the API would give, for some users or for a mailing."""
+    from app.importing.output import refuse_overwriting
     from app.serving.mailing import checked_request, lists_for, write_lists
     from app.serving.process import tune_for_serving
 
@@ -46,6 +47,7 @@ def recommend(
     filters = checked_request(context.params, users or [])
     tune_for_serving()
     with installation() as (settings, database), reading_bar() as report:
+        refuse_overwriting(output, settings)
         lists = lists_for(database, settings, users or None, filters, report)
         if output or everyone:
             count = write_lists(lists, output)

@@ -99,8 +99,7 @@ def add(folder: Path, force: Force = False, json: Json = False) -> None:
     from deepcf.checkpoint import Checkpoint
 
     with installation() as (settings, database):
-        checkpoint, alone = Checkpoint.load(folder), "it was trained elsewhere"
-        _finish(register(database, settings, checkpoint, force=force, alone=alone), as_json=json)
+        _finish(register(database, settings, Checkpoint.load(folder), force=force), as_json=json)
 
 
 def _activate(version: str | None, *, as_json: bool) -> None:

@@ -70,11 +70,12 @@ def describe(summary: "Summary") -> None:
         for note in file.notes:
             say(f"  {note}")
     for name, role in summary.roles.items():
-        say(
-            f"  type {name!r} counts as {role}"
-            if name
-            else f"  events with no type count as {role}"
-        )
+        line = f"  type {name!r} counts" if name else "  events with no type count"
+        line += f" as {role}" if role else " as nothing, until it has a role"
+        if top := summary.scales.get(name):
+            line += f", out of {top:g}: up to {0.4 * top:g} is a dislike"
+            line += f", and up to {0.6 * top:g} a weak positive"
+        say(line)
     for reason, count in summary.reasons.items():
         say(f"  rejected {count:,}: {reason}")
     if summary.rejects_file:

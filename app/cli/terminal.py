@@ -1,6 +1,5 @@
 """What commands print. Results go to standard output, and all else to standard error."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic_core import to_json
+
+from training.cli import escape_control
 
 if TYPE_CHECKING:
     from app.settings import Settings
@@ -27,22 +28,17 @@ def installation() -> Iterator[tuple["Settings", "Database"]]:
 
 
 def say(text: str) -> None:
-    print(_harmless(text), file=sys.stderr)
+    print(escape_control(text), file=sys.stderr)
 
 
 def result(document: object, text: str | None, *, as_json: bool) -> None:
     if as_json:
         print(to_json(document, indent=2).decode())
     elif text:
-        print(_harmless(text))
+        print(escape_control(text))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [list(header), *([str(cell).replace("\n", " ") for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def _harmless(text: str) -> str:
-    """An id or a title may hold control characters, which a terminal would obey."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

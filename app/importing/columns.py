@@ -115,6 +115,12 @@ class Finder:
         return column_named(name, header) if name else []
 
 
+def holds_ratings(name: str) -> bool:
+    """Whether a column of values with this name holds ratings, and not quantities."""
+    plain = plain_name(name.rpartition(".")[2])
+    return plain.endswith(("rating", "ratings", "stars", "reviewscore")) or plain == "overall"
+
+
 def column_named(name: str, header: Sequence[str]) -> list[int]:
     exact = [at for at, other in enumerate(header) if other == name]
     return exact or [at for at, other in enumerate(header) if plain_name(other) == plain_name(name)]

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -12,13 +13,14 @@ import numpy as np
 from app.importing.columns import EVENT_COLUMNS, Finder, column_named
 from app.importing.event_file import EventOptions
 from app.importing.events import import_events
-from app.importing.formats import open_table
+from app.importing.formats import Source, open_table
 from app.importing.summary import Destination, Ledger, Reporter, Summary, naming
-from app.importing.tables import Source
-from app.roles import Roles
+from app.roles import Roles, StoredRole, type_key
 from app.settings import Settings
+from app.store.backends import is_configured
 from app.store.columns import events_after
 from app.store.database import Database, Transaction
+from app.store.event_types import list_types, read_roles, store_role
 from app.store.interactions import add_interactions
 from app.store.keys import ensure_items, find_users
 from app.store.listing import all_interactions
@@ -54,7 +56,7 @@ def load_problem(
     report: Reporter,
 ) -> Problem:
     """Files go through the importer into scratch databases, so they read exactly as if imported."""
-    roles, summary, negatives = Roles(settings.roles), Summary(), protocol.negatives
+    summary, negatives, stored = Summary(), protocol.negatives, _set_roles(settings)
     if protocol.test and protocol.split:
         raise DeepCFError("--test and --split both say what to test on; give one of them.")
     listing = Path(negatives) if negatives and not negatives.isdecimal() else None
@@ -65,15 +67,25 @@ def load_problem(
             tempfile.TemporaryDirectory() as folder,
             Database.open(Settings(home=Path(folder), database_url=None)) as scratch,
         ):
+            with scratch.write() as transaction:
+                for one in stored.values():
+                    store_role(transaction, one)
             with Ledger(summary, Path(folder) / "rejects.csv") as ledger:
-                import_events([path], options, Destination(scratch, roles, ledger, report))
+                import_events([path], options, Destination(scratch, settings.roles, ledger, report))
             summary.rejects_file = None
             yield scratch
 
     with ExitStack() as stack:
         database = stack.enter_context(imported(file) if file else Database.open(settings))
         with database.read() as transaction:
+            roles = read_roles(transaction, settings.roles)
             events, state = events_after(transaction, roles, 0), transaction.state
+            # A test file's ratings are on the training events' scale, however few of them it has.
+            stored |= {
+                type_key(one.name): StoredRole(one.name, one.role, one.scale)
+                for one in list_types(transaction, settings.roles)
+                if one.scale
+            }
         held, candidates = None, None
         if protocol.test or listing:
             scratch = database if file else stack.enter_context(rehearsal(database))
@@ -95,6 +107,14 @@ def load_problem(
             "users; complete it, or give --negatives 99."
         )
     return Problem(split, state.next_item, candidates, summary)
+
+
+def _set_roles(settings: Settings) -> dict[str, StoredRole]:
+    """Those that somebody has set in this installation, if there is one."""
+    if not is_configured(settings):
+        return {}
+    with Database.open(settings) as database, database.read() as transaction:
+        return {key: one for key, one in read_roles(transaction, {}).stored.items() if one.role}
 
 
 def _split(events: Events, protocol: Protocol) -> Split:
@@ -140,14 +160,16 @@ def _negatives(path: Path, options: EventOptions) -> Iterator[tuple[str, list[st
     with open_table(Source(path, options.encoding), finder.score) as table:
         columns = column_named("negatives", table.header)
         user = finder.find(table.header)["user"] if columns else 0
-        for row in table.rows:
+        for row in chain.from_iterable(table.batches(None)):
             if columns and not row.fault and len(row.cells) > max(columns[0], user):
                 cell = row.cells[columns[0]] or ""
                 yield (
                     str(row.cells[user]),
                     cell.split() if isinstance(cell, str) else [*map(str, cell)],
                 )
-            elif str(row.cells[0]).startswith("("):  # (user,item), then the negatives
+            elif not row.fault and str(row.cells[0]).startswith(
+                "("
+            ):  # (user,item), then the negatives
                 yield row.cells[0].strip("()").partition(",")[0], list(row.cells[1:])
             elif columns:
                 raise DeepCFError(f"line {row.line} has no readable negatives; correct it.")

@@ -2,12 +2,23 @@
 
 import csv
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain, count, islice, repeat
+from typing import TextIO
 
-from app.importing.tables import HEAD_ROWS, HeaderScore, Row, Table, numbered
+from app.importing.tables import (
+    HEAD_ROWS,
+    MOST_COLUMNS,
+    HeaderScore,
+    Row,
+    Table,
+    line_blocks,
+    new_row,
+    numbered,
+    selecting,
+    too_long,
+)
 from deepcf.errors import DeepCFError
 
 SEPARATORS = (",", "\t", ";", "|", "::", " ")
@@ -15,12 +26,13 @@ SEPARATORS = (",", "\t", ";", "|", "::", " ")
 MOVIELENS_RATINGS = ["user_id", "item_id", "rating", "timestamp"]
 MOVIELENS_MOVIES = ["item_id", "title", "genres"]
 UNIX_SECONDS_DIGITS = (9, 10)
-LINES_AT_ONCE = 500
-_ROW = partial(tuple.__new__, Row)  # takes half the time of Row(...)
+LINES_AT_ONCE, LONGEST_ROW = 500, 2**20
 
 
-def read_delimited(text: Iterator[str], score: HeaderScore) -> Table:
-    head = list(islice(text, HEAD_ROWS))
+def read_delimited(text: TextIO, score: HeaderScore) -> Table:
+    blocks = line_blocks(text, LONGEST_ROW)
+    first = next(blocks, [])
+    head, rest = first[:HEAD_ROWS], chain([first[HEAD_ROWS:]], blocks)
     if not any(line.strip() for line in head):
         raise DeepCFError("it is empty; export it again.")
     head[0] = head[0].removeprefix("\ufeff")
@@ -29,22 +41,20 @@ def read_delimited(text: Iterator[str], score: HeaderScore) -> Table:
             (score(header), -line, separator)
             for separator in SEPARATORS[:-1]
             for line, text_line in enumerate(head, 1)
-            for header in [_split(text_line, separator)]
+            for header in [_split(text_line, separator)[:MOST_COLUMNS]]
         ),
         key=lambda found: found[:2],
     )
     if not points:
-        return _without_header(head, text)
+        return _without_header(head, rest)
     header = _split(head[-line - 1], separator)
     padded = any(cell != cell.strip() for cell in header)
-    rows = _rows(chain(head[-line:], text), separator, -line, padded=padded)
+    rows = _batches(chain([head[-line:]], rest), separator, -line, padded=padded)
     notes = [f"the header is on line {-line}"] if line < -1 else []
-    return Table(
-        [cell.strip() for cell in header], _like(header, rows), spreadsheet=True, notes=notes
-    )
+    return _table(header, rows, notes)
 
 
-def _without_header(head: list[str], rest: Iterator[str]) -> Table:
+def _without_header(head: list[str], rest: Iterator[list[str]]) -> Table:
     lines = [line for line in head if line.strip()]
     # The separator is the one that every line has most of. A space is the last resort.
     separator = max(
@@ -68,9 +78,16 @@ def _without_header(head: list[str], rest: Iterator[str]) -> Table:
         and len(first[3]) in UNIX_SECONDS_DIGITS
     ):
         header = MOVIELENS_RATINGS
-    rows = _rows(chain(head, rest), separator, 0, padded=False)
+    rows = _batches(chain([head], rest), separator, 0, padded=False)
     note = "found no header" if header[0] == "1" else "read as a MovieLens file"
-    return Table(header, _like(header, rows), spreadsheet=True, notes=[note])
+    return _table(header, rows, [note])
+
+
+def _table(header: list[str], batches: Iterator[list[Row]], notes: list[str]) -> Table:
+    if len(header) > MOST_COLUMNS:
+        raise DeepCFError(f"it has more than the limit of {MOST_COLUMNS:,} columns.")
+    alike = (list(_like(header, rows)) for rows in batches)
+    return Table([cell.strip() for cell in header], selecting(alike), True, notes)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -82,54 +99,78 @@ def _split(line: str, separator: str) -> list[str]:
         return []
 
 
-def _rows(lines: Iterable[str], separator: str, line: int, *, padded: bool) -> Iterator[Row]:
+def _batches(
+    blocks: Iterator[list[str]], separator: str, line: int, *, padded: bool
+) -> Iterator[list[Row]]:
     """`line` is the number of the line before the first."""
-    if len(separator) > 1:
-        yield from (Row(at, _split(text, separator)) for at, text in enumerate(lines, line + 1))
-        return
-    source, record, again = iter(lines), list[str](), deque[str]()
+    waiting, record = deque[str](), list[str]()
+    blocks = filter(None, blocks)
+
+    def any_left() -> bool:
+        if not waiting:
+            waiting.extend(next(blocks, ()))
+        return bool(waiting)
 
     def feed() -> Iterator[str]:
-        while text := again.popleft() if again else next(source, None):
-            record.append(text)
-            yield text
+        size = 0
+        while any_left():
+            record.append(waiting.popleft())
+            if (size := size + len(record[-1])) > LONGEST_ROW:
+                raise too_long(f"the row that starts on line {line + 1:,}", LONGEST_ROW)
+            yield record[-1]
 
-    while block := list(islice(source, LINES_AT_ONCE)):
-        with suppress(csv.Error):
-            if not padded and len(block) == len(
-                records := list(csv.reader(block, delimiter=separator, strict=True))
-            ):
-                yield from map(_ROW, zip(count(line + 1), records, repeat(None)))
-                line += len(block)
+    while any_left():
+        rows, end = list[Row](), line + len(waiting)
+        while line < end:
+            some = list(islice(waiting, min(LINES_AT_ONCE, end - line)))
+            if records := _one_a_line(some, separator, padded=padded):
+                rows += map(new_row, zip(count(line + 1), records, repeat(None)))
+                line += len(some)
+                for _ in some:
+                    waiting.popleft()
                 continue
-        # Some record is damaged or spans lines, so these are read one by one.
-        again.extend(block)
-        while again:
-            try:
-                # Padding after a closing quote is what a strict reader refuses.
-                cells = next(
-                    csv.reader(
-                        feed(), delimiter=separator, skipinitialspace=padded, strict=not padded
+            # Some record is damaged or spans lines, so these are read one by one.
+            until = line + len(some)
+            while line < until:
+                try:
+                    # Padding after a closing quote is what a strict reader refuses.
+                    cells = next(
+                        csv.reader(
+                            feed(), delimiter=separator, skipinitialspace=padded, strict=not padded
+                        )
                     )
-                )
-                yield Row(line + 1, [cell.strip() for cell in cells] if padded else cells)
-                line += len(record)
-            except csv.Error as error:
-                # A stray quote swallows the lines after it. Only its own line is at fault.
-                line += 1
-                yield Row(line, [record[0].rstrip("\r\n")], f"is not valid CSV ({error})")
-                again.extendleft(reversed(record[1:]))
-            record.clear()
+                    rows.append(
+                        Row(line + 1, [cell.strip() for cell in cells] if padded else cells)
+                    )
+                    line += len(record)
+                except csv.Error as error:
+                    # A stray quote swallows the lines after it. Only its own line is at fault.
+                    line += 1
+                    rows.append(Row(line, (), f"is not valid CSV ({error})"))
+                    waiting.extendleft(reversed(record[1:]))
+                record.clear()
+        yield rows
 
 
-def _like(header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+def _one_a_line(lines: list[str], separator: str, *, padded: bool) -> list[list[str]] | None:
+    """The records of these lines, if each is a whole and valid one."""
+    if len(separator) > 1:
+        return [_split(text, separator) for text in lines]
+    with suppress(csv.Error):
+        records = [] if padded else list(csv.reader(lines, delimiter=separator, strict=True))
+        if len(records) == len(lines):
+            return records
+    return None
+
+
+def _like(header: list[str], rows: list[Row]) -> Iterator[Row]:
     """Passes over blank rows and repeated headers, and faults a row with cells to spare."""
     width = len(header)
     for row in rows:
         cells = row.cells
-        if not ((cells and cells[0].strip()) or "".join(cells).strip()) or cells == header:
+        if not ((cells and cells[0].strip()) or "".join(cells).strip() or row.fault):
             continue
         if len(cells) > width and any(cells[width:]):
-            yield row._replace(fault=f"has {len(cells)} cells where the header has {width}")
-        else:
+            yield Row(row.line, (), f"has {len(cells)} cells where the header has {width}")
+        elif cells != header:
             yield row

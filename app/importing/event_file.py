@@ -2,32 +2,35 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import compress, count, islice, repeat
+from functools import lru_cache, partial
+from itertools import compress, count, repeat
 from operator import itemgetter, not_
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from app import limits
 from app.importing import export
-from app.importing.cells import DecimalMark, Ids, Numbers, distinct, read_each
-from app.importing.columns import EVENT_COLUMNS, Finder
-from app.importing.formats import open_table
+from app.importing.cells import DecimalMark, Ids, Numbers, distinct, is_missing, read_each
+from app.importing.columns import EVENT_COLUMNS, Finder, holds_ratings
+from app.importing.formats import Source, open_table
 from app.importing.summary import FileSummary, Reporter
-from app.importing.tables import Row, Source, Table
+from app.importing.tables import Row, Table
 from app.importing.times import Times
+from app.importing.type_check import TypesFound
 from app.records import Interaction
-from app.roles import plain_name
+from app.roles import Roles, plain_name, type_key
 from app.store.interactions import fingerprint
 from deepcf.errors import DeepCFError
 
-ROWS_AT_ONCE = 5_000
-MOST_TYPES_SHOWN = 50
-ROLES = ("user", "item", "type", "time", "value", "event-id")
+FIELDS = ("user", "item", "type", "time", "value", "event-id")
+RATING = "rating"
+# Past these, a column is no list of types, and more ratings say nothing more about their scale.
+MOST_TYPES, MOST_RATINGS = 20 * limits.EVENT_TYPES, 100_000
 
 
 @dataclass(frozen=True)
@@ -47,35 +50,33 @@ class Reading(NamedTuple):
     accepted: list[Row]  # one for each interaction
     records: list[tuple[Row, export.Record]]  # an export's other lines
     rejected: list[tuple[Row, str]]
+    own_types: list[str | None]  # where there is a rating column: each row's type in the file
 
 
 class EventFile:
-    def __init__(self, path: Path, options: EventOptions, report: Reporter) -> None:
+    def __init__(self, path: Path, options: EventOptions, roles: Roles, report: Reporter) -> None:
         self.source, self.options = Source(path, options.encoding), options
         self.finder = Finder(EVENT_COLUMNS, options.columns)
-        self.types: set[str | None] = set()
         with self.open() as table:
-            self.header = table.header
-            self.record_column = export.record_column(table)
-            self.columns = self.finder.find(table.header + export.absent_columns(table))
+            self._choose_columns(table)
             self.ids = {
-                role: Ids(spreadsheet=table.spreadsheet)
-                for role in ("user", "item", "type", "event-id")
+                name: Ids(spreadsheet=table.spreadsheet)
+                for name in ("user", "item", "type", "event-id")
             }
             self.times, self.numbers = Times(options.time_format), Numbers(options.decimal)
-            self.order_column = (
-                table.header.index("ordered")
-                if not table.spreadsheet and "ordered" in table.header
-                else None
-            )
-            self.width = max(self.columns.values()) + 1
-            self._check_for_overlooked_time()
+            self.types = TypesFound(is_export=self.record_column is not None)
+            self._is_rated = lru_cache(MOST_TYPES)(lambda name: roles.of(name) == "rated")
+            self._ratings = Counter[tuple[str, Any]]()
             self._repeated = self._observe(table, report)
         self.times.settle()
         self.numbers.settle()
+        for (name, cell), rows in self._ratings.items():
+            with suppress(ValueError):  # its rows are rejected later
+                rating = self.numbers.read(cell)
+                self.types.ratings[name][rating or 0.0] += rows
         self._occurrences = Counter[tuple[Any, ...]]()
         self._readers: dict[str, Callable[[Sequence[Any]], Sequence[Any]]] = {
-            **{role: ids.read_all for role, ids in self.ids.items()},
+            **{name: ids.read_all for name, ids in self.ids.items()},
             "time": self.times.read_all,
             "value": partial(read_each, self.numbers.read),
         }
@@ -86,14 +87,14 @@ class EventFile:
 
     def read(self, rows: list[Row]) -> Reading:
         """A column at a time, which is several times quicker than a row at a time."""
-        reading = Reading([], [], [], [])
+        reading = Reading([], [], [], [], [])
         rows = self._of_events(rows, reading)
         cells = [row.cells for row in rows]
         columns: list[Sequence[Any]] = [
-            self._readers[role](self._column(cells, role))
-            if role in self.columns and rows
+            self._readers[name](self._column(cells, name))
+            if name in self.columns and rows
             else [None] * len(rows)
-            for role in ROLES
+            for name in FIELDS
         ]
         if faults := _faults(columns):
             reading.rejected.extend((rows[at], reason) for at, reason in faults.items())
@@ -101,19 +102,36 @@ class EventFile:
             kept = [at not in faults for at in range(len(rows))]
             rows, cells = list(compress(rows, kept)), list(compress(cells, kept))
             columns = [list(compress(column, kept)) for column in columns]
-        kinds = {
-            kind: self.options.type or (kind and kind.strip()) or None for kind in set(columns[2])
-        }
-        columns[2] = list(map(kinds.__getitem__, columns[2]))
-        self.types.update(islice(kinds.values(), max(MOST_TYPES_SHOWN - len(self.types), 0)))
+        columns[2] = self._own_types(columns[2])
         ordered, occurrences = [False] * len(rows), [0] * len(rows)
         if None in columns[3]:
             ordered, occurrences = self._place_untimed(cells, columns)
+        if self.has_ratings:
+            reading.own_types.extend(columns[2])
+            columns[2] = _with_ratings(columns[2], columns[4])
         prints = map(fingerprint, *columns[1:], occurrences)
         fields = zip(*columns, ordered, occurrences, repeat(True), prints)
         reading.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
         reading.accepted.extend(rows)
         return reading
+
+    def _choose_columns(self, table: Table) -> None:
+        """`used` are the table's columns that are read. All other places are among those."""
+        header, is_export = table.header, export.is_export(table)
+        found = self.finder.find(header + export.absent_columns(table))
+        found = {name: at for name, at in found.items() if at < len(header)}
+        ordering = (
+            [header.index("ordered")] if "ordered" in header and not table.spreadsheet else []
+        )
+        self.used = range(len(header)) if is_export else sorted({*found.values(), *ordering})
+        self.names = [header[at] for at in self.used]
+        self.columns = {name: self.used.index(at) for name, at in found.items()}
+        self.order_column = self.used.index(ordering[0]) if ordering else None
+        self.record_column = header.index(export.KIND) if is_export else None
+        self.has_ratings = (
+            "value" in found and holds_ratings(header[found["value"]]) and not self.options.type
+        )
+        self._check_for_overlooked_time(header)
 
     def _of_events(self, rows: list[Row], reading: Reading) -> list[Row]:
         """Sets the other rows aside."""
@@ -123,14 +141,19 @@ class EventFile:
                 reading.rejected.append((row, f"the row {row.fault}"))
             elif kind is not None and row.cells[kind] is not None:
                 try:
-                    reading.records.append((row, export.read_record(self.header, row.cells)))
+                    reading.records.append((row, export.read_record(self.names, row.cells)))
                 except ValueError as error:
                     reading.rejected.append((row, str(error)))
-            elif len(row.cells) < self.width:
-                reading.rejected.append((row, "the row has too few cells"))
             else:
                 events.append(row)
         return events
+
+    def _own_types(self, column: Sequence[Any]) -> list[str | None]:
+        names = {
+            cell: self.options.type or (isinstance(cell, str) and cell.strip()) or None
+            for cell in set(column)
+        }
+        return list(map(names.__getitem__, column))
 
     def _place_untimed(
         self, cells: list[Sequence[Any]], columns: list[Sequence[Any]]
@@ -154,12 +177,20 @@ class EventFile:
     def _observe(self, table: Table, report: Reporter) -> set[int]:
         """Returns the user and item pairs that stand more than once among the untimed rows."""
         pairs = array("q")
-        while rows := list(islice(table.rows, ROWS_AT_ONCE)):
-            cells = [row.cells for row in rows if not row.fault and len(row.cells) >= self.width]
-            for role in ("user", "item"):
-                self.ids[role].observe(self._column(cells, role))
-            for cell in distinct(self._column(cells, "value")) if "value" in self.columns else ():
+        for rows in table.batches(self.used):
+            reading = Reading([], [], [], [], [])
+            cells = [row.cells for row in self._of_events(rows, reading)]
+            self.types.declared |= {
+                type_key(record.name)
+                for _, record in reading.records
+                if type(record) is export.TypeRecord
+            }
+            for name in ("user", "item"):
+                self.ids[name].observe(self._column(cells, name))
+            values = self._column(cells, "value")
+            for cell in distinct(values):
                 self.numbers.observe(cell)
+            self._observe_types(self._column(cells, "type"), values)
             if "time" in self.columns and cells:
                 times = list(map(itemgetter(self.columns["time"]), cells))
                 self.times.observe(times)
@@ -170,24 +201,44 @@ class EventFile:
         hashes.sort()
         return set(hashes[1:][hashes[1:] == hashes[:-1]].tolist())
 
+    def _observe_types(self, cells: list[Any], values: list[Any]) -> None:
+        names = self._own_types(self.ids["type"].read_all(cells))
+        if self.has_ratings:
+            values = read_each(lambda cell: None if is_missing(cell) else cell, values)
+            names = _with_ratings(names, values)
+        self.types.rows.update(names)
+        if len(self.types.rows) > MOST_TYPES and not self.types.is_export:
+            raise DeepCFError(
+                f"it has over {MOST_TYPES:,} event types, and the limit is {limits.EVENT_TYPES}; "
+                "name another column with --type-column, or '' for none."
+            )
+        if len(self._ratings) < MOST_RATINGS and any(map(self._is_rated, set(names))):
+            self._ratings.update(
+                (name or "", value)
+                for name, value in zip(names, values, strict=True)
+                if self._is_rated(name) and isinstance(value, Hashable) and not is_missing(value)
+            )
+
     def _pairs(self, cells: list[Sequence[Any]]) -> Iterator[int]:
         users, items = (map(str, self._column(cells, role)) for role in ("user", "item"))
         return map(hash, zip(users, items, strict=True))
 
-    def _column(self, cells: list[Sequence[Any]], role: str) -> list[Any]:
-        column = list(map(itemgetter(self.columns[role]), cells))
-        if role != "time" or "time of day" not in self.columns:
+    def _column(self, cells: list[Sequence[Any]], name: str) -> list[Any]:
+        if name not in self.columns:
+            return [None] * len(cells)
+        column = list(map(itemgetter(self.columns[name]), cells))
+        if name != "time" or "time of day" not in self.columns:
             return column
         return [
             f"{day} {clock or ''}" if Times.is_given(day) else day
             for day, clock in zip(column, self._column(cells, "time of day"), strict=True)
         ]
 
-    def _check_for_overlooked_time(self) -> None:
+    def _check_for_overlooked_time(self, header: list[str]) -> None:
         """Stored without their times, the events could not be corrected by a second import."""
         if "time" in self.columns or "time" in self.options.columns or self.options.ordered:
             return
-        for name in self.header:
+        for name in header:
             if any(word in plain_name(name) for word in ("date", "time")) or name.lower().endswith(
                 ("_at", " at", "_on", "_ts")
             ):
@@ -212,16 +263,23 @@ class EventFile:
                 else "without order (see --ordered)"
             )
             notes.append(f"no time column, so the events are stored {order}")
-        columns = {
-            role: self.header[at] for role, at in self.columns.items() if at < len(self.header)
-        }
+        columns = {name: self.names[at] for name, at in self.columns.items()}
         return FileSummary(file=str(self.source.path), columns=columns, notes=notes)
+
+
+def _with_ratings(types: Sequence[str | None], ratings: Sequence[object]) -> list[str | None]:
+    """A row with a rating is one, unless its type says more than that the item was consumed."""
+    usual = Roles({})
+    rated = {name: RATING if usual.of(name) == "consumed" else name for name in set(types)}
+    return [
+        name if rating is None else rated[name] for name, rating in zip(types, ratings, strict=True)
+    ]
 
 
 def _faults(columns: list[Sequence[Any]]) -> dict[int, str]:
     """The first thing that is wrong with each row, by its place."""
     faults: dict[int, str] = {}
-    for role, column in zip(ROLES, columns, strict=True):
+    for role, column in zip(FIELDS, columns, strict=True):
         if any(issubclass(kind, ValueError) for kind in set(map(type, column))):
             for at, value in enumerate(column):
                 if isinstance(value, ValueError):

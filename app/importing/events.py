@@ -1,65 +1,131 @@
 """`deepcf import`: checks every file, and then stores their rows."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import compress
 from pathlib import Path
 
 from app.importing import export
-from app.importing.event_file import MOST_TYPES_SHOWN, EventFile, EventOptions, Reading
-from app.importing.summary import Destination, Ledger, naming
-from app.store.database import Database
-from app.store.interactions import Fate, add_interactions
+from app.importing.event_file import EventFile, EventOptions, Reading
+from app.importing.summary import Destination, naming
+from app.importing.tables import Row
+from app.importing.type_check import roles_to_store, scales_to_store
+from app.records import Interaction
+from app.roles import type_key
+from app.store.counts import counts_by_type
+from app.store.database import Transaction
+from app.store.event_types import has_events, read_roles, store_role
+from app.store.interactions import Fate, add_interactions, are_stored, fingerprint
 
-ROWS_PER_COMMIT = 20_000
+ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MOST_TYPES_SHOWN = 20_000, 8, 50
 # The storing thread waits this long for the interpreter's lock after each statement.
 SWITCH_SECONDS = 0.0002
-REFUSED = {
-    Fate.CONFLICT: "the event_id is already used for other content",
-    Fate.ERASED: "the user was erased",
-}
+UNTYPED_RATINGS = (
+    "some of its ratings are stored already without the type rating, so they count as consumed; "
+    "if all events with no type are ratings, run `deepcf types set '' rated --scale TOP`"
+)
 
 
 def import_events(paths: Sequence[Path], options: EventOptions, destination: Destination) -> None:
-    ledger, report, files = destination.ledger, destination.report, []
     sys.setswitchinterval(SWITCH_SECONDS)
-    for path in paths:
-        with naming(path):
-            files.append(EventFile(path, options, report))
-            ledger.summary.files.append(files[-1].summary)
+    files = _checked(paths, options, destination)
     for file in files:
         path = file.source.path
         # The next rows are read while the database stores the last.
         with naming(path), file.open() as table, ThreadPoolExecutor(1) as storer:
             storing: Future[None] | None = None
-            while rows := list(islice(table.rows, ROWS_PER_COMMIT)):
+            for rows in _commits(table.batches(file.used)):
                 reading = file.read(rows)
                 if storing:
                     storing.result()
-                storing = storer.submit(_store, path, reading, destination.database, ledger)
-                report(f"storing {path.name}", file.source.share_read)
+                storing = storer.submit(_store, file, reading, destination)
+                destination.report(f"storing {path.name}", file.source.share_read)
             if storing:
                 storing.result()
-        shown = sorted(file.types, key=str)[:MOST_TYPES_SHOWN]
-        ledger.summary.roles |= {name or "": destination.roles.of(name) for name in shown}
+    with destination.database.read() as transaction:
+        roles, summary = read_roles(transaction, destination.overrides), destination.ledger.summary
+    for name, _ in (
+        pair for file in files for pair in file.types.rows.most_common(MOST_TYPES_SHOWN)
+    ):
+        summary.roles[name or ""] = roles.of(name)
+        if roles.of(name) == "rated":
+            summary.scales[name or ""] = roles.scale(name)
 
 
-def _store(path: Path, reading: Reading, database: Database, ledger: Ledger) -> None:
-    interactions, accepted, records, rejected = reading
-    for row, reason in rejected:
-        ledger.reject(path, row, reason)
-    changed, refused = export.restore(database, [record for _, record in records])
+def _commits(batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
+    """ROWS_PER_COMMIT rows at a time, or fewer where they are long."""
+    rows, held = list[Row](), 0
+    for batch in batches:
+        rows, held = rows + batch, held + 1
+        while len(rows) >= ROWS_PER_COMMIT or held >= BATCHES_PER_COMMIT:
+            yield rows[:ROWS_PER_COMMIT]
+            rows, held = rows[ROWS_PER_COMMIT:], 0
+    if rows:
+        yield rows
+
+
+def _checked(
+    paths: Sequence[Path], options: EventOptions, destination: Destination
+) -> list[EventFile]:
+    """Once no file is in doubt, it stores the roles and scales that follow from them."""
+    with destination.database.read() as transaction:
+        roles = read_roles(transaction, destination.overrides)
+        with_events = set(map(type_key, counts_by_type(transaction)))
+    files, new_roles = [], []
+    for path in paths:
+        with naming(path):
+            files.append(EventFile(path, options, roles, destination.report))
+            new_roles += roles_to_store(files[-1].types, roles)
+            destination.ledger.summary.files.append(files[-1].summary)
+    if new_roles := new_roles + scales_to_store([file.types for file in files], roles, with_events):
+        with destination.database.write() as transaction:
+            for stored in new_roles:
+                store_role(transaction, stored)
+    return files
+
+
+def _store(file: EventFile, reading: Reading, destination: Destination) -> None:
+    path, ledger, records = file.source.path, destination.ledger, reading.records
+    for row, reason in reading.rejected:
+        ledger.reject(path, row, reason, file.names)
+    changed, refused = export.restore(destination.database, [record for _, record in records])
     ledger.count(changed, out_of=len(records) - len(refused))
     for place, reason in refused.items():
-        ledger.reject(path, records[place][0]._replace(cells=[]), reason)
-    with database.write() as transaction:
+        ledger.reject(path, records[place][0], reason)
+    with destination.database.write() as transaction:
+        interactions = _as_stored_before(transaction, file, reading)
         (fates,) = add_interactions(transaction, [interactions], all_or_nothing=False)
     stored = fates.count(Fate.STORED)
     ledger.count(stored, out_of=stored + fates.count(Fate.DUPLICATE))
     if stored < len(fates):
-        for row, fate in zip(accepted, fates, strict=True):
-            if fate is Fate.CONFLICT or fate is Fate.ERASED:
-                # An erased user's row is not copied to yet another file.
-                shown = row._replace(cells=[]) if fate is Fate.ERASED else row
-                ledger.reject(path, shown, REFUSED[fate])
+        for row, fate in zip(reading.accepted, fates, strict=True):
+            if fate is Fate.CONFLICT:
+                ledger.reject(
+                    path, row, "the event_id is already used for other content", file.names
+                )
+            elif fate is Fate.ERASED:  # and so not copied to yet another file
+                ledger.reject(path, row, "the user was erased")
+
+
+def _as_stored_before(
+    transaction: Transaction, file: EventFile, reading: Reading
+) -> list[Interaction]:
+    """Version 0.1.0 kept a rating under its row's own type. Such a row is no new event."""
+    rows = reading.interactions
+    if not any(has_events(transaction, name or "") for name in set(reading.own_types)):
+        return rows
+    older = {
+        at: row._replace(
+            type=name,
+            fingerprint=fingerprint(
+                row.item_id, name, row.time, row.value, row.event_id, row.occurrence
+            ),
+        )
+        for at, (row, name) in enumerate(zip(rows, reading.own_types, strict=True))
+        if row.type != name
+    }
+    found = dict(compress(older.items(), are_stored(transaction, list(older.values()))))
+    if found and UNTYPED_RATINGS not in file.summary.notes:
+        file.summary.notes.append(UNTYPED_RATINGS)
+    return [found.get(at, row) for at, row in enumerate(rows)]

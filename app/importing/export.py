@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TextIO, TypeAlias
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from app.errors import ConflictError
-from app.fields import Id
+from app.fields import Id, checked_text
 from app.importing.tables import Table
-from app.records import ItemChange, Strict
+from app.records import ItemChange, Scale, Strict
+from app.roles import StoredRole, type_key
 from app.store import erasures, items, listing, people
 from app.store.database import Database, Transaction
+from app.store.event_types import list_types, read_roles, store_role
 from app.store.keys import find_users
+from app.usual_types import RoleName
 
 KIND = "deepcf_record"
 RECORDS_PER_COMMIT = 500
@@ -48,7 +51,18 @@ class _Erasure(Strict):
         )
 
 
-Record: TypeAlias = _Item | _Merge | _Erasure
+class TypeRecord(Strict):
+    deepcf_record: Literal["type"]
+    name: Annotated[str, AfterValidator(checked_text)]
+    role: RoleName | None = None
+    scale: Scale | None = None
+
+    def restore(self, transaction: Transaction) -> int:
+        stored = StoredRole(self.name, self.role, self.scale)
+        return bool(self.role or self.scale) and store_role(transaction, stored)
+
+
+Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure
 _RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
 
 
@@ -61,14 +75,14 @@ def write_export(transaction: Transaction, file: TextIO) -> int:
     return count
 
 
-def record_column(table: Table) -> int | None:
-    return table.header.index(KIND) if KIND in table.header and not table.spreadsheet else None
+def is_export(table: Table) -> bool:
+    return KIND in table.header and not table.spreadsheet
 
 
 def absent_columns(table: Table) -> list[str]:
     """An export with no interactions lacks their columns, and is no less an export."""
     missing = [name for name in ("user_id", "item_id") if name not in table.header]
-    return missing if record_column(table) is not None else []
+    return missing if is_export(table) else []
 
 
 def read_record(header: Sequence[str], cells: Sequence[Any]) -> Record:
@@ -89,7 +103,7 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
             entries = [
                 record for record in part if isinstance(record, _Item) and not record.deleted
             ]
-            changed += items.change_items(transaction, entries, replace=False)
+            changed += items.change_items(transaction, entries, replace=False, limited=False)
             for place, record in enumerate(part, start):
                 try:
                     if not isinstance(record, _Item):
@@ -102,6 +116,11 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
 
 
 def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
+    roles = read_roles(transaction, {})
+    for one in list_types(transaction, {}):
+        stored = roles.stored.get(type_key(one.name), StoredRole(one.name))
+        if one.source != "usual" or one.role == "rated":
+            yield {KIND: "type", **stored._replace(name=one.name)._asdict()}
     for item in items.all_items(transaction):
         yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
     for row in listing.all_interactions(transaction):

@@ -4,19 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from app import limits
 from app.importing.cells import DecimalMark, Ids, Numbers, is_missing
 from app.importing.columns import ITEM_COLUMNS, Finder, column_named
-from app.importing.formats import open_table
+from app.importing.formats import Source, open_table
 from app.importing.summary import Destination, FileSummary, naming
-from app.importing.tables import Source, Table
+from app.importing.tables import Row, Table
 from app.records import ItemChange
 from app.roles import plain_name
-from app.store.items import change_items
+from app.store.items import change_items, check_attribute_names
 from deepcf.errors import DeepCFError
 
 ITEMS_PER_COMMIT = 5_000
@@ -39,7 +41,7 @@ class ItemOptions:
 def import_items(path: Path, options: ItemOptions, destination: Destination) -> None:
     ledger, report = destination.ledger, destination.report
     source, finder = Source(path, options.encoding), Finder(ITEM_COLUMNS, options.columns)
-    merged: dict[str, dict[str, Any]] = defaultdict(dict)
+    merged: dict[str, dict[str, Any]] = {}
     titles: dict[str, Counter[str]] = defaultdict(Counter)
     accepted = 0
     with naming(path):
@@ -49,20 +51,21 @@ def import_items(path: Path, options: ItemOptions, destination: Destination) -> 
             FileSummary(file=str(path), columns=reader.chosen, notes=reader.notes)
         )
         with open_table(source, finder.score) as table:
-            for row in table.rows:
-                try:
-                    if row.fault:
-                        raise ValueError(f"the row {row.fault}")
-                    change = reader.read(row.cells)
-                except ValueError as error:
-                    ledger.reject(path, row, str(error))
-                    continue
-                accepted += 1
-                merged[change["item_id"]] |= change
-                if change.get("title"):
-                    titles[change["item_id"]][change["title"]] += 1
-                if row.line % ITEMS_PER_COMMIT == 0:
-                    report(f"reading {path.name}", source.share_read)
+            for rows in table.batches(reader.used):
+                for row in rows:
+                    try:
+                        change = reader.read(row)
+                        merged[change["item_id"]] = _merged(merged.get(change["item_id"]), change)
+                    except ValueError as error:
+                        ledger.reject(path, row, str(error), reader.names)
+                        continue
+                    accepted += 1
+                    if change.get("title"):
+                        titles[change["item_id"]][change["title"]] += 1
+                report(f"reading {path.name}", source.share_read)
+    with destination.database.read() as transaction:
+        names = {name for change in merged.values() for name in change.get("attributes", ())}
+        check_attribute_names(transaction, names)
 
     ids, changed = list(merged), 0
     for start in range(0, len(ids), ITEMS_PER_COMMIT):
@@ -96,22 +99,26 @@ class _ItemReader:
             self.attributes = {key: at for key, at in self.attributes.items() if at != found[0]} | {
                 name: found[0]
             }
-        used = {*self.columns.values(), *self.attributes.values()}
-        self.width = max(used) + 1
+        self.used = used = sorted({*self.columns.values(), *self.attributes.values()})
+        self.names = [header[at] for at in used]
         self.chosen = {role: header[at] for role, at in self.columns.items()}
         self.chosen |= {f"attribute {name}": header[at] for name, at in self.attributes.items()}
         self.notes = list(table.notes)
         if unused := [name for at, name in enumerate(header) if at not in used]:
             self.notes.append(f"left out {unused[:20]} (see --attribute)")
+        # From here on, a place is among the columns that are read.
+        self.columns = {name: used.index(at) for name, at in self.columns.items()}
+        self.attributes = {name: used.index(at) for name, at in self.attributes.items()}
         # In a spreadsheet, a price is a number, and so is any column that holds nothing else.
         self.numbers = {
             at: Numbers(options.decimal) for at in self.attributes.values() if table.spreadsheet
         }
         self._observe(table)
 
-    def read(self, cells: Sequence[Any]) -> dict[str, Any]:
-        if len(cells) < self.width:
-            raise ValueError("the row has too few cells")
+    def read(self, row: Row) -> dict[str, Any]:
+        if row.fault:
+            raise ValueError(f"the row {row.fault}")
+        cells = row.cells
         given = {role: cells[at] for role, at in self.columns.items()}
         try:
             change: dict[str, Any] = {"item_id": self.ids.read(given["item"])}
@@ -152,10 +159,8 @@ class _ItemReader:
         return float(cell) if isinstance(cell, Decimal) else cell
 
     def _observe(self, table: Table) -> None:
-        for row in table.rows:
-            if row.fault or len(row.cells) < self.width:
-                continue
-            if is_missing(item := row.cells[self.columns["item"]]):
+        for row in chain.from_iterable(table.batches(self.used)):
+            if row.fault or is_missing(item := row.cells[self.columns["item"]]):
                 continue
             self.ids.observe([item])
             for at, numbers in list(self.numbers.items()):
@@ -164,6 +169,18 @@ class _ItemReader:
                     del self.numbers[at]
         for numbers in self.numbers.values():
             numbers.settle()
+
+
+def _merged(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:
+    """An item's rows add up, attribute by attribute. Of two values for a field, the later wins."""
+    if earlier is None:
+        return later
+    change = earlier | later
+    if "attributes" in earlier and "attributes" in later:
+        change["attributes"] = earlier["attributes"] | later["attributes"]
+        if len(change["attributes"]) > limits.TERMS:
+            _check(change)
+    return change
 
 
 def _is_quantity(numbers: Numbers, cell: str) -> bool:

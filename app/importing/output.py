@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from app.settings import Settings
+from app.store.backends import url_of
+from deepcf.errors import DeepCFError
 from deepcf.files import atomically
 
 
@@ -25,6 +28,17 @@ def open_output(path: Path | None) -> Iterator[TextIO]:
             opener(scratch, "wt", encoding="utf-8", newline="") as file,
         ):
             yield file
+
+
+def refuse_overwriting(output: Path | None, settings: Settings, *inputs: Path | None) -> None:
+    """Raises if the output is one of the inputs or the database, under whatever name."""
+    if output is None or not output.is_file():
+        return
+    url = url_of(settings)
+    ends = ("", "-wal") if url.get_backend_name() == "sqlite" else ()
+    for path in (*inputs, *(Path(f"{url.database}{end}") for end in ends)):
+        if path and path.exists() and output.samefile(path):
+            raise DeepCFError(f"{output} would overwrite {path}, which is read; name another file.")
 
 
 def inert(text: str) -> str:

@@ -1,24 +1,23 @@
 """Accounts for every row of an import."""
 
-import csv
-import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from pydantic import BaseModel
 
-from app.importing.output import inert
+from app.importing import rejects
 from app.importing.tables import Row
-from app.roles import RoleName, Roles
 from app.store.database import Database
+from app.usual_types import RoleName
 from deepcf.errors import DeepCFError
 
 # What is being done, and the share of it that is done.
 Reporter: TypeAlias = Callable[[str, float], None]
+REJECTS_AT_ONCE = 5_000
 
 
 class FileSummary(BaseModel):
@@ -34,7 +33,8 @@ class Summary(BaseModel):
     rejected: int = 0
     dry_run: bool = False
     files: list[FileSummary] = []
-    roles: dict[str, RoleName] = {}  # of each event type that was met
+    roles: dict[str, RoleName | None] = {}  # of each event type that was met
+    scales: dict[str, float] = {}  # the top rating of each rated one
     reasons: dict[str, int] = {}
     rejects_file: str | None = None
 
@@ -45,15 +45,16 @@ class Ledger:
 
     summary: Summary
     path: Path
-    _stack: ExitStack = field(default_factory=ExitStack)
-    _writer: Any = None
+    shared: bool = False  # whether the file is under DEEPCF_HOME
+    _unwritten: list[list[object]] = field(default_factory=list)
     _reasons: Counter[str] = field(default_factory=Counter)
+    _started: bool = False
 
     def __enter__(self) -> "Ledger":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._write()
         summary = self.summary
         summary.reasons = dict(self._reasons.most_common(10))
         summary.read = summary.stored + summary.duplicates + summary.rejected
@@ -62,23 +63,25 @@ class Ledger:
         self.summary.stored += stored
         self.summary.duplicates += out_of - stored
 
-    def reject(self, file: Path, row: Row, reason: str) -> None:
-        if self._writer is None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            opened = self.path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-            self._writer = csv.writer(self._stack.enter_context(opened))
-            self._writer.writerow(["file", "line", "reason", "row"])
-            self.summary.rejects_file = str(self.path)
-        cells = json.dumps(row.cells, ensure_ascii=False, default=str)
-        self._writer.writerow([inert(str(file)), row.line, reason, cells])
+    def reject(self, file: Path, row: Row, reason: str, names: Sequence[str] = ()) -> None:
+        """`names` are those of the row's cells. Without them, no cell is written."""
+        cells = dict(zip(names, row.cells, strict=False))
+        self._unwritten.append(rejects.describe(file, row.line, reason, cells))
         self.summary.rejected += 1
         self._reasons[reason] += 1
+        if len(self._unwritten) >= REJECTS_AT_ONCE:
+            self._write()
+
+    def _write(self) -> None:
+        if self._unwritten:
+            rejects.append(self.path, self._unwritten, first=not self._started, shared=self.shared)
+            self._unwritten, self._started, self.summary.rejects_file = [], True, str(self.path)
 
 
 @dataclass(frozen=True)
 class Destination:
     database: Database
-    roles: Roles
+    overrides: Mapping[str, RoleName]  # of the stored roles
     ledger: Ledger
     report: Reporter
 

@@ -1,12 +1,10 @@
-"""A file of any format, as a header and rows."""
+"""What an import reads: a header, and a stream of batches of rows."""
 
-import gzip
-import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from functools import partial
+from operator import itemgetter
+from typing import Any, NamedTuple, TextIO, TypeAlias
 
 from deepcf.errors import DeepCFError
 
@@ -14,46 +12,68 @@ from deepcf.errors import DeepCFError
 HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
 # The header is looked for this far down, below any title and notes.
 HEAD_ROWS = 50
-GZIP = b"\x1f\x8b"
+MOST_COLUMNS = 5_000
+# A batch is about this much text, so its memory does not depend on how wide the rows are.
+BATCH_CHARACTERS = 2**20
 
 
 class Row(NamedTuple):
     line: int
     cells: Sequence[Any]
-    fault: str | None = None  # why the row could not be read
+    fault: str | None = None  # why the row could not be read. It then has no cells.
+
+
+new_row = partial(tuple.__new__, Row)  # takes half the time of Row(...)
+# Given the numbers of some columns, the rows with just those cells. Given None, with all.
+Batches: TypeAlias = Callable[[Sequence[int] | None], Iterator[list[Row]]]
 
 
 @dataclass(frozen=True)
 class Table:
     header: list[str]
-    rows: Iterator[Row]
+    batches: Batches  # to be called once
     spreadsheet: bool  # CSV or xlsx, where `NULL` is a missing id and ids may have gained `.0`
     notes: Sequence[str] = ()
 
 
-@dataclass
-class Source:
-    """A file that can be read more than once, and knows how far the reading has come."""
+def selecting(batches: Iterator[list[Row]]) -> Batches:
+    """For a format that can only read whole rows."""
 
-    path: Path
-    encoding: str | None = None
-    _file: IO[bytes] | None = None
+    def select(columns: Sequence[int]) -> Iterator[list[Row]]:
+        width = max(columns) + 1
+        pick = itemgetter(*columns) if len(columns) > 1 else lambda cells: (cells[columns[0]],)
+        for rows in batches:
+            yield [
+                new_row((line, pick(cells), None))
+                if len(cells) >= width
+                else Row(line, (), fault or "has too few cells")
+                for line, cells, fault in rows
+            ]
 
-    @contextmanager
-    def open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
-        if self.path.exists() and not self.path.is_file():
-            raise DeepCFError(
-                f"{self.path} is not a file that can be read twice; name a saved file."
-            )
-        with self.path.open("rb") as file:
-            self._file = file
-            yield gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP) else file
+    return lambda columns: batches if columns is None else select(columns)
 
-    @property
-    def share_read(self) -> float:
-        if self._file is None or self._file.closed:
-            return 1.0
-        return self._file.tell() / max(self.path.stat().st_size, 1)
+
+def line_blocks(text: TextIO, longest: int) -> Iterator[list[str]]:
+    """A batch of lines at a time. It refuses a longer line without holding all of it."""
+    count = 0
+    while True:
+        lines, size = [], 0
+        while size < BATCH_CHARACTERS and (line := text.readline(longest + 1)):
+            lines.append(line)
+            size += len(line)
+        if not lines:
+            return
+        count += len(lines)
+        if len(lines[-1]) > longest:
+            raise too_long(f"line {count:,}", longest)
+        yield lines
+
+
+def too_long(what: str, longest: int) -> DeepCFError:
+    return DeepCFError(
+        f"{what} is longer than the limit of {longest:,} characters; check that the file has one "
+        "row a line, and shorten what it does not need."
+    )
 
 
 def numbered(width: int) -> list[str]:

@@ -12,11 +12,10 @@ from app.fields import now
 from app.jobs import gate
 from app.jobs.schedule import held_back
 from app.jobs.versions import prune
-from app.roles import Roles
 from app.settings import Settings
 from app.store import jobs, models
 from app.store.columns import read_snapshot
-from app.store.database import Database
+from app.store.database import Database, State
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import Device, ModelName
 from deepcf.errors import CheckpointError, DeepCFError
@@ -24,7 +23,7 @@ from deepcf.files import locked
 from training.options import Options
 from training.pipeline import train
 from training.progress import Progress, Reporter
-from training.resume import Plan, resumable
+from training.resume import Plan, resumable, saved_settings
 from training.run import Run, choose_device
 from training.scores import Evaluation
 from training.snapshot import Snapshot
@@ -58,7 +57,7 @@ def train_and_register(
     database: Database, settings: Settings, request: Request, report: Reporter
 ) -> Outcome:
     device, work = choose_device(request.device), settings.home / "unfinished-training"
-    Checkpoints(settings)  # a mistyped address is better found before the training than after
+    Checkpoints(settings).check_writable()  # better found before the training than after
     settings.home.mkdir(parents=True, exist_ok=True)
     report(Progress("waiting for another training"))
     with locked(settings.home / "training.lock"):
@@ -67,10 +66,11 @@ def train_and_register(
         snapshot, resumed = _snapshot(database, settings, request, work)
         match = gate.Match()
         if not request.force:
-            match = gate.match(database, settings, request.model, snapshot)
+            match = gate.match(database, settings, snapshot)
+        settings_before = saved_settings(work)
         try:
             checkpoint = train(snapshot, request.model, request.options, run, match.rival)
-        except DeepCFError:
+        except (DeepCFError, RuntimeError):
             shutil.rmtree(work)  # going on from there would fail the same way
             raise
         report(Progress("saving"))
@@ -79,10 +79,11 @@ def train_and_register(
             settings,
             checkpoint,
             force=request.force,
-            alone=match.alone,
+            damaged=match.damaged,
             claim=request.claim,
         )
         shutil.rmtree(work)
+    resumed &= settings_before in (None, checkpoint.model.config.model_dump_json())
     return replace(outcome, resumed=resumed)
 
 
@@ -92,13 +93,14 @@ def register(
     checkpoint: Checkpoint,
     *,
     force: bool,
-    alone: str | None = None,
+    damaged: str | None = None,
     claim: jobs.Claim | None = None,
 ) -> Outcome:
     """Saves a checkpoint, and activates it unless it fails the gate.
 
-    `alone` says why it was not compared with the active model. The job of a `claim` ends in the
-    same transaction, so a job that was cancelled or taken over meanwhile registers nothing.
+    It is held against the model that is active at that instant, unless that version is `damaged`.
+    The job of a `claim` ends in the same transaction, so a job that was cancelled or taken over
+    meanwhile registers nothing.
     """
     with database.read() as transaction:
         if checkpoint.origin.database != transaction.state.database_id:
@@ -109,19 +111,34 @@ def register(
         Evaluation.model_validate(checkpoint.scores),
         checkpoint.origin.last_interaction,
     )
-    verdict, version = gate.verdict(scores, checkpoint.name, alone), new_version()
-    activated = force or gate.passes(scores, checkpoint.name)
-    checkpoints = Checkpoints(settings)
+    checkpoints, version = Checkpoints(settings), new_version()
     checkpoints.save(version, checkpoint)
     try:
         with database.write() as transaction:
+            active = None if force else models.active_version(transaction)
+            compared = active and active.version != damaged
+            scores.against_active = (
+                gate.against_active(scores, checkpoint.name, active)
+                if active and compared
+                else None
+            )
+            activated = force or gate.passes(scores, checkpoint.name)
+            verdict = gate.verdict(scores, checkpoint.name)
+            if active and not compared:
+                verdict = f"{verdict} {gate.DAMAGED}"
             if claim and claim.order.scheduled and held_back(transaction, settings, events):
                 activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
             refusal = None if activated else verdict
             models.add_version(
                 transaction,
                 models.ModelVersion(
-                    version, checkpoint.name, now(), events, checkpoint.scores, refusal
+                    version,
+                    checkpoint.name,
+                    now(),
+                    events,
+                    scores.model_dump(mode="json"),
+                    refusal,
+                    forced=force,
                 ),
             )
             if activated:
@@ -146,8 +163,9 @@ def register(
 def _snapshot(
     database: Database, settings: Settings, request: Request, work: Path
 ) -> tuple[Snapshot, bool]:
-    def resumes(snapshot: Snapshot, removals: int) -> bool:
-        events = f"{snapshot.digest} {removals} {sorted(settings.roles.items())}"
+    def resumes(snapshot: Snapshot, state: State) -> bool:
+        roles = state.roles_changed, sorted(settings.roles.items())
+        events = f"{snapshot.digest} {state.removals} {roles}"
         return resumable(
             work,
             Plan(model=request.model, options=request.options, seed=request.seed, events=events),
@@ -162,9 +180,9 @@ def _snapshot(
             recent = snapshot.origin.database == state.database_id and since <= STALE_SHARE * len(
                 snapshot.events
             )
-            if recent and resumes(snapshot, state.removals):
+            if recent and resumes(snapshot, state):
                 return snapshot, True
-        snapshot = read_snapshot(transaction, Roles(settings.roles))
-    resumed = resumes(snapshot, state.removals)
+        snapshot = read_snapshot(transaction, settings.roles)
+    resumed = resumes(snapshot, state)
     snapshot.save(saved)
     return snapshot, resumed

@@ -5,6 +5,7 @@ import signal
 import time
 
 from app.errors import UnavailableError
+from app.importing import rejects
 from app.jobs.schedule import Schedule, needs_training
 from app.jobs.trainer import CUT_OFF, Trainer
 from app.logs import configure_logs
@@ -20,7 +21,7 @@ BEAT_SECONDS = 1.0
 def run_worker(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT, and then puts its job, if any, back in the queue."""
     configure_logs(settings.log_format)
-    with Database.open(settings) as database:
+    with Database.open(settings, may_be_down=True) as database:
         worker = Worker(database, settings)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, worker.stop)
@@ -43,6 +44,7 @@ class Worker:
     def run(self) -> None:
         while not self._stopping:
             try:
+                rejects.expire(self.settings.rejects)
                 if claim := self.take_job():
                     self._supervise(claim)
                     continue

@@ -31,7 +31,7 @@ class Batcher(Generic[Request, Result]):
 
     def __init__(
         self,
-        handle: Callable[[Sequence[Request]], Sequence[Result]],
+        handle: Callable[[Sequence[Request]], Sequence[Result | Exception]],
         largest: int,
         patience: float,
         size: Callable[[Request], int] = lambda _: 1,

@@ -55,10 +55,13 @@ class Catalogue:
                 parts[name].append(facet)
         keys = np.sort(np.concatenate(changed))
         before = self.facet(CATEGORY).rows_of(keys)
-        for name in self._facets.keys() | parts.keys():
+        held = [name for name, facet in self._facets.items() if facet.has_any(keys)]
+        for name in {*held, *parts}:
             new = Facet.join([NO_FACET, *parts.pop(name, ())])
             old = self._facets.get(name)
             self._facets[name] = new if old is None else old.replaced(keys, new)
+            if not len(self._facets[name].keys):
+                del self._facets[name]
         if len(differing := self.facet(CATEGORY).rows_of(keys).differing(before)):
             self._recategorised = [*self._recategorised[-100:], differing]
 

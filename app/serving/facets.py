@@ -56,6 +56,13 @@ class Facet(NamedTuple):
             set(self.codes[start:end].tolist()) for start, end in zip(starts, ends, strict=True)
         ]
 
+    def has_any(self, keys: Ints) -> bool:
+        """Of these sorted 32-bit keys."""
+        fewer, more = sorted((keys, self.keys), key=len)
+        return bool(len(fewer)) and bool(
+            (more.take(more.searchsorted(fewer), mode="clip") == fewer).any()
+        )
+
     def rows_of(self, keys: Ints) -> "Facet":
         places = self._places(keys)
         return Facet(*(column[places] for column in self))

@@ -17,8 +17,11 @@ from deepcf.arrays import Ints, offsets_of, run_starts
 from deepcf.events import UNORDERED, Events, Role
 from deepcf.histories import Histories
 
-EVENT = np.dtype([("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f4")])
-ROLE_OFFSET, DISLIKED = 12, int(Role.DISLIKED)
+EVENT = np.dtype(
+    [("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f4"), ("action", "i1")]
+)
+ROLE_OFFSET: int = EVENT.fields["role"][1]  # type: ignore[index]
+DISLIKED, UNDONE = int(Role.DISLIKED), int(Role.UNDONE)
 CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
 # Reading more events than this would hold up the batch, so another process does it.
 EVENTS_AT_ONCE = 4_000
@@ -68,11 +71,6 @@ class HistoryCache:
         )
         self._loading = LRUCache[User, Future[Loaded]](64)
 
-    def clear(self) -> None:
-        self._users = LRUCache(CACHED_USERS)
-        self._entries = LRUCache(CACHED_BYTES, self._entries.getsizeof)
-        self._loading.clear()
-
     def extend(self, events: Events) -> None:
         """Takes every interaction that was stored since the last call."""
         starts = np.flatnonzero(run_starts(events.user)).tolist()
@@ -81,9 +79,10 @@ class HistoryCache:
         for start, end in pairwise([*starts, len(events)]):
             if users[start] in self._entries:
                 revision, newest, before = self._entries.pop(users[start])
-                # Later positives change nothing that came before, unless it was a dislike.
+                # Later positives change nothing that came before, except a dislike or a return.
                 roles = before[ROLE_OFFSET :: EVENT.itemsize]
-                if moments[start] > newest and all(weights[start:end]) and DISLIKED not in roles:
+                reversed_ = DISLIKED in roles or UNDONE in roles
+                if moments[start] > newest and all(weights[start:end]) and not reversed_:
                     more = packed[start * EVENT.itemsize : end * EVENT.itemsize]
                     self._entries[users[start]] = (revision, moments[end - 1], before + more)
 
@@ -164,7 +163,7 @@ def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> di
     owners: Ints = np.array([user.owner for user in users])
     events = events_of(transaction, roles, owners.tolist())
     newest = np.append(UNORDERED, events.moment)[np.searchsorted(events.user, owners, "right")]
-    histories = Histories.of(events, owners)
+    histories = Histories.of(events, owners, returns=True)
     packed, offsets = pack(histories.events), (histories.offsets * EVENT.itemsize).tolist()
     # A user with no events left has nothing to come after.
     newest[~np.isin(owners, events.user)] = UNORDERED

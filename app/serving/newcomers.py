@@ -29,7 +29,7 @@ LONGEST_TAIL = 100_000
 SEARCHED_ROWS = 5_000_000
 REHEARSED_USERS = 12  # so that a by-id model knows one of them
 # With no events, it counts as this share of one. Unsold stock must not crowd a list.
-UNPROVEN, MOST_LIFT = 0.1, 1.0
+UNPROVEN, DISLIKED, MOST_LIFT = 0.1, 1e-6, 1.0
 
 
 class Newcomers:
@@ -41,7 +41,8 @@ class Newcomers:
                 "The checkpoint has items that this database lacks; run `deepcf train`."
             )
         self._plain = self.ranker = Ranker(checkpoint.model, keys, mirror.trend)
-        self._followed = checkpoint.origin.last_interaction
+        self._followed = self._trained_on = checkpoint.origin.last_interaction
+        self._roles = mirror.roles
         self._users: dict[int, set[int]] = defaultdict(set)
         self._beside: dict[int, Counter[int]] = defaultdict(Counter)
         self._stand_ins: dict[int, list[int]] = {}
@@ -102,6 +103,11 @@ class Newcomers:
     def follow(self, transaction: Transaction, tail: Tail | None) -> None:
         """Notes what each newcomer's first users had just before it."""
         last, roles = transaction.state.last_interaction, self.mirror.roles
+        if roles is not self._roles:
+            self._touched |= self._users.keys()
+            self._roles, self._followed = roles, self._trained_on
+            self._users.clear()
+            self._beside.clear()
         if last <= self._followed:
             return
         if tail and tail.after == self._followed:
@@ -157,8 +163,7 @@ class Newcomers:
         keys = np.array(list(stand_ins), dtype=np.int32)
         sources = np.array([(found * STAND_INS)[:STAND_INS] for found in stand_ins.values()])
         # It starts well below its stand-ins, and rises as its trend nears theirs.
-        offsets = np.minimum(
-            np.log((trend[keys] + UNPROVEN) / (trend[sources].mean(1) + 1)), MOST_LIFT
-        )
+        own = np.where(trend[keys] < 0, DISLIKED, trend[keys] + UNPROVEN)
+        offsets = np.minimum(np.log(own / (trend[sources].mean(1) + 1)), MOST_LIFT)
         model = Extended(self._model, self._plain.index(sources), offsets)
         return Ranker(model, np.append(self._plain.keys, keys), self.mirror.trend)

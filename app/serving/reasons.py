@@ -6,7 +6,6 @@ from app.serving.catalogue import Catalogue
 from app.serving.questions import Reason
 from deepcf.arrays import Ints
 from deepcf.eligibility import Ranked
-from deepcf.events import Role
 from deepcf.histories import Histories
 from deepcf.influence import influence
 from deepcf.ranking import Ranker
@@ -23,7 +22,7 @@ def reasons_for(
     ranked: Ranked, history: Histories, ranker: Ranker, catalogue: Catalogue, new: list[bool]
 ) -> list[Reason]:
     trend = ranker.trend()
-    had = np.isin(ranked.items, history.events.item[history.events.role == Role.CONSUMED])
+    had = np.isin(ranked.items, history.events.item[history.events.consumed])
     if ranked.source == "trending":
         return [{"kind": "trend" if trend[key] > 0 else "filler"} for key in ranked.items]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from app.fields import now
-from app.roles import Roles
 from app.serving.history_cache import NO_HISTORY, History, Loaded
 from app.serving.lists import Lister
 from app.serving.mirror import Mirror
@@ -42,7 +41,7 @@ class Recommender:
         self, database: Database, settings: Settings, sideline: Sideline | None = None
     ) -> None:
         self._database, self.probe = database, Probe(database)
-        self._roles, self._sideline = Roles(settings.roles), sideline
+        self._overrides, self._sideline = settings.roles, sideline
         self._active: ReadyModel | None
         self._start_afresh()
         days = settings.repeat_after_days
@@ -127,7 +126,7 @@ class Recommender:
         return history
 
     def _start_afresh(self) -> None:
-        self._mirror = Mirror(self._roles, self._sideline)
+        self._mirror = Mirror(self._overrides, self._sideline)
         self._no_model = Ranker(None, NO_ITEMS, self._mirror.trend)
         self._active = None
 

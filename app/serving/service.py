@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from app.checkpoints import Checkpoints
 from app.errors import OverloadedError, UnavailableError
+from app.importing import rejects
 from app.records import Interaction
 from app.serving.batching import Batcher
 from app.serving.metrics import Metrics
@@ -26,7 +27,7 @@ from deepcf.errors import DeepCFError
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
-WATCH_SECONDS, RETRY_SECONDS = 0.25, 5.0
+WATCH_SECONDS, RETRY_SECONDS, TIDY_SECONDS, SCRUB_SECONDS = 0.25, 5.0, 1.0, 1.0
 QUESTIONS_AT_ONCE, ROWS_PER_COMMIT = 64, 10_000
 READ_PATIENCE, WRITE_PATIENCE = 0.01, 0.003
 # Each part of a large batch aims to take this long, since other requests wait for it.
@@ -39,21 +40,33 @@ class Service:
         self.database, self.settings, self.metrics = database, settings, Metrics()
         self._recommender = Recommender(database, settings, sideline)
         self._sideline = sideline
-        self._reads = Batcher(self._recommender.answer, QUESTIONS_AT_ONCE, READ_PATIENCE)
-        self._writes = Batcher(partial(commit, database), ROWS_PER_COMMIT, WRITE_PATIENCE, len)
-        self._other_calls = 0
+        self._reads = Batcher[Recommend | Rerank, ItemList | Later](
+            self._recommender.answer, QUESTIONS_AT_ONCE, READ_PATIENCE
+        )
+        self._writes = Batcher[Sequence[Interaction], Receipt](
+            partial(commit, database, settings.roles), ROWS_PER_COMMIT, WRITE_PATIENCE, len
+        )
+        self._queries, self._other_calls = ThreadPoolExecutor(), 0
+        # An erasure by a process that has since died may have left its rows in SQLite's log.
+        self._scrubbed, self._warm, self._tidy_after = False, False, 0.0
         self._problem: str | None = None
         self._refused: tuple[str | None, float] | None = None  # a version, and when to try again
 
     @classmethod
     @asynccontextmanager
     async def running(cls, settings: Settings) -> AsyncIterator[Self]:
-        with Database.open(settings) as database, closing(Sideline(database)) as sideline:
+        with (
+            Database.open(settings, may_be_down=True) as database,
+            closing(Sideline(database)) as sideline,
+        ):
             service = cls(database, settings, sideline)
-            with closing(service._recommender.probe), service._reads.thread, service._writes.thread:
+            with (
+                closing(service._recommender.probe),
+                service._reads.thread,
+                service._writes.thread,
+                service._queries,
+            ):
                 await service._follow()
-                with suppress(UnavailableError):
-                    await service._call(service._reads.thread, service._recommender.rehearse)
                 watch = asyncio.create_task(service._watch())
                 try:
                     yield service
@@ -89,15 +102,17 @@ class Service:
 
     async def record(self, rows: Sequence[Interaction]) -> Receipt:
         """Returns once all of the rows are durable."""
-        receipt = Receipt.of(await self._writes.submit(rows))
-        self.metrics.events.inc(receipt.stored)
+        receipt = await self._writes.submit(rows)
+        self.metrics.events.inc(receipt["stored"])
         return receipt
 
-    async def store_large(self, store: Callable[[Database, bytes], Result], body: bytes) -> Result:
+    async def store_large(
+        self, store: Callable[[Database, Any, bytes], Result], body: bytes
+    ) -> Result:
         """Has another process check and store it."""
-        answer = await asyncio.wrap_future(self._sideline.submit(store, body))
-        if isinstance(answer, Receipt):
-            self.metrics.events.inc(answer.stored)
+        answer = await asyncio.wrap_future(self._sideline.submit(store, self.settings.roles, body))
+        if isinstance(answer, dict):
+            self.metrics.events.inc(answer.get("stored", 0))
         return answer
 
     async def read(self, query: Callable[[Transaction], Result]) -> Result:
@@ -105,7 +120,7 @@ class Service:
             with self.database.read() as transaction:
                 return query(transaction)
 
-        return await self._call(None, run)
+        return await self._call(self._queries, run)
 
     async def write(self, change: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
@@ -115,7 +130,12 @@ class Service:
         return await self._call(self._writes.thread, run)
 
     async def erase(self, user_id: str) -> Erased:
-        return await self._call(self._writes.thread, lambda: erase(self.database, user_id))
+        erased = await self._call(self._writes.thread, lambda: erase(self.database, user_id))
+        if not await self._scrub(SCRUB_SECONDS):
+            log.warning("An erased user stays in SQLite's log until a reader has finished.")
+        ids = [user_id, *erased.merged_ids]
+        await self._call(self._queries, lambda: rejects.forget(self.settings.rejects, ids))
+        return erased
 
     async def check_ready(self) -> str | None:
         """The version being served. While a newer one loads, the old one counts as ready."""
@@ -123,7 +143,7 @@ class Service:
             raise UnavailableError(self._problem or "The active model is still loading.")
         return self.version
 
-    async def _call(self, thread: Executor | None, function: Callable[[], Result]) -> Result:
+    async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:
         if self._other_calls >= MOST_OTHER_CALLS:
             raise OverloadedError
         self._other_calls += 1
@@ -139,6 +159,24 @@ class Service:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
             await self._follow()
+            if time.monotonic() > self._tidy_after:
+                await self._tidy()
+
+    async def _tidy(self) -> None:
+        """Removes what must not be kept: erased rows from SQLite's log, and old rejects."""
+        self._tidy_after = time.monotonic() + TIDY_SECONDS
+        with suppress(UnavailableError, OSError):  # it is tried again
+            if not self._scrubbed:
+                await self._scrub(0)
+            await self._call(self._queries, lambda: rejects.expire(self.settings.rejects))
+
+    async def _scrub(self, seconds: float) -> bool:
+        def scrub() -> bool:
+            self._scrubbed = False  # also if it raises
+            self._scrubbed = self.database.scrub(seconds)
+            return self._scrubbed
+
+        return await asyncio.get_running_loop().run_in_executor(self._writes.thread, scrub)
 
     async def _follow(self) -> None:
         """Keeps up with the database while idle, and loads a newly activated checkpoint."""
@@ -155,10 +193,14 @@ class Service:
             else:
                 loading = asyncio.to_thread(Checkpoints(self.settings).load, version)
                 checkpoint, _ = await asyncio.gather(loading, refreshing)
-                prepared = await asyncio.to_thread(recommender.prepare, version, checkpoint)
+                prepared = await loop.run_in_executor(
+                    self._queries, recommender.prepare, version, checkpoint
+                )
                 await loop.run_in_executor(self._reads.thread, recommender.use, prepared)
                 log.info("Serving the model %s.", version)
-            self._problem = self._refused = None
+            if not self._warm:
+                await loop.run_in_executor(self._reads.thread, recommender.rehearse)
+            self._problem, self._refused, self._warm = None, None, True
         except Exception as error:  # the watch must outlive any failure
             self._refused = (version, loop.time() + RETRY_SECONDS)
             if str(error) != self._problem:

@@ -13,7 +13,9 @@ from app.serving.rules import ask_for
 from deepcf.eligibility import NO_ITEMS, Eligibility
 from deepcf.events import Role
 
-Status = Literal["ranked", "seen", "disliked", "unavailable", "filtered", "unknown", "unscored"]
+Status = Literal[
+    "ranked", "seen", "disliked", "returned", "unavailable", "filtered", "unknown", "unscored"
+]
 
 
 class Standing(TypedDict):
@@ -38,6 +40,8 @@ def standing_of(lister: Lister, question: Recommend, history: History, item_id: 
         status = "unavailable"
     elif key in events.item[events.role == Role.DISLIKED]:
         status = "disliked"
+    elif key in events.item[events.role == Role.UNDONE]:
+        status = "returned"
     elif not eligible(0, ask)[key]:
         is_seen = ask.seen == "exclude" and key in events.item[visited.seen(lister.clock)]
         status = "seen" if is_seen else "filtered"

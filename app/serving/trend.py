@@ -1,28 +1,33 @@
 """The live trend, kept up to date without reading every count again."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from app.roles import Roles
-from app.store.counts import read_counts
-from app.store.database import Database, State
+from app.store.columns import changed_pairs, events_after, events_by_id
+from app.store.database import Database, State, Transaction
+from app.store.event_types import read_roles
+from app.usual_types import RoleName
 from deepcf.arrays import Floats, Ints
-from deepcf.trend import DailyCounts, all_time_share, decays
+from deepcf.histories import Histories
+from deepcf.trend import DailyCounts, decays, with_all_time
 
 # Past this many, counts are summed by item, and their days are closed.
 MOST_OPEN = 50_000
 MOST_PENDING = 200
+# Up to this many events are read in the order in which they are stored, which is quickest.
+EVENTS_IN_MEMORY = 2_000_000
 NO_COUNTS = DailyCounts(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
 class LiveTrend:
     """The same scores as `DailyCounts.trend`, unless it has `drifted`.
 
-    Events that fill a quiet day in the past move the trend's clock. If that day is closed, the
-    sums can follow only roughly.
+    Events that fill or leave a quiet day in the past move the trend's clock. If that day is
+    closed, the sums can follow only roughly.
     """
 
     def __init__(self) -> None:
@@ -38,18 +43,12 @@ class LiveTrend:
         self._scores: Floats | None = None
 
     @classmethod
-    def of(cls, counts: Iterable[DailyCounts]) -> Self:
-        """From counts in the order of their days."""
+    def of(cls, counts: DailyCounts) -> Self:
         trend = cls()
-        for some in counts:
-            trend.add(some)
+        trend.add(counts)
         trend._absorb()
         trend.drifted = False
         return trend
-
-    @property
-    def is_small(self) -> bool:
-        return not self._closed_days and len(self._popularity) <= MOST_OPEN
 
     def add(self, counts: DailyCounts) -> None:
         self._pending.append(counts)
@@ -61,8 +60,8 @@ class LiveTrend:
     def scores(self, n_items: int) -> Floats:
         if self._scores is None or len(self._scores) != n_items:
             self._absorb(n_items)
-            self._scores = self._recent(decays(self._days, self._totals), self._open)
-            self._scores += self._popularity * np.float32(all_time_share(self._popularity))
+            recent = self._recent(decays(self._days, self._totals), self._open)
+            self._scores = with_all_time(recent, self._popularity)
         return self._scores
 
     def _absorb(self, n_items: int = 0) -> None:
@@ -118,8 +117,31 @@ class Recount(NamedTuple):
     seconds: float
 
 
-def count_afresh(database: Database, roles: Roles) -> Recount:
+def count_trend(transaction: Transaction, roles: Roles, *, hasty: bool = False) -> LiveTrend:
+    """If `hasty`, a large database is counted from its newest events alone, and has `drifted`."""
+    skipped = max(transaction.state.last_interaction - EVENTS_IN_MEMORY, 0)
+    if skipped and not hasty:
+        parts = events_by_id(transaction, roles)
+    else:
+        parts = iter([events_after(transaction, roles, skipped, by_id=True)])
+    trend = LiveTrend.of(DailyCounts.join([DailyCounts.of(Histories.of(part)) for part in parts]))
+    trend.drifted = hasty and skipped > 0
+    return trend
+
+
+def follow(trend: LiveTrend, transaction: Transaction, roles: Roles, seq: int, most: int) -> None:
+    """Counts the events after `seq`, in place of their users' earlier ones on the same items."""
+    if (changed := changed_pairs(transaction, roles, seq, most)) is None:
+        trend.drifted = True
+        return
+    before, after = changed
+    trend.add(DailyCounts.of(Histories.of(after)))
+    if before is not None:
+        trend.add(-DailyCounts.of(Histories.of(before)))
+
+
+def count_afresh(database: Database, overrides: Mapping[str, RoleName]) -> Recount:
     started = time.monotonic()
     with database.read() as transaction:
-        trend = LiveTrend.of(read_counts(transaction, roles))
+        trend = count_trend(transaction, read_roles(transaction, overrides))
     return Recount(trend, transaction.state, time.monotonic() - started)

@@ -1,8 +1,7 @@
 """Events and items as a request sends them, and storing a large body of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, NotRequired
 
 from pydantic import BeforeValidator, Field, RootModel, TypeAdapter
 from pydantic_core import from_json
@@ -13,14 +12,16 @@ from app.errors import ConflictError
 from app.fields import Id, Time, Value, now
 from app.records import Interaction, ItemChange, Strict
 from app.store.database import Database
+from app.store.event_types import admit_types
 from app.store.interactions import Fate, add_interactions, fingerprint
 from app.store.items import change_items
+from app.usual_types import RoleName
 
 
 class Event(Strict):
     user_id: Id
     item_id: Id
-    type: Id | None = Field(None, description="Any name, such as `purchase` or `view`.")
+    type: Id | None = Field(None, description="A name such as `purchase` or `view`. See `/types`.")
     timestamp: Time | None = Field(None, description="ISO 8601, or Unix time. By default, now.")
     value: Value | None = Field(None, description="A rating or a quantity; negative for a return.")
     event_id: Id | None = Field(None, description="Makes a retry safe.")
@@ -30,7 +31,9 @@ def _as_many(body: object) -> object:
     return [body] if isinstance(body, dict) else body
 
 
-Many = Annotated[list[Event], Field(max_length=limits.ROWS_PER_REQUEST)]
+# Only the first bad row is reported, or a body could hold a million errors.
+ROWS = Field(max_length=limits.ROWS_PER_REQUEST, fail_fast=True)
+Many = Annotated[list[Event], ROWS]
 
 
 class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]):
@@ -50,45 +53,59 @@ class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]
         return rows
 
 
-@dataclass(frozen=True)
-class Receipt:
+class Receipt(TypedDict):
     stored: int
     duplicates: int
-
-    @classmethod
-    def of(cls, fates: list[Fate]) -> Self:
-        if Fate.CONFLICT in fates:
-            raise ConflictError(
-                f"{fates.index(Fate.CONFLICT)}.event_id: already used for an interaction with "
-                "other content, so nothing was stored."
-            )
-        stored = fates.count(Fate.STORED)
-        return cls(stored, len(fates) - stored)
+    unknown_types: NotRequired[list[str]]  # stored, but with no effect until they have a role
 
 
 class Changed(TypedDict):
     changed: int
 
 
-Changes = Annotated[list[ItemChange], Field(max_length=limits.ROWS_PER_REQUEST)]
+Changes = Annotated[list[ItemChange], ROWS]
 _CHANGES = TypeAdapter(Changes)
 
 
-def commit(database: Database, groups: Sequence[Sequence[Interaction]]) -> list[list[Fate]]:
+def commit(
+    database: Database, overrides: Mapping[str, RoleName], groups: Sequence[Sequence[Interaction]]
+) -> list[Receipt | ConflictError]:
+    """Each group is stored whole or not at all."""
+    types = [{row.type for row in group} for group in groups]
     with database.write() as transaction:
-        return add_interactions(transaction, groups, all_or_nothing=True)
+        unknown = admit_types(transaction, overrides, set().union(*types))
+        fates = add_interactions(transaction, groups, all_or_nothing=True)
+    return [_receipt(own, unknown & names) for own, names in zip(fates, types, strict=True)]
 
 
-def store_events(database: Database, body: bytes) -> Receipt | None:
+def _receipt(fates: list[Fate], unknown: set[str]) -> Receipt | ConflictError:
+    if Fate.CONFLICT in fates:
+        return ConflictError(
+            f"{fates.index(Fate.CONFLICT)}.event_id: already used for an interaction with "
+            "other content, so nothing was stored."
+        )
+    stored = fates.count(Fate.STORED)
+    receipt = Receipt(stored=stored, duplicates=len(fates) - stored)
+    if unknown:
+        receipt["unknown_types"] = sorted(unknown)
+    return receipt
+
+
+def store_events(
+    database: Database, overrides: Mapping[str, RoleName], body: bytes
+) -> Receipt | None:
     """None if the body is not valid."""
     try:
         events = Events.model_validate(from_json(body))
     except ValueError:
         return None
-    return Receipt.of(*commit(database, [events.interactions()]))
+    (receipt,) = commit(database, overrides, [events.interactions()])
+    if isinstance(receipt, ConflictError):
+        raise receipt
+    return receipt
 
 
-def store_items(database: Database, body: bytes, *, replace: bool) -> Changed | None:
+def store_items(database: Database, _: object, body: bytes, *, replace: bool) -> Changed | None:
     """None if the body is not valid."""
     try:
         changes = _CHANGES.validate_python(from_json(body))

@@ -10,9 +10,12 @@ from sqlalchemy import (
     Connection,
     Dialect,
     Table,
+    TableValuedAlias,
     Text,
     TypeDecorator,
     bindparam,
+    func,
+    literal_column,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
@@ -54,6 +57,16 @@ def among(
 ) -> ColumnElement[bool]:
     """A `Prepared` statement takes its values as the parameter `among`."""
     return _Among(column, bindparam("among", values, _JsonArray()))
+
+
+def listed(connection: Connection, values: Collection[int]) -> TableValuedAlias:
+    """A table to join, whose one column is `value`."""
+    array = bindparam("listed", values, _JsonArray())
+    if connection.dialect.name == "sqlite":
+        return func.json_each(array).table_valued("value")
+    return func.json_array_elements_text(array.op("::")(literal_column("json"))).table_valued(
+        "value"
+    )
 
 
 @compiles(_Among)

@@ -1,18 +1,12 @@
-"""Counts per item and day, kept in step with the interactions."""
+"""Counts of interactions by type and day, kept in step with them."""
 
-from collections.abc import Iterator
+from sqlalchemy import Boolean, ColumnElement, Text, bindparam, delete, func, literal_column, select
 
-import numpy as np
-from sqlalchemy import ColumnElement, Text, bindparam, delete, func, literal_column, select
-
-from app.roles import Roles
-from app.store.bulk import Gathered, Upsert, upserts
-from app.store.columns import role_codes
+from app.store.bulk import Upsert, upserts
 from app.store.database import Transaction
 from app.store.prepared import Prepared
 from app.store.schema import daily_counts, interactions
-from deepcf.events import DAY, ROLE_WEIGHTS
-from deepcf.trend import UNTIMED_DAY, DailyCounts
+from deepcf.events import DAY, UNTIMED_DAY
 
 # SQL's division rounds towards zero, so times before 1970 are shifted up first.
 SHIFT = 100_000
@@ -22,9 +16,9 @@ def _counting(which: ColumnElement[bool], sign: int) -> dict[str, Upsert]:
     day: ColumnElement[int] = literal_column(
         f"coalesce((time + {SHIFT * DAY}) / {DAY} - {SHIFT}, {UNTIMED_DAY})"
     )
-    group = (day, literal_column("coalesce(type, '')", Text), interactions.c.item_key)
-    counted = func.coalesce(interactions.c.value, 0) >= 0
-    grouped = select(*group, func.count() * sign).where(which, counted).group_by(*group)
+    negative = literal_column("coalesce(value, 0) < 0", Boolean)
+    group = (literal_column("coalesce(type, '')", Text), day, negative)
+    grouped = select(*group, func.count() * sign).where(which).group_by(*group)
     return upserts(
         daily_counts,
         lambda insert: insert.from_select(list(daily_counts.c), grouped).on_conflict_do_update(
@@ -49,22 +43,12 @@ def remove_interactions(transaction: Transaction, which: ColumnElement[bool]) ->
     connection.execute(_counting(which, -1)[connection.dialect.name])
     removed = connection.execute(delete(interactions).where(which)).rowcount
     if removed:
+        connection.execute(delete(daily_counts).where(daily_counts.c.events == 0))
         transaction.set_state(removals=transaction.state.removals + 1)
     return removed
 
 
-def read_counts(transaction: Transaction, roles: Roles, most: int = 0) -> Iterator[DailyCounts]:
-    """A day and a type at a time, oldest first. Given `most`, about that many of the newest."""
-    columns = daily_counts.c
-    group = (columns.day, columns.type)
-    query = select(*group, Gathered(columns.item_key), Gathered(columns.events)).group_by(*group)
-    if most:
-        first = select(columns.day).order_by(columns.day.desc()).offset(most).limit(1)
-        query = query.where(columns.day >= func.coalesce(first.scalar_subquery(), UNTIMED_DAY))
-    rows = transaction.connection.execute(query.order_by(*group).execution_options(yield_per=8))
-    for day, kind, keys, events in rows:
-        yield DailyCounts(
-            np.array(keys, dtype=np.int32),
-            np.full(len(keys), day, dtype=np.int32),
-            np.array(events, dtype=np.float32) * ROLE_WEIGHTS[role_codes(roles, [kind])],
-        )
+def counts_by_type(transaction: Transaction) -> dict[str, int]:
+    """By each spelling that is stored. Events with no type are under the empty name."""
+    query = select(daily_counts.c.type, func.sum(daily_counts.c.events)).group_by("type")
+    return {name: int(count) for name, count in transaction.connection.execute(query)}

@@ -17,12 +17,11 @@ from sqlalchemy import (
 )
 
 import migrations
-from app.errors import UnavailableError
+from app.errors import DatabaseSetupError, OverloadedError, UnavailableError
 from app.settings import Settings
 from app.store import schema
 from app.store.backends import Postgres, Sqlite, url_of
-from app.store.prepared import Prepared
-from deepcf.errors import DeepCFError
+from app.store.prepared import Prepared, driver
 
 READ_STATE = Prepared(select(schema.state))
 LOCK_STATE = Prepared(
@@ -41,6 +40,7 @@ class State(NamedTuple):
     active_model: str | None
     items_changed: int
     users_changed: int
+    roles_changed: int
 
 
 @dataclass
@@ -63,13 +63,20 @@ def _setting(*names: str) -> Prepared:
 class Database:
     def __init__(self, url: URL) -> None:
         self.backend = Sqlite(url) if url.get_backend_name() == "sqlite" else Postgres(url)
+        self._migrated = False
 
     @classmethod
     @contextmanager
-    def open(cls, settings: Settings) -> Iterator[Self]:
+    def open(cls, settings: Settings, *, may_be_down: bool = False) -> Iterator[Self]:
+        """With `may_be_down`, a server that is not up yet is migrated by its first transaction."""
         database = cls(url_of(settings))
         try:
-            database.migrate()
+            try:
+                database.migrate()
+            except UnavailableError as error:
+                passing = type(error) is UnavailableError and isinstance(database.backend, Postgres)
+                if not (may_be_down and passing):
+                    raise
             yield database
         finally:
             database.backend.engine.dispose()
@@ -77,6 +84,8 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """Every query in it sees the database as it stood at one instant."""
+        if not self._migrated:
+            self.migrate()
         with self.connect() as connection:
             self.backend.begin_read(connection)
             yield Transaction(connection, State(*READ_STATE.row(connection)))
@@ -88,9 +97,30 @@ class Database:
             yield Transaction(connection, State(*LOCK_STATE.row(connection)))
 
     def migrate(self) -> None:
+        """A database that is up to date is only read."""
+        with self.connect() as connection:
+            if current := self.backend.is_installed(connection):
+                query = f"SELECT version_num FROM {self.backend.prefix}alembic_version"
+                current = driver(connection).execute(query).fetchall() == [(schema.REVISION,)]
+        if not current:
+            self._upgrade()
+        self._migrated = True
+
+    def analyse(self) -> None:
+        """To be called after a bulk load."""
+        with self.connect() as connection:
+            self.backend.analyse(connection)
+
+    def scrub(self, seconds: float) -> bool:
+        """To be called after an erasure, and again until it is true. It waits that long at most."""
+        with self.backend.turn_to_write(), self.connect() as connection:
+            return self.backend.scrub(connection, seconds)
+
+    def _upgrade(self) -> None:
         from alembic import command, config, util
 
-        with self.backend.turn_to_write(), self.connect() as connection:
+        with self.backend.turn_to_write(patient=True), self.connect() as connection:
+            connection.begin()
             self.backend.begin_migration(connection)
             alembic = config.Config(attributes={"connection": connection})
             folder = str(Path(migrations.__file__).parent)
@@ -98,23 +128,15 @@ class Database:
             try:
                 command.upgrade(alembic, "head")
             except util.CommandError as error:
-                raise DeepCFError(
+                raise DatabaseSetupError(
                     f"The database is from a newer release ({error}); upgrade DeepCF."
                 ) from error
             connection.commit()
 
-    def analyse(self) -> None:
-        """To be called after a bulk load."""
-        with self.connect() as connection:
-            self.backend.analyse(connection)
-
-    def scrub(self) -> None:
-        """To be called after an erasure."""
-        with self.backend.turn_to_write(), self.connect() as connection:
-            self.backend.scrub(connection)
-
     @contextmanager
     def _writing(self) -> Iterator[Connection]:
+        if not self._migrated:
+            self.migrate()
         with self.backend.turn_to_write(), self.connect() as connection:
             connection.begin()
             self.backend.begin_write(connection)
@@ -123,21 +145,20 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        library = self.backend.engine.dialect.loaded_dbapi
-        own = (library.OperationalError, library.InterfaceError)
+        from_driver = self.backend.engine.dialect.loaded_dbapi.Error
         try:
             with self.backend.engine.connect() as connection:
                 try:
                     yield connection
-                except own:
-                    connection.invalidate()  # SQLAlchemy did not see this one
+                except (from_driver, exc.DBAPIError):
+                    connection.invalidate()  # whatever state it is in, it is not used again
                     raise
-        except (*own, exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise UnavailableError(
-                f"The database is not available ({cause}); check that it is running, that its "
-                "disk has room, and DEEPCF_DATABASE_URL."
-            ) from error
+        except exc.TimeoutError as error:
+            raise OverloadedError from error
+        except (from_driver, exc.DBAPIError) as error:
+            if explained := self.backend.explain(getattr(error, "orig", error)):
+                raise explained from error
+            raise
 
 
 class Probe:
@@ -146,15 +167,18 @@ class Probe:
     def __init__(self, database: Database) -> None:
         self._backend = database.backend
         self._connection: Connection | None = None
+        self._pool, self._query = self._backend.engine.pool, ""
 
     def state(self) -> State | None:
         """None if that fails. A transaction can then connect again, or say what is wrong."""
+        engine = self._backend.engine
         try:
-            if self._connection is None:
-                self._connection = self._backend.engine.connect()
-                self._backend.begin_nothing(self._connection)
-            return State(*READ_STATE.row(self._connection))
-        except (exc.SQLAlchemyError, self._backend.engine.dialect.loaded_dbapi.Error):
+            if self._connection is None or self._pool is not engine.pool:  # as after a failover
+                self.close()
+                self._connection, self._pool = engine.connect(), engine.pool
+                self._query = f"SELECT {', '.join(State._fields)} FROM {self._backend.prefix}state"
+            return State(*driver(self._connection).execute(self._query).fetchall()[0])
+        except (exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error):
             self.close()
             return None
 

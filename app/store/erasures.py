@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
+from app.records import Interaction
 from app.store.bulk import among, upserts
 from app.store.database import Transaction
 from app.store.prepared import Prepared
@@ -50,11 +51,31 @@ def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, i
     return times
 
 
+def erased_rows(transaction: Transaction, rows: Sequence[Interaction]) -> set[Interaction]:
+    """The rows that date from before their user's erasure, or that it removed."""
+    until = erasure_times(transaction, {row.user_id for row in rows})
+    if not (theirs := [row for row in rows if row.user_id in until] if until else []):
+        return set()
+    later = {
+        row: event_name(row.user_id, row.item_id, row.time)
+        for row in theirs
+        if row.time is not None and row.time > until[row.user_id]
+    }
+    removed = erasure_times(transaction, set(later.values()))
+    return {row for row in theirs if row not in later or later[row] in removed}
+
+
+def event_name(user_id: str, item_id: str, time: int) -> str:
+    """Stands for one event where an id would stand for a user. No id can hold NUL."""
+    return f"{user_id}\0{item_id}\0{time}"
+
+
 def remember(transaction: Transaction, records: Sequence[Erasure]) -> int:
     """Returns how many were news."""
     connection = transaction.connection
     statement = REMEMBER[connection.dialect.name]
-    return sum(len(connection.execute(statement, row._asdict()).all()) for row in records)
+    rows = [record._asdict() for record in dict.fromkeys(records)]
+    return len(connection.execute(statement, rows).all()) if rows else 0
 
 
 def all_erasures(transaction: Transaction) -> list[Erasure]:

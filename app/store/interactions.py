@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import count, islice
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, cast, select, update
 
 from app.records import Interaction
 from app.store import counts
-from app.store.bulk import among, insert_new
+from app.store.bulk import among, insert_new, listed
 from app.store.database import Transaction
-from app.store.erasures import erasure_times
-from app.store.keys import ensure_items, ensure_users, find_users, touch_users
+from app.store.erasures import erased_rows
+from app.store.keys import ensure_items, ensure_users, find_items, find_users, touch_users
 from app.store.listing import INTERACTIONS
 from app.store.prepared import Prepared
-from app.store.schema import interactions
+from app.store.schema import Long, interactions
 
 WITH_EVENT_IDS = Prepared(
     INTERACTIONS.where(among(interactions.c.event_id), interactions.c.event_id.is_not(None))
@@ -35,7 +35,7 @@ def add_interactions(
 ) -> list[list[Fate]]:
     """Says what became of each row. A conflict never affects another group."""
     rows = [row for group in groups for row in group]
-    erased = erasure_times(transaction, {row.user_id for row in rows})
+    erased = erased_rows(transaction, rows)
     ledger = _EventIds(transaction, rows)
     fates: list[Fate] = []
     stored = Fate.STORED  # looking it up for each row would take a tenth of the time
@@ -43,7 +43,7 @@ def add_interactions(
         claimed: dict[str, Interaction] = {}
         judged = [
             Fate.ERASED
-            if row.user_id in erased and (row.time is None or row.time <= erased[row.user_id])
+            if erased and row in erased
             else (stored if row.event_id is None else ledger.judge(row.event_id, row, claimed))
             for row in group
         ]
@@ -58,6 +58,27 @@ def add_interactions(
         fates[wanted[place]] = Fate.DUPLICATE
     remaining = iter(fates)
     return [list(islice(remaining, len(group))) for group in groups]
+
+
+def are_stored(transaction: Transaction, rows: Sequence[Interaction]) -> list[bool]:
+    """Whether each is stored with just this content. The rows must have their fingerprints."""
+    users = find_users(transaction, {row.user_id for row in rows})
+    items = find_items(transaction, {row.item_id for row in rows})
+    pairs = listed(
+        transaction.connection,
+        {
+            users[row.user_id].key << 32 | items[row.item_id]
+            for row in rows
+            if row.user_id in users and row.item_id in items
+        },
+    )
+    columns, pair = interactions.c, cast(pairs.c.value, Long)
+    same = (columns.user_key == pair // 2**32) & (columns.item_key == pair % 2**32)
+    query = select(columns.user_key, columns.fingerprint).join_from(pairs, interactions, same)
+    found = set(map(tuple, transaction.connection.execute(query)))
+    return [
+        row.user_id in users and (users[row.user_id].key, row.fingerprint) in found for row in rows
+    ]
 
 
 def fingerprint(
@@ -120,10 +141,13 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
         last = max(stored, default=first - 1)
     # A file first imported without its order gains it: its rows were stored in file order.
     if gaining := [
-        {"u": values[at][1], "f": values[at][-1]} for at in duplicates if rows[at].ordered
+        {"u": values[at][1], "i": values[at][2], "f": values[at][-1]}
+        for at in duplicates
+        if rows[at].ordered
     ]:
         columns = interactions.c
-        same = (columns.user_key == bindparam("u")) & (columns.fingerprint == bindparam("f"))
+        same = (columns.user_key == bindparam("u")) & (columns.item_key == bindparam("i"))
+        same &= columns.fingerprint == bindparam("f")
         connection.execute(
             update(interactions).where(same, ~columns.ordered).values(ordered=True), gaining
         )

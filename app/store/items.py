@@ -1,25 +1,33 @@
 """The catalogue."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
 
 from app import limits
-from app.errors import ConflictError, NotFoundError
+from app.errors import ConflictError, LimitError, NotFoundError
 from app.records import Item, ItemChange, Scalar
-from app.store.bulk import Gathered, among
+from app.store.bulk import Gathered, among, upserts
 from app.store.database import Transaction
 from app.store.keys import ensure_items
 from app.store.prepared import Prepared
-from app.store.schema import items
+from app.store.schema import attribute_names, items
 
 ITEMS_AT_ONCE = 20_000
 SAVE = Prepared(
     update(items)
     .where(items.c.key == bindparam("at"))
     .values({name: bindparam(name) for name in (*Item._fields[2:], "revision")})
+)
+COUNT_ATTRIBUTES = upserts(
+    attribute_names,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=[attribute_names.c.name],
+        set_={"items": attribute_names.c["items"] + insert.excluded["items"]},
+    ),
 )
 
 
@@ -34,10 +42,13 @@ class ItemPage(NamedTuple):
     listed: list[bool]
 
 
-def change_items(transaction: Transaction, changes: Sequence[ItemChange], *, replace: bool) -> int:
+def change_items(
+    transaction: Transaction, changes: Sequence[ItemChange], *, replace: bool, limited: bool = True
+) -> int:
     """Creates what is missing, and returns how many items are new or different.
 
-    Only replacing brings a deleted item back, so that a routine stock update cannot.
+    Only replacing brings a deleted item back, so that a routine stock update cannot. Unless
+    `limited`, as when an export is restored, any number of attribute names is taken.
     """
     first_new = transaction.state.next_item
     keys = ensure_items(transaction, (change.item_id for change in changes))
@@ -46,6 +57,7 @@ def change_items(transaction: Transaction, changes: Sequence[ItemChange], *, rep
     for change in changes:
         after[change.item_id] = _changed(after[change.item_id], change, replace=replace)
     different = [item for item in after.values() if item != before[item.id]]
+    _count_attributes(transaction, [before[item.id] for item in different], different, limited)
     _save(transaction, different)
     return transaction.state.next_item - first_new + sum(item.key < first_new for item in different)
 
@@ -60,8 +72,19 @@ def delete_item(transaction: Transaction, item_id: str) -> bool:
     """The row stays, even for an id never seen, so that later events cannot bring it back."""
     key = ensure_items(transaction, [item_id])[item_id]
     (item,) = _select(transaction, items.c.key == key)
+    _count_attributes(transaction, [item], [], limited=False)
     _save(transaction, [Item(key, item_id, None, None, None, available=True, deleted=True)])
     return not item.deleted
+
+
+def check_attribute_names(transaction: Transaction, names: Collection[str]) -> None:
+    """Raises if these would take the catalogue past its limit."""
+    known = set(transaction.connection.scalars(select(attribute_names.c.name)))
+    if not known.issuperset(names) and len(known.union(names)) > limits.ATTRIBUTE_NAMES:
+        raise LimitError(
+            f"attributes: the catalogue would pass the limit of {limits.ATTRIBUTE_NAMES:,} "
+            "different names; put what varies in the value, not in the name."
+        )
 
 
 def all_items(transaction: Transaction) -> Iterator[Item]:
@@ -104,6 +127,19 @@ def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
         available=change.available if "available" in given else item.available,
         attributes=attributes or None,
     )
+
+
+def _count_attributes(
+    transaction: Transaction, before: Sequence[Item], after: Sequence[Item], limited: bool
+) -> None:
+    counts = Counter(name for item in after for name in item.attributes or ())
+    counts.subtract(name for item in before for name in item.attributes or ())
+    if rows := [{"name": name, "items": count} for name, count in counts.items() if count]:
+        if limited:
+            check_attribute_names(transaction, +counts)
+        connection = transaction.connection
+        connection.execute(COUNT_ATTRIBUTES[connection.dialect.name], rows)
+        connection.execute(delete(attribute_names).where(attribute_names.c["items"] == 0))
 
 
 def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[Item]:

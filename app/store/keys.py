@@ -30,6 +30,10 @@ def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User
     return dict(zip(found, map(User, *columns), strict=True))
 
 
+def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
+    return dict(zip(*FIND_ITEMS.columns(transaction.connection, among=ids), strict=True))
+
+
 def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
     distinct, state = dict.fromkeys(ids), transaction.state
     found = find_users(transaction, distinct)
@@ -43,7 +47,7 @@ def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User
 
 def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]:
     distinct, state, connection = dict.fromkeys(ids), transaction.state, transaction.connection
-    found = dict(zip(*FIND_ITEMS.columns(connection, among=distinct), strict=True))
+    found = find_items(transaction, distinct)
     missing = enumerate((name for name in distinct if name not in found), state.next_item)
     if new := {name: key for key, name in missing}:
         rows = [(name, key, state.revision) for name, key in new.items()]

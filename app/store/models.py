@@ -20,6 +20,7 @@ class ModelVersion:
     refusal: str | None = None
     previous: str | None = None
     restored: int | None = None  # the last interaction when somebody went back to it
+    forced: bool = False  # past the gate
 
 
 def add_version(transaction: Transaction, version: ModelVersion) -> None:
@@ -57,10 +58,18 @@ def activate(transaction: Transaction, version: str, *, rolling_back: bool = Fal
 
 
 def prune_versions(transaction: Transaction, keep: int) -> list[str]:
-    """Forgets all but the newest, the active one and the one before it. Returns the forgotten."""
+    """Forgets old versions, and returns them. No number of trials displaces a good one.
+
+    It keeps the newest `keep` that were activated and as many that were refused, the active one,
+    the one before it, and the newest that passed the gate.
+    """
     versions, active = list_versions(transaction), transaction.state.active_model
     needed = {active} | {version.previous for version in versions if version.version == active}
-    old = [version.version for version in versions[keep:] if version.version not in needed]
+    accepted, refused = (
+        [one for one in versions if bool(one.refusal) is no] for no in (False, True)
+    )
+    needed |= {*[one.version for one in accepted if not one.forced][:1]}
+    old = [one.version for one in accepted[keep:] + refused[keep:] if one.version not in needed]
     transaction.connection.execute(delete(models).where(models.c.version.in_(old)))
     transaction.connection.execute(
         update(models).where(models.c.previous.in_(old)).values(previous=None)

@@ -1,18 +1,18 @@
 """Merging and erasing users, and withdrawing one interaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
 
 from app.errors import ConflictError, NotFoundError
 from app.fields import now
 from app.store.counts import remove_interactions
 from app.store.database import Database, Transaction
-from app.store.erasures import Erasure, digest_of, remember
+from app.store.erasures import Erasure, digest_of, event_name, remember
 from app.store.keys import ensure_users, find_users, owners, touch_users
 from app.store.prepared import Prepared
-from app.store.schema import interactions, users
+from app.store.schema import interactions, items, users
 
 NEXT_USERS = Prepared(
     select(users.c.key, users.c.id)
@@ -48,18 +48,23 @@ def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
 def erase(database: Database, user_id: str) -> Erased:
     """Removes the whole person, by any of their ids. An unknown id is remembered all the same."""
     with database.write() as transaction:
-        connection, ids, removed, latest = transaction.connection, [user_id], 0, now()
+        connection, ids, removed, moment = transaction.connection, [user_id], 0, now()
+        ahead: Sequence[tuple[str, int]] = []
         if user := find_users(transaction, ids).get(user_id):
-            # A client's clock may run ahead, and those interactions must stay erased too.
-            newest = connection.scalar(select(func.max(interactions.c.time)).where(_of(user.owner)))
-            latest = max(latest, newest or 0)
+            # A client's clock may run ahead. Those events are remembered one by one, so that they
+            # stay erased and the user's next events are still stored.
+            ahead = connection.execute(
+                select(items.c.id, interactions.c.time)
+                .join_from(interactions, items, items.c.key == interactions.c.item_key)
+                .where(_of(user.owner), interactions.c.time > moment)
+            ).all()
             removed = remove_interactions(transaction, _of(user.owner))
             touch_users(transaction, [user.owner])
             theirs = delete(users).where(users.c.owner == user.owner).returning(users.c.id)
             ids = sorted(connection.scalars(theirs))
         key = transaction.state.erasure_key
-        remember(transaction, [Erasure(key, digest_of(key, name), latest) for name in ids])
-    database.scrub()
+        names = [*ids, *(event_name(name, *event) for name in ids for event in ahead)]
+        remember(transaction, [Erasure(key, digest_of(key, name), moment) for name in names])
     return Erased(removed, [name for name in ids if name != user_id])
 
 

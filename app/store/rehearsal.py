@@ -2,14 +2,14 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection
+from sqlalchemy import Connection
 
 from app.store import schema
 from app.store.backends import Sqlite
-from app.store.database import Database
+from app.store.database import Database, Transaction
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def rehearsal(database: Database) -> Iterator[Database]:
     backend, url = database.backend, database.backend.engine.url
     if not isinstance(backend, Sqlite):
         with database.connect() as connection:
-            yield _Shadowed(url, connection)
+            yield _Shadowed(database, connection)
         return
     with tempfile.TemporaryDirectory(dir=backend.file.parent) as folder:
         file = str(Path(folder) / backend.file.name)
@@ -33,14 +33,16 @@ def rehearsal(database: Database) -> Iterator[Database]:
 class _Shadowed(Database):
     """PostgreSQL finds a temporary table before the real one of the same name."""
 
-    def __init__(self, url: URL, connection: Connection) -> None:
-        super().__init__(url)
-        self._connection = connection
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self.backend, self._migrated, self._connection = database.backend, True, connection
         self.backend.begin_read(connection)
         for name in schema.metadata.tables:
-            real = connection.exec_driver_sql(f"SELECT current_schema() || '.{name}'").scalar()
+            real = self.backend.prefix + name
             connection.exec_driver_sql(f"CREATE TEMP TABLE {name} (LIKE {real} INCLUDING ALL)")
             connection.exec_driver_sql(f"INSERT INTO {name} SELECT * FROM {real}")
+
+    def read(self) -> AbstractContextManager[Transaction]:  # type: ignore[override]
+        return self.write()
 
     @contextmanager
     def _writing(self) -> Iterator[Connection]:

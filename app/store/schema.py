@@ -21,6 +21,7 @@ from sqlalchemy import (
     true,
 )
 
+REVISION = "0004"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -40,6 +41,7 @@ state = Table(
     # The highest revisions in `items` and, among existing users, in `users`.
     Column("items_changed", Long, nullable=False, server_default="0"),
     Column("users_changed", Long, nullable=False, server_default="0"),
+    Column("roles_changed", Long, nullable=False, server_default="0"),  # a revision too
 )
 
 users = Table(
@@ -79,7 +81,7 @@ interactions = Table(
     Column("event_id", Text),
     Column("ordered", Boolean, nullable=False),  # untimed, and in order by `seq`
     Column("fingerprint", Long, nullable=False),  # equal for duplicates of one user
-    Index("ix_interactions_user", "user_key", "fingerprint", unique=True),
+    Index("ix_interactions_user", "user_key", "item_key", "fingerprint", unique=True),
     Index(
         "ix_interactions_event_id",
         "event_id",
@@ -89,15 +91,31 @@ interactions = Table(
     ),
 )
 
-# The live trend: interactions without a negative value, counted as they are written.
+# Interactions, counted as they are written.
 daily_counts = Table(
     "daily_counts",
     metadata,
-    Column("day", Integer, primary_key=True, autoincrement=False),
     Column("type", Text, primary_key=True),  # empty for none
-    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("negative", Boolean, primary_key=True),  # whether their value is
     Column("events", Long, nullable=False),
     sqlite_with_rowid=False,
+)
+
+type_roles = Table(
+    "type_roles",
+    metadata,
+    Column("key", Text, primary_key=True),  # the same for every spelling of the name
+    Column("name", Text, nullable=False),
+    Column("role", Text),
+    Column("scale", Double),
+)
+
+attribute_names = Table(
+    "attribute_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("items", Long, nullable=False),  # that have it
 )
 
 erasures = Table(
@@ -119,6 +137,7 @@ models = Table(
     Column("refusal", Text),  # why the gate did not activate it
     Column("previous", Text),  # what a rollback from it activates
     Column("restored", Long),  # the last interaction when somebody went back to it
+    Column("forced", Boolean, nullable=False, server_default=false()),  # past the gate
 )
 
 jobs = Table(

@@ -9,7 +9,7 @@ from app.fields import EPOCH
 from app.store.bulk import among
 from app.store.database import Transaction
 from app.store.schema import daily_counts, interactions, items, users
-from deepcf.trend import UNTIMED_DAY
+from deepcf.events import UNTIMED_DAY
 
 COUNTED_KEYS = 250_000
 SAMPLED_RUNS, RUN_LENGTH = 1_000, 10  # neighbours share a page, so a run costs what one key does
@@ -52,7 +52,7 @@ def totals(transaction: Transaction) -> Totals:
 
 
 def events_by_day(transaction: Transaction, cursor: int | None) -> Days:
-    """Newest first, and whole days only. Like the trend, it leaves out negative values."""
+    """Newest first, and whole days only. It leaves out negative values."""
     connection, day = transaction.connection, daily_counts.c.day
     page = [] if cursor is None else [day < cursor]
     oldest = connection.scalar(
@@ -61,7 +61,8 @@ def events_by_day(transaction: Transaction, cursor: int | None) -> Days:
     if oldest is not None:
         page.append(day >= oldest)
     events = func.sum(daily_counts.c.events)
-    query = select(day, events).where(*page).group_by(day).having(events > 0).order_by(day.desc())
+    query = select(day, events).where(*page, ~daily_counts.c.negative)
+    query = query.group_by(day).order_by(day.desc())
     days = [
         Day(None if number == UNTIMED_DAY else EPOCH.date() + timedelta(number), int(count))
         for number, count in connection.execute(query)

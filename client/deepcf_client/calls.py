@@ -22,10 +22,25 @@ class Calls:
         """Stores one event or any number. Past 10,000 or 16 MiB they go in several requests."""
         rows = [identified(event) for event in listed(events)]
         receipts = yield from self._in_parts("POST", "interactions", rows)
-        return {
-            "stored": sum(receipt["stored"] for receipt in receipts),
-            "duplicates": sum(receipt["duplicates"] for receipt in receipts),
-        }
+        total = shapes.Receipt(
+            stored=sum(receipt["stored"] for receipt in receipts),
+            duplicates=sum(receipt["duplicates"] for receipt in receipts),
+        )
+        if unknown := {name for receipt in receipts for name in receipt.get("unknown_types", ())}:
+            total["unknown_types"] = sorted(unknown)
+        return total
+
+    @Operation
+    def types(self) -> Steps[list[shapes.EventType]]:
+        """Each event type with its role and its number of events."""
+        return list((yield from self._get("types"))["types"])
+
+    @Operation
+    def set_type(
+        self, name: str, role: shapes.Role, *, scale: float | None = None
+    ) -> Steps[shapes.EventType]:
+        """Stores a type's role, for past events too. `scale` is the top rating, for `rated`."""
+        return self._call("PUT", f"types/{segment(name)}", _given(role=role, scale=scale))
 
     @Operation
     def interactions(

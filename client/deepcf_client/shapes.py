@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, Type
 Id: TypeAlias = str | int
 Scalar: TypeAlias = str | bool | int | float
 Source: TypeAlias = Literal["model", "trending"]
+Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
 Match = TypeVar("Match")
 
 
@@ -65,7 +66,9 @@ class ItemList(TypedDict):
 
 class WhyNot(TypedDict):
     item_id: str
-    status: Literal["ranked", "seen", "disliked", "unavailable", "filtered", "unknown", "unscored"]
+    status: Literal[
+        "ranked", "seen", "disliked", "returned", "unavailable", "filtered", "unknown", "unscored"
+    ]
     rank: int | None
     score: float | None
     source: Source
@@ -74,6 +77,15 @@ class WhyNot(TypedDict):
 class Receipt(TypedDict):
     stored: int
     duplicates: int
+    unknown_types: NotRequired[list[str]]
+
+
+class EventType(TypedDict):
+    name: str
+    role: Role | None
+    scale: float | None
+    source: Literal["usual", "stored", "DEEPCF_ROLES"] | None
+    events: int
 
 
 class Interaction(TypedDict):

@@ -55,3 +55,19 @@ class Model(nn.Module, ABC, Generic[Query]):
     def nominate(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
         """For one row of a query, the allowed items that may be among the best `count`, sorted."""
         raise NotImplementedError
+
+
+def check_like(name: str, tensor: Tensor, expected: Tensor) -> None:
+    """Compiled loops do not check their indices, so a stored tensor must be just as expected."""
+    if (tensor.shape, tensor.dtype) != (expected.shape, expected.dtype):
+        raise ValueError(
+            f"{name} is {tensor.dtype} {list(tensor.shape)}, "
+            f"not {expected.dtype} {list(expected.shape)}"
+        )
+
+
+def check_indices(name: str, items: Tensor, n_items: int) -> None:
+    if items.is_floating_point() or (
+        items.numel() and not 0 <= items.min() <= items.max() < n_items
+    ):
+        raise ValueError(f"{name} names an item that it does not have")

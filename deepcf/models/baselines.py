@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from deepcf.config import KnnConfig, ModelConfig
-from deepcf.events import Role
+from deepcf.events import SIGNED_WEIGHTS
 from deepcf.histories import Histories
 from deepcf.models.base import Model
 from deepcf.neighbours import Neighbours, plain_columns
@@ -21,7 +21,7 @@ class Counting(Model[Tensor]):
         self.register_buffer("counts", torch.zeros(n_items))
 
     def observe(self, counts: DailyCounts) -> None:
-        self.counts = torch.from_numpy(counts.trend(self.n_items))
+        self.counts = torch.from_numpy(counts.trend(self.n_items).clip(0))
 
     @abstractmethod
     def encode(self, histories: Histories) -> Tensor: ...
@@ -46,7 +46,7 @@ class Trending(Counting):
 
 class ItemPop(Trending):
     def observe(self, counts: DailyCounts) -> None:
-        self.counts = torch.from_numpy(counts.popularity(self.n_items))
+        self.counts = torch.from_numpy(counts.popularity(self.n_items).clip(0))
 
 
 class BuyAgain(Counting):
@@ -55,7 +55,7 @@ class BuyAgain(Counting):
     def encode(self, histories: Histories) -> Tensor:
         events = histories.events
         cells = torch.from_numpy(histories.cells(self.n_items))
-        consumed = torch.from_numpy(events.role == Role.CONSUMED).float()
+        consumed = torch.from_numpy(events.consumed).float()
         scores = self._tie_break().repeat(len(histories)).index_add_(0, cells, consumed)
         return scores.view(len(histories), -1).log1p_()
 
@@ -69,5 +69,6 @@ class ItemKnn(Counting):
 
     def encode(self, histories: Histories) -> Tensor:
         scores, columns = torch.zeros(len(histories), self.n_items), plain_columns(len(histories))
-        self.neighbours.spread(histories, histories.events.weight, scores.numpy(), columns)
-        return scores.add_(self._tie_break() + 1e-3, alpha=1e-4).log_()
+        strength = SIGNED_WEIGHTS.take(histories.events.role)
+        self.neighbours.spread(histories, strength, scores.numpy(), columns)
+        return scores.clamp_(min=0).add_(self._tie_break() + 1e-3, alpha=1e-4).log_()

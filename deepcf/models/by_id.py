@@ -74,7 +74,9 @@ class Ncf(ById):
             )
         hidden = config.layers[-1] if config.mlp_size else 0
         self.gmf_output = nn.Parameter(torch.ones(config.gmf_size))
-        self.mlp_output = nn.Parameter(torch.randn(hidden) / max(hidden, 1) ** 0.5)
+        self.mlp_output = nn.Parameter(
+            torch.randn(hidden) / max(hidden, 1) ** 0.5, requires_grad=hidden > 0
+        )
         self.output_bias = nn.Parameter(torch.zeros(()))
 
     @torch.no_grad()

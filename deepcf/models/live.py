@@ -1,6 +1,7 @@
 """`deepcf-a-live`: DeepCF-A with the user's side computed from their history."""
 
 import mmap
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from deepcf.encoder import HistoryEncoder, products
 from deepcf.evidence import Evidence, read_features, weigh_features
 from deepcf.head import Head, UserSide
 from deepcf.histories import Histories
-from deepcf.models.base import Model
+from deepcf.models.base import Model, check_indices, check_like
 from deepcf.signals import Signals
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 # From this many items, a checkpoint has an index, and a list does not survey the catalogue.
 INDEXED_FROM = 60_000
+# On macOS, Faiss's and PyTorch's wheels each load an OpenMP of their own, which aborts the process.
+HAS_FAISS = sys.platform != "darwin"
 # How many items GMF, the neighbours and the trend each put forward then.
 NOMINEES = 400
 
@@ -55,7 +58,7 @@ class Live(Model[LiveQuery]):
         self.index, self.nominates = None, False
 
     def derive(self) -> dict[str, Tensor]:
-        if self.n_items < INDEXED_FROM:
+        if self.n_items < INDEXED_FROM or not HAS_FAISS:
             return {}
         from deepcf.index import ItemIndex
 
@@ -69,8 +72,16 @@ class Live(Model[LiveQuery]):
         }
 
     def adopt(self, derived: dict[str, Tensor]) -> None:
+        if not HAS_FAISS:
+            self.prepare()
+            return
         from deepcf.index import ItemIndex
 
+        n_items, width = self.n_items, self.config.gmf_size
+        shapes = {"normed": width, "q": width + 1, "value": self.config.layers[0], "log_mass": 1}
+        for name, size in shapes.items():
+            check_like(name, derived[name], torch.empty(n_items, size, device="meta"))
+        check_indices("trending", derived["trending"], n_items)
         self.eval()
         self.normed, self.q = derived["normed"], derived["q"]
         self.item_terms = Term(derived["value"], derived["log_mass"])

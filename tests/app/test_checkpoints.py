@@ -1,9 +1,11 @@
 """One suite for every place where checkpoints can be kept."""
 
 import os
+import re
 import secrets
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import fsspec
 import pytest
@@ -102,13 +104,14 @@ def test_every_file_travels_and_the_manifest_goes_last(place, tmp_path, monkeypa
     source.mkdir()
     for name in names:
         (source / name).write_bytes(secrets.token_bytes(100))
-    put, there = ArrowFSWrapper.put_file, []
+    opened, there = ArrowFSWrapper.open, []
 
-    def watched(*arguments):
-        there.append(place.files.exists(f"{place.root}/v/{MANIFEST}"))
-        put(*arguments)
+    def watched(files, path, mode="rb", **options):
+        if mode == "wb":
+            there.append(place.files.exists(f"{place.root}/v/{MANIFEST}"))
+        return opened(files, path, mode, **options)
 
-    monkeypatch.setattr(ArrowFSWrapper, "put_file", watched)
+    monkeypatch.setattr(ArrowFSWrapper, "open", watched)
     open_shelf(place.url).put(source, last=MANIFEST)
     assert there == [False] * len(names)
     open_shelf(place.url).get("v", tmp_path / "copy")
@@ -127,3 +130,21 @@ def test_a_store_that_cannot_be_used_is_one_sentence_without_its_secret(s3, tmp_
             Place(url, None, "", tmp_path).save()
         assert "secret" not in str(caught.value)
         assert caught.value.__suppress_context__
+
+
+def test_a_key_for_one_prefix_is_enough(s3, tmp_path):
+    """Every request names the prefix, as a policy that is limited to it demands."""
+    start, place = len(s3.log.read_text()), Place(s3.url("team/deepcf"), None, "", tmp_path)
+    place.replica("a").check_writable()
+    version = place.save()
+    place.replica("b").load(version)
+    place.replica("b").sweep([version], "ours")
+    place.replica("b").remove(version)
+    asked = re.findall(r"(?:GET|HEAD|PUT|POST|DELETE) (\S+)", unquote(s3.log.read_text()[start:]))
+    assert len(asked) > 10
+    assert [path for path in asked if not re.search(r"(^/models/|prefix=)team/deepcf/", path)] == []
+
+
+def test_a_store_that_takes_no_writes_is_found_before_training(s3, tmp_path):
+    with pytest.raises(UnavailableError, match="DEEPCF_CHECKPOINT_URL"):
+        Place(s3.url("x", bucket="absent"), None, "", tmp_path).replica("a").check_writable()

@@ -48,6 +48,11 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
     assert client.totals()["items"]["count"] == 119
     assert client.days()["days"][0] == {"day": "2024-05-01", "events": 2}
 
+    assert client.record({"user_id": 8, "item_id": "g0-1", "type": "a%b"})["unknown_types"] == [
+        "a%b"
+    ]
+    assert client.set_type("a%b", "rated", scale=10) in client.types()
+
     assert client.merge("member", from_id=7)
     assert client.find_users("memb")["matches"] == ["member"]
     assert client.erase("member") == {"interactions": 2, "merged_ids": ["7"]}

@@ -2,6 +2,7 @@ import copy
 import json
 
 import pytest
+from safetensors.torch import save_file
 
 from deepcf.checkpoint import FORMAT, MANIFEST, WEIGHTS, Checkpoint
 from deepcf.errors import CheckpointError
@@ -36,6 +37,33 @@ def test_any_damage_is_refused(folder, name, damage):
     (folder / name).write_bytes(damage((folder / name).read_bytes()))
     with pytest.raises(CheckpointError, match="damaged"):
         Checkpoint.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("encoder.items", lambda tensor: tensor[:-1]),
+        ("signals.item", lambda tensor: tensor[:, :-1]),
+        ("signals.together.weights", lambda tensor: tensor.half()),
+        ("signals.nearby.items", lambda tensor: tensor + 1000),
+        ("signals.nearby.items", lambda tensor: tensor - 1),
+        ("derived.q", lambda tensor: tensor[:-1]),
+        ("derived.trending", lambda tensor: tensor + 1000),
+        ("derived.index", lambda tensor: tensor[:100]),
+    ],
+)
+def test_a_tensor_that_does_not_fit_is_refused_despite_its_checksum(
+    tmp_path, monkeypatch, name, change
+):
+    def save_changed(tensors, path):
+        save_file(tensors | {name: change(tensors[name]).contiguous()}, path)
+
+    monkeypatch.setattr("deepcf.models.live.INDEXED_FROM", 1)
+    monkeypatch.setattr("deepcf.models.live.NOMINEES", 12)
+    monkeypatch.setattr("deepcf.checkpoint.save_file", save_changed)
+    planted_checkpoint("deepcf-a-live").save(tmp_path / "saved")
+    with pytest.raises(CheckpointError, match="damaged"):
+        Checkpoint.load(tmp_path / "saved")
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):

@@ -1,5 +1,7 @@
 """A large catalogue's way of finding candidates, tried on a small one."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,14 @@ def test_hashed_signals_equal_plain_ones():
     ]
     np.testing.assert_allclose(*features)
     assert sorted(set(hashed.strongest(1, 50))) == sorted(set(plain.strongest(1, 50)))
+
+
+def test_without_faiss_an_indexed_checkpoint_scores_every_item(
+    indexed, exact, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(live, "HAS_FAISS", False)
+    monkeypatch.setitem(sys.modules, "deepcf.index", None)  # importing it would fail
+    model, asks = Checkpoint.load(tmp_path / "saved").model, [Ask(5, KEYS >= 0)] * len(HISTORIES)
+    assert model.derive() == {}
+    lists = [ranker.top(HISTORIES, asks, CLOCK) for ranker in (ranker_of(model), exact)]
+    assert [one.items.tolist() for one in lists[0]] == [one.items.tolist() for one in lists[1]]

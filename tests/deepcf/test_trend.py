@@ -1,11 +1,13 @@
 import numpy as np
 
 from deepcf.events import DAY, UNORDERED, Events, Role
+from deepcf.histories import Histories
 from deepcf.trend import DailyCounts
 
 
-def trend(items, moments, role=Role.CONSUMED):
-    return DailyCounts.of(Events.of(0, items, moments, role)).trend(20)
+def trend(items, moments, role=Role.CONSUMED, users=None):
+    users = range(len(items)) if users is None else users
+    return DailyCounts.of(Histories.of(Events.of(users, items, moments, role))).trend(20)
 
 
 def test_a_few_events_today_do_not_upend_an_old_export():
@@ -27,6 +29,16 @@ def test_untimed_events_count_as_popularity_but_not_as_trend():
     assert scores[2] > scores[0] > scores[1] > 0
 
 
-def test_only_positives_count_and_views_count_less():
+def test_views_count_less_and_dislikes_count_against():
     scores = trend([0, 1, 2, 3], DAY, [Role.CONSUMED, Role.BROWSED, Role.UNDONE, Role.DISLIKED])
-    assert scores[0] > scores[1] > scores[2] == scores[3] == 0
+    assert scores[0] > scores[1] > scores[2] == 0 > scores[3] > -1
+
+
+def test_it_counts_people_and_not_events():
+    moments = np.arange(350) * DAY // 10
+    scores = trend([0] * 350 + [1], [*moments, moments[-1]], Role.BROWSED, [0] * 350 + [1])
+    assert scores[0] == scores[1]
+
+
+def test_a_returned_purchase_does_not_count():
+    assert trend([0, 0], [DAY, 2 * DAY], [Role.CONSUMED, Role.UNDONE], [7, 7])[0] == 0

@@ -53,6 +53,7 @@ def test_the_gpu_override_changes_the_worker_alone(tmp_path):
     assert found["worker"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == [
         "gpu"
     ]
+    assert found["worker"]["environment"]["DEEPCF_DEVICE"] == "cuda"
     assert found["api"] == services(tmp_path)["api"]
 
 

@@ -34,15 +34,10 @@ def wheels(tmp_path_factory):
     return {name: next(folder.glob(f"{name}-*.whl")) for name in WHEELS}
 
 
-def brought_in(requirements, extras=()):
-    """The distributions that installing these would install."""
-    names = set()
-    for one in map(Requirement, requirements or []):
-        if not one.marker or any(one.marker.evaluate({"extra": extra}) for extra in ("", *extras)):
-            names |= {canonicalize_name(one.name)} | brought_in(
-                metadata.requires(one.name), one.extras
-            )
-    return names
+def named_in(requirements):
+    """Only these count: another package may drop any of its own dependencies."""
+    needed = (one for one in map(Requirement, requirements) if "extra" not in str(one.marker))
+    return {canonicalize_name(one.name) for one in needed}
 
 
 def imported_by(source):
@@ -71,7 +66,7 @@ def test_a_wheel_holds_its_packages_files_and_declares_its_imports(wheels, name)
             for module in imported_by(wheel.read(one))
         }
     (distribution,) = metadata.distributions(path=[str(wheels[name])])
-    declared, owners = brought_in(distribution.requires), metadata.packages_distributions()
+    declared, owners = named_in(distribution.requires), metadata.packages_distributions()
     foreign = modules - sys.stdlib_module_names - set(packages)
     assert foreign
     assert [

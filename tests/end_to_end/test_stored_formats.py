@@ -6,25 +6,52 @@ import shutil
 import subprocess
 
 import pytest
+from sqlalchemy import create_engine, select
 
+from app.store.backends import url_of
+from app.store.counts import counts_by_type
 from app.store.database import Database
+from app.store.event_types import list_types
 from app.store.interactions import Fate, add_interactions
+from app.store.schema import attribute_names
 from tests.support.lists import ok, post, top
 from tests.support.processes import wait_for
 from tests.support.servers import api_server
 from tests.support.stored import FIXTURES, ROWS, records, rerankings
 
 
-@pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
-def test_a_releases_database_and_checkpoints_give_the_same_answers(release, settings, database_url):
-    folder = FIXTURES / release
-    expected = json.loads((folder / "expected.json").read_text())
-    shutil.copytree(folder, settings.home)
+def restore(release, settings, database_url):
+    shutil.copytree(FIXTURES / release, settings.home)
     if database_url:
-        script = gzip.decompress((folder / "postgresql.sql.gz").read_bytes())
+        script = gzip.decompress((FIXTURES / release / "postgresql.sql.gz").read_bytes())
         psql = ["psql", "--no-psqlrc", "--set", "ON_ERROR_STOP=1", database_url]
         subprocess.run(psql, input=script, check=True, capture_output=True)
 
+
+def test_the_first_releases_types_keep_their_roles_and_its_ratings_give_their_scale(
+    settings, database_url
+):
+    restore("0.1.0", settings, database_url)
+    engine = create_engine(url_of(settings))
+    with engine.begin() as connection:
+        for seq, change in enumerate(["'lent'", "'impression'", "'Rating', value = 8"], 1):
+            connection.exec_driver_sql(f"UPDATE interactions SET type = {change} WHERE seq = {seq}")
+    engine.dispose()
+    with Database.open(settings) as database, database.read() as transaction:
+        types = {one.name: (one.role, one.scale) for one in list_types(transaction, {})}
+        assert sum(counts_by_type(transaction).values()) == 2885
+        assert transaction.connection.execute(select(attribute_names)).all() == [("price", 1)]
+    assert [types[name] for name in ("lent", "impression", "Rating")] == [
+        ("consumed", None),
+        ("ignored", None),
+        ("rated", 10),
+    ]
+
+
+@pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
+def test_a_releases_database_and_checkpoints_give_the_same_answers(release, settings, database_url):
+    restore(release, settings, database_url)
+    expected = json.loads((FIXTURES / release / "expected.json").read_text())
     with Database.open(settings) as database, database.write() as transaction:
         (fates,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
     assert fates == [Fate.DUPLICATE] * (len(ROWS) - 1) + [Fate.ERASED]

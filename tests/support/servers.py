@@ -16,7 +16,7 @@ import pytest
 import uvicorn
 
 from app.api.factory import create_app
-from tests.support.processes import Shell, answers, free_port, wait_for
+from tests.support.processes import Shell, accepts, answers, free_port, wait_for
 
 
 def missing(what):
@@ -73,9 +73,30 @@ def postgres_server(parent=None):
             server.stop()
 
 
+@contextmanager
+def pgbouncer(postgres):
+    """In transaction mode, with few connections to the server. Gives its port."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    port = free_port()
+    config, users = postgres.folder / "pgbouncer.ini", postgres.folder / "pgbouncer.users"
+    users.write_text('"postgres" ""\n')
+    config.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
+        f"auth_file = {users}\npool_mode = transaction\ndefault_pool_size = 4\n"
+        "server_round_robin = 1\n"
+    )
+    as_user = ["--user", "nobody"] if os.geteuid() == 0 else []
+    shell = Shell(postgres.folder)
+    with shell.start("--quiet", *as_user, config, program=program or missing("PgBouncer")):
+        wait_for(lambda: accepts(port))
+        yield port
+
+
 @dataclass
 class S3:
     port: int
+    log: Path
 
     def url(self, prefix, bucket="models"):
         where = f"endpoint_override=127.0.0.1:{self.port}&scheme=http&region=us-east-1"
@@ -93,7 +114,7 @@ def s3_server(folder):
     ):
         wait_for(lambda: process.poll() is not None or answers(client, "/moto-api/data.json"))
         client.put("/models").raise_for_status()
-        yield S3(port)
+        yield S3(port, folder / "moto.log")
 
 
 @contextmanager

@@ -225,7 +225,8 @@ def test_an_option_that_cannot_apply_is_refused_by_name(name, option):
         train(planted_snapshot(), name, Options(**option), Run())
 
 
-def test_two_processes_train_one_model_from_a_snapshot_file(tmp_path):
+@pytest.mark.parametrize("name", [LIVE, "gmf"])
+def test_two_processes_train_one_model_from_a_snapshot_file(tmp_path, name):
     planted_snapshot().save(tmp_path / "snapshot")
     launch = [
         "--nproc-per-node",
@@ -238,11 +239,11 @@ def test_two_processes_train_one_model_from_a_snapshot_file(tmp_path):
         "training",
     ]
     Shell(tmp_path, GLOO_SOCKET_IFNAME="lo").run(
-        *launch, "snapshot", "out", "--device", "cpu", program="torchrun"
+        *launch, "snapshot", "out", "--device", "cpu", "--model", name, program="torchrun"
     )
     checkpoint = Checkpoint.load(tmp_path / "out")
     assert lead(checkpoint).low > 0
-    assert not same_weights(checkpoint, planted_checkpoint(LIVE))
+    assert not same_weights(checkpoint, planted_checkpoint(name))
     assert {path.name for path in tmp_path.iterdir()} == {"snapshot", "out"}
 
 

@@ -1,5 +1,4 @@
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import Any
 
 from deepcf.arrays import Bools
@@ -10,22 +9,18 @@ from training.run import Run
 from training.splits import Questions
 
 
-@dataclass(frozen=True)
-class Validation:
-    """Held-out steps, of two groups of users."""
-
-    tuning: Questions  # free for choosing epochs and fitting weights
-    judged: Questions  # of the users whose scores are reported
-
-
 class Trainer(ABC):
     """Trains in two rounds, and the model is judged between them."""
 
     model: Model[Any]
 
     @abstractmethod
-    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
-        """Learns from the events that are not held out."""
+    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+        """Learns from the events that are not held out.
+
+        `validation` is free for choosing epochs and fitting weights: it holds none of the users
+        whose scores are reported.
+        """
 
     @abstractmethod
     def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:

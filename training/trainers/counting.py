@@ -7,21 +7,22 @@ from deepcf.trend import DailyCounts
 from training.cooccurrence import COSINE, count_together
 from training.progress import Epoch
 from training.run import Run
-from training.trainers.base import Trainer, Validation
+from training.splits import Questions
+from training.trainers.base import Trainer
 
 
 @dataclass
 class CountingTrainer(Trainer):
     model: Counting
 
-    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
         return self._count(histories)
 
     def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
         return self._count(histories)
 
     def _count(self, histories: Histories) -> list[Epoch]:
-        self.model.observe(DailyCounts.of(histories.events))
+        self.model.observe(DailyCounts.of(histories))
         if isinstance(self.model, ItemKnn):
             count_together(self.model.neighbours, histories, COSINE)
         return []

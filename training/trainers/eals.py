@@ -14,7 +14,8 @@ from training.pairs import Pairs
 from training.progress import Epoch, Progress
 from training.quiz import Quiz
 from training.run import Run
-from training.trainers.base import Trainer, Validation
+from training.splits import Questions
+from training.trainers.base import Trainer
 
 PATIENCE, CATCH_UP_SWEEPS = 4, 3
 
@@ -24,9 +25,9 @@ class EalsTrainer(Trainer):
     model: Factors
     config: EalsConfig
 
-    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
         model, pairs, epochs = self.model, Pairs.of(self.model, histories), self.config.epochs
-        quiz, best = Quiz(validation.tuning, model.n_items), model.state_dict()
+        quiz, best = Quiz(validation, model.n_items), model.state_dict()
         curve: list[Epoch] = []
         while not finished(curve, epochs, PATIENCE) and not (
             curve and time.monotonic() > run.deadline

@@ -25,7 +25,7 @@ from training.rank_slates import RankSlates
 from training.run import Run
 from training.slates import Slates, draw_slates
 from training.splits import Questions
-from training.trainers.base import Trainer, Validation
+from training.trainers.base import Trainer
 
 # Biases start at this share of log popularity. From zero, the embeddings would spend their first
 # epochs learning nothing else.
@@ -34,6 +34,7 @@ HEAD_EPOCHS, HEAD_RATE, HEAD_DECAY, HEAD_PATIENCE = 12, 0.01, 1.0, 2
 # With fewer slates than this, the head moves from its starting weights in proportion.
 ENOUGH_SLATES = 200
 MOST_ANSWERS, MOST_OWN, MOST_SLATE_CELLS = 24, 128, 1_500_000_000
+STOPPING_EVERY = 6  # of the validation users, these say when the head stops, and the rest fit it
 CATCH_UP_SHARE = 1 / 3  # of the first round's epochs
 
 
@@ -42,12 +43,12 @@ class LiveTrainer(Trainer):
     model: Live
     epochs: int = 0
 
-    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
         started = time.monotonic()
         self._count(histories, run)
         # Catching up counts again, and that time must be kept for it.
         run = replace(run, deadline=run.deadline - (time.monotonic() - started))
-        curve = self._learn_encoder(histories, validation.tuning, run)
+        curve = self._learn_encoder(histories, validation, run)
         self.epochs = len(curve)
         self.model.prepare()
         return curve + self._learn_head(histories, validation, run)
@@ -86,14 +87,14 @@ class LiveTrainer(Trainer):
         )
         return fit(NextItem(encoder, histories), schedule, run, validate)
 
-    def _learn_head(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
-        if not len(validation.tuning) or not len(validation.judged):
+    def _learn_head(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+        users = np.random.default_rng(run.seed).permutation(np.unique(validation.users))
+        stops = np.isin(validation.users, users[::STOPPING_EVERY])
+        if stops.all():
             return []
         model, events = self.model, histories.events
         trained = np.bincount(events.item, events.weight, model.n_items) > 0
-        n_answers = int(
-            np.clip(np.quantile(validation.tuning.answers.lengths, 0.9), 1, MOST_ANSWERS)
-        )
+        n_answers = int(np.clip(np.quantile(validation.answers.lengths, 0.9), 1, MOST_ANSWERS))
         n_own = int(np.clip(400 * histories.repeated.mean(), 4, MOST_OWN))
 
         def draw(questions: Questions, deadline: float) -> Slates:
@@ -106,11 +107,9 @@ class LiveTrainer(Trainer):
             return Slates.join(parts)
 
         torch.manual_seed(run.seed)
-        tuning, judged = (
-            draw(validation.tuning, run.after(0.4)),
-            draw(validation.judged, run.after(0.15)),
-        )
-        if not len(tuning) or not len(judged):
+        tuning = draw(validation[~stops], run.after(0.4))
+        stopping = draw(validation[stops], run.after(0.15))
+        if not len(tuning) or not len(stopping):
             return []
         sample = tuning[:2000]
         model.head.calibrate(sample.features[sample.log_count >= 0].float(), sample.user)
@@ -120,5 +119,5 @@ class LiveTrainer(Trainer):
             RankSlates(model.head, model.q, tuning),
             schedule,
             run.on_cpu(),
-            lambda head: RankSlates(head, model.q, judged).score(),
+            lambda head: RankSlates(head, model.q, stopping).score(),
         )

@@ -14,7 +14,8 @@ from training.pairs import Pairs
 from training.progress import Epoch
 from training.quiz import SampledQuiz
 from training.run import Run
-from training.trainers.base import Trainer, Validation
+from training.splits import Questions
+from training.trainers.base import Trainer
 
 PATIENCE, CATCH_UP_EPOCHS = 4, 4
 
@@ -25,9 +26,9 @@ class SampledTrainer(Trainer):
     config: SampledConfig
     objective: type[PairObjective]
 
-    def learn(self, histories: Histories, validation: Validation, run: Run) -> list[Epoch]:
+    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
         model, config = self.model, self.config
-        quiz = SampledQuiz(model, Pairs.of(model, histories), validation.tuning)
+        quiz = SampledQuiz(model, Pairs.of(model, histories), validation)
 
         def trained(network: ById, stage: str, rate: float, share: float) -> list[Epoch]:
             schedule = Schedule(

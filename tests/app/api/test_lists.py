@@ -114,10 +114,10 @@ def test_each_role_has_its_effect_on_what_may_be_listed(shop):
     post(shop, "new", "g0-4", type="dislike")
     post(shop, "new", "g0-5", "g0-6", type="purchase", value=2, timestamp=earlier)
     post(shop, "new", "g0-5", type="purchase", value=-2)
-    assert set(ITEM_IDS) - listed() == {"g0-1", "g0-4", "g0-6"}
-    assert set(ITEM_IDS) - listed(seen="include") == {"g0-4"}
+    assert set(ITEM_IDS) - listed() == {"g0-1", "g0-3", "g0-4", "g0-5", "g0-6"}
+    assert set(ITEM_IDS) - listed(seen="include") == {"g0-3", "g0-4", "g0-5"}
     assert listed(seen="only") == {"g0-6"}
-    post(shop, "new", "g0-4", type="view")
+    post(shop, "new", "g0-3", "g0-4", "g0-5", type="view")
     assert listed(seen="include") == set(ITEM_IDS)
 
 

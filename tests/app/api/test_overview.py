@@ -48,7 +48,7 @@ def test_a_large_total_is_estimated_from_a_sample_that_sees_the_gaps(planted, ap
 def test_pages_of_days_hold_whole_days_and_end_with_the_untimed(
     database, planted, api, monkeypatch
 ):
-    monkeypatch.setattr(totals, "ROWS_PER_PAGE", 400)
+    monkeypatch.setattr(totals, "ROWS_PER_PAGE", 15)
     with database.write() as transaction:
         add_interactions(transaction, [[Interaction("u0", "untimed")]], all_or_nothing=True)
     post(api, "old", "mug", timestamp="1969-12-31T23:00:00Z")

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from importlib import metadata
 
 import numpy as np
 import psycopg
@@ -40,6 +41,9 @@ def test_help_and_import_do_not_load_pytorch(shell):
 
 def test_import_says_what_it_chose_and_accounts_for_every_row(shell):
     (shell.folder / "file.csv").write_text("Customer,SKU,Event\nu,i,view\nu,j,\x1b[2J\n,j,view\n")
+    refusal = shell.run("import", "file.csv", status=1).stderr
+    assert ("deepcf types set" in refusal, "\x1b" in refusal) == (True, False)
+    shell.run("types", "set", "\x1b[2J", "ignored")
     counts = {"read": 3, "stored": 2, "duplicates": 0, "rejected": 1}
     assert shell.json("import", "file.csv", "--dry-run").items() >= counts.items()
     done = shell.run("import", "file.csv")
@@ -60,12 +64,59 @@ def test_import_says_what_it_chose_and_accounts_for_every_row(shell):
         (["train"], {"DEEPCF_MODEL": "magic"}, "DEEPCF_MODEL"),
         (["serve", "--host", "0.0.0.0"], {}, "DEEPCF_API_KEY"),
         (["models", "rollback"], {}, "models list"),
+        (["serve"], {"DEEPCF_APIKEY": "secret"}, "rename it DEEPCF_API_KEY"),
+        (["types", "set", "view", "browsed", "--scale", "5"], {}, "only to the role rated"),
+        (["types", "set", "stars", "rated", "--scale", "0"], {}, "--scale"),
     ],
 )
 def test_a_failure_is_one_sentence(shell, arguments, variables, naming):
     (shell.folder / "rejected.csv").write_text("user,item\n,i\n")
     shell.variables |= variables
     assert naming in shell.run(*arguments, status=1).stderr.splitlines()[-1]
+
+
+def test_the_version_is_shown(shell):
+    assert shell.run("--version").stdout == f"deepcf {metadata.version('deepcf')}\n"
+
+
+def test_a_variable_that_is_no_setting_is_named_unless_others_set_it(shell):
+    shell.variables |= {"DEEPCF_COLOUR": "red", "DEEPCF_API_SERVICE_HOST": "x", "DEEPCF_PORT": "1"}
+    assert re.findall(r"DEEPCF_\w+", shell.run("models", "list").stderr) == ["DEEPCF_COLOUR"]
+    (shell.folder / ".env").write_text("DEEPCF_DATABSE_URL=postgresql://\n")
+    assert "DEEPCF_DATABASE_URL" in shell.run("models", "list", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate x.csv --report x.csv",
+        "evaluate y.csv --test x.csv --report link.csv",
+        "import x.csv --rejects link.csv",
+        "export --output home/deepcf.sqlite",
+        "snapshot home/deepcf.sqlite",
+        "recommend u --output home/deepcf.sqlite",
+    ],
+)
+def test_no_output_overwrites_an_input_or_the_database(shell, database, command):
+    for name in ("x.csv", "y.csv"):
+        (shell.folder / name).write_text("user,item\n,i\n")
+    (shell.folder / "link.csv").hardlink_to(shell.folder / "x.csv")
+    assert "would overwrite" in shell.run(*command.split(), status=1).stderr
+    assert (shell.folder / "x.csv").read_text() == "user,item\n,i\n"
+    assert database.backend.file.read_bytes().startswith(b"SQLite")
+
+
+def test_types_are_listed_and_a_role_that_is_set_holds_for_evaluate_too(shell):
+    write_planted(shell.folder / "file.csv")
+    evaluate = ["evaluate", "file.csv", "--type", "lent", "--models", "itemknn,trending"]
+    assert "'lent' (2,880)" in shell.run(*evaluate, status=1).stderr
+    assert shell.json("types", "set", "Lent", "consumed")["role"] == "consumed"
+    shell.run("import", "file.csv", "--type", "lent")
+    assert re.search(r"lent +consumed +stored +2,880", shell.run("types", "list").stdout)
+    *_, verdict = shell.run(*evaluate, "--negatives", 20).stdout.splitlines()
+    whole = shell.json(*evaluate)["models"]["itemknn"]["views"]["new"]["ndcg"]["value"]
+    assert f"NDCG@10 {whole:.4f} against" in verdict
+    assert "over the whole catalogue" in verdict
 
 
 def test_a_model_worse_than_best_sellers_is_refused_unless_forced(shell, database):

@@ -77,7 +77,7 @@ def test_an_empty_installation_shows_the_next_step_with_a_command_that_works(api
 
 
 def test_the_overview_shows_what_is_stored_and_served(shop, page, monkeypatch):
-    monkeypatch.setattr(totals, "ROWS_PER_PAGE", 500)
+    monkeypatch.setattr(totals, "ROWS_PER_PAGE", 18)
     days = ok(shop.get("/overview/days"))["days"]
     visit(page, shop, "overview")
     for title, figure in (("Events", "2,880"), ("Users", "240"), ("Items", "120")):
@@ -197,6 +197,7 @@ def test_any_id_or_title_stays_text_and_works_in_the_shown_curl(api, page):
     ok(api.put("/items", json=[{"item_id": name, "title": f"{name}!"} for name in AWKWARD]))
     for name in AWKWARD:
         post(api, name, name, type=name)
+        post(api, name, name)
     visit(page, api, "explore")
     for name in AWKWARD:
         others = sorted(set(AWKWARD) - {name})

@@ -6,7 +6,6 @@ from app.importing.event_file import EventOptions
 from app.importing.events import import_events
 from app.importing.items import ItemOptions, import_items
 from app.importing.summary import Destination, Ledger, Summary
-from app.roles import Roles
 from app.store.items import all_items
 from app.store.listing import all_interactions
 
@@ -41,8 +40,8 @@ class Importer:
 
     def _run(self, function, what, options):
         with Ledger(Summary(), self.folder / "rejects.csv") as ledger:
-            function(what, options, Destination(self.database, Roles({}), ledger, lambda *_: None))
-        summary = ledger.summary
+            function(what, options, Destination(self.database, {}, ledger, lambda *_: None))
+        self.summary = summary = ledger.summary
         return summary.read, summary.stored, summary.duplicates, summary.rejected
 
 

@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from app.importing.columns import EVENT_COLUMNS, Finder
-from app.importing.formats import open_table
-from app.importing.tables import Source
+from app.importing.formats import Source, open_table
 from app.records import Interaction
 from deepcf.errors import DeepCFError
 
@@ -121,7 +120,7 @@ def test_each_kind_of_file_gives_the_same_events_with_no_flags(importer, kind):
 @pytest.mark.parametrize("separator", ["\t", "::"])
 def test_movielens_files_need_no_header(importer, separator):
     importer.events(separator.join(["5", "77", "4", "900000000"]) + "\n")
-    assert importer.stored() == [Interaction("5", "77", None, 900_000_000 * 10**6, 4.0)]
+    assert importer.stored() == [Interaction("5", "77", "rating", 900_000_000 * 10**6, 4.0)]
 
 
 def test_a_date_and_a_time_column_are_read_together(importer):
@@ -190,7 +189,7 @@ def test_whatever_a_csv_writer_writes_is_read_back(tmp_path, rows, delimiter):
     with (tmp_path / "file").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([["user", "item"], *rows])
     with open_table(Source(tmp_path / "file"), Finder(EVENT_COLUMNS, {}).score) as table:
-        assert [row.cells for row in table.rows] == rows
+        assert [row.cells for batch in table.batches(None) for row in batch] == rows
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,8 @@
+import pytest
+
+from deepcf.errors import DeepCFError
+
+
 def test_an_item_gets_its_most_frequent_title_and_nothing_of_its_buyers(importer):
     content = "SKU,Description,User\nA,lost,1\nA,Mug ,2\nA,,3\nA,,4\nA,,5\nA,Mug,6\nB,,7\n,Cup,8\n"
     assert importer.items(content) == (8, 2, 5, 1)
@@ -41,3 +46,16 @@ def test_a_bad_price_or_a_total_row_is_rejected_and_spoils_no_other(importer):
     assert {name: item.attributes for name, item in importer.catalogue().items()} == {
         "a": {"price": 1.5}
     }
+
+
+def test_an_items_rows_add_up_attribute_by_attribute(importer):
+    importer.items("item_id,price,color\nmug,9.5,\nmug,,blue\n")
+    assert importer.catalogue()["mug"].attributes == {"price": 9.5, "color": "blue"}
+
+
+def test_too_many_attribute_names_are_refused_before_any_item_is_stored(importer, monkeypatch):
+    monkeypatch.setattr("app.importing.items.ITEMS_PER_COMMIT", 100)
+    lines = (f'{{"item_id": {at}, "attributes": {{"a{at}": 1}}}}' for at in range(1001))
+    with pytest.raises(DeepCFError, match="1,000 different names"):
+        importer.items("\n".join(lines))
+    assert importer.catalogue() == {}

@@ -11,12 +11,17 @@ from app.jobs import schedule, versions
 from app.jobs.train import Request, register, train_and_register
 from app.records import Interaction
 from app.store import jobs, people
+from app.store.columns import read_snapshot
 from deepcf.events import DAY
 from deepcf.origin import Origin
 from tests.support.installations import DATABASES, installed
 from tests.support.planted import START, planted_checkpoint
+from training import pipeline
 from training.options import Options
+from training.pipeline import train
 from training.progress import silent
+from training.run import Run
+from training.trainers.counting import CountingTrainer
 
 USERS, GROUPS = 480, 8
 
@@ -97,12 +102,21 @@ def test_a_model_worse_than_best_sellers_is_refused_unless_forced(store):
 def test_events_that_the_active_model_learned_from_never_count_for_it(store, timed):
     store.trade(20, timed=timed)
     store.train()
-    again = store.train(neighbours=5)
-    assert (again.activated, again.scores.against_active.users) == (True, 0)
+    again = store.train()
+    assert (again.activated, again.scores.against_active.by_validation) == (True, True)
     store.trade(1, users=range(40), timed=timed)
-    few = store.train(neighbours=5)
-    assert (few.activated, few.scores.against_active.lead) == (True, None)
-    assert "compared with best-sellers alone: only" in few.message
+    few = store.train()
+    assert (few.activated, few.scores.against_active.by_validation) == (True, True)
+    assert "each on the validation events of its own training" in few.message
+
+
+def test_a_backfill_does_not_keep_a_model_from_being_retrained(store):
+    store.trade(20, items=range(25))
+    store.train()
+    store.days = itertools.count(-1000)
+    store.trade(20, items=range(25, 2000), users=range(USERS, 2 * USERS))
+    retrained = store.train()
+    assert (retrained.activated, retrained.scores.against_active.lead) == (True, None)
 
 
 def test_the_active_models_head_start_on_held_out_events_does_not_refuse_a_retraining(store):
@@ -125,15 +139,68 @@ def test_items_that_only_the_active_model_knows_do_not_disturb_the_comparison(st
     assert (duel.lead.relation, duel.ndcg > 0.1) == ("within noise of", True)
 
 
-def test_another_kind_or_a_damaged_active_model_leaves_best_sellers_alone(store):
+@pytest.mark.parametrize("days_since", [0, 4])
+@pytest.mark.parametrize("model", ["itempop", "trending"])
+def test_a_worse_model_of_another_kind_is_refused(store, model, days_since):
+    store.trade(20)
+    good = store.train()
+    store.trade(days_since)
+    poor = store.train(model)
+    assert not poor.activated
+    assert f"worse than the active model {good.version}" in poor.message
+    assert "not compared" not in poor.message
+
+
+def test_a_model_that_was_trained_elsewhere_meets_the_active_one_too(store):
+    database, settings = store.installation.database, store.installation.settings
     store.trade(20)
     store.train()
+    with database.read() as transaction:
+        poor = train(read_snapshot(transaction, {}), "itempop", Options(), Run())
+    assert not register(database, settings, poor, force=False).activated
+
+
+def test_it_is_held_against_the_model_that_is_active_when_it_ends(store):
+    database, settings = store.installation.database, store.installation.settings
+    store.trade(20)
+    good = store.train()
+    store.train("itempop", force=True)
     store.trade(4)
+
+    def roll_back(progress):
+        if progress.stage == "saving":
+            versions.activate(database, settings, None)
+
+    late = train_and_register(database, settings, Request("itempop", "cpu", Options()), roll_back)
+    assert (late.activated, late.scores.against_active.version) == (False, good.version)
+
+
+def test_an_active_model_that_does_not_load_is_replaced(store):
+    store.trade(20)
+    shutil.rmtree(store.installation.settings.checkpoints / store.train().version)
     other = store.train("trending")
-    assert other.activated
-    assert "alone, because the active model is of another kind, itemknn" in other.message
-    shutil.rmtree(store.installation.settings.checkpoints / other.version)
-    assert "checkpoint does not load" in store.train("trending").message
+    assert (other.activated, "checkpoint does not load" in other.message) == (True, True)
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_trials_never_prune_the_last_good_version(store, force):
+    store.trade(20)
+    good = store.train()
+    for _ in range(7):
+        store.train("itempop", force=force)
+    assert [one.version for one in store.listed()][5:] == [good.version]
+
+
+def test_the_users_who_are_judged_take_no_part_in_fitting(store, monkeypatch):
+    fitted, judged, learn, exam = [], [], CountingTrainer.learn, pipeline.Exam
+    monkeypatch.setattr(
+        CountingTrainer, "learn", lambda *given: fitted.append(given[2].users) or learn(*given)
+    )
+    monkeypatch.setattr(pipeline, "Exam", lambda *given: judged.append(given[2]) or exam(*given))
+    store.trade(20)
+    store.train()
+    assert min(len(fitted[0]), len(judged[0])) > 100
+    assert not set(fitted[0]) & set(judged[0])
 
 
 @ON_BOTH

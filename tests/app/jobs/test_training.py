@@ -1,7 +1,9 @@
 import shutil
 from dataclasses import replace
+from time import monotonic
 
 import pytest
+import torch
 
 from app.fields import now
 from app.jobs import schedule
@@ -13,8 +15,11 @@ from app.store.interactions import add_interactions
 from app.store.models import list_versions
 from deepcf.errors import DeepCFError
 from tests.support.planted import planted_checkpoint
+from training import live_defaults
 from training.options import Options
 from training.progress import silent
+from training.resume import LoopState, load_state, save_state
+from training.run import Run
 
 
 def active(database):
@@ -83,6 +88,31 @@ def test_an_interrupted_training_is_resumed_unless_its_events_are_out_of_date(
     assert active(database) is None
     meanwhile(database)
     assert train_and_register(database, settings, request, silent).resumed == resumed
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_interrupted_training_with_a_time_limit_can_be_run_again_without(
+    database, settings, planted, monkeypatch
+):
+    def stop(progress):
+        if progress.stage == "catch-up":
+            raise KeyboardInterrupt
+
+    # As on larger data, a wider network now needs more time than the limit gives.
+    for name, value in {"SMALL": 0, "WIDE_DENSITY": 0, "ROOMY_SECONDS": 1}.items():
+        monkeypatch.setattr(live_defaults, name, value)
+    request = Request("deepcf-a-live", "cpu", Options(epochs=2), force=True)
+    with pytest.raises(KeyboardInterrupt):
+        train_and_register(database, settings, replace(request, deadline=monotonic() + 600), stop)
+    outcome = train_and_register(database, settings, request, silent)
+    assert (outcome.activated, outcome.resumed) == (True, False)
+
+
+def test_a_stage_that_goes_on_drops_the_stages_that_were_built_on_it(tmp_path):
+    run, state = Run(resume_folder=tmp_path), LoopState([], {"a": torch.ones(1)}, {}, {}, {})
+    for stage in ("encoder", "head", "encoder"):
+        save_state(run, stage, state)
+    assert (bool(load_state(run, "encoder")), load_state(run, "head")) == (True, None)
 
 
 def test_the_worker_trains_after_enough_events_or_any_and_enough_time(

@@ -11,19 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.records import Interaction, ItemChange
-from app.roles import Roles
 from app.serving import history_cache, mirror, trend
 from app.serving.history_cache import unpack
 from app.serving.mirror import Mirror
 from app.serving.sideline import Sideline
-from app.store import people
+from app.store import columns, people
 from app.store.interactions import add_interactions
 from app.store.items import change_items
 from deepcf.events import DAY
 from tests.support.lists import ids, post, top
 from tests.support.processes import wait_for
 
-ROLES = Roles({})
+ROLES = {}
 
 
 def store(database, rows):
@@ -50,19 +49,48 @@ def sideline(database):
 event = st.tuples(
     st.sampled_from("ab"),
     st.sampled_from("xy"),
-    st.sampled_from([None, None, "view", "dislike", "refund"]),
+    st.sampled_from(
+        [None, None, "view", "dislike", "refund", "rating", "cart", "cart_remove", "?"]
+    ),
     st.none() | st.integers(0, 9),
-    st.sampled_from([None, None, 2.0, -1.0]),
+    st.sampled_from([None, None, 2.0, 3.0, -1.0]),
 )
 
 
 @given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
-def test_a_history_that_was_kept_up_equals_one_read_whole(database, writes):
+def test_histories_and_a_trend_that_were_kept_up_equal_ones_read_whole(database, writes):
     copy, prefix = Mirror(ROLES, None), secrets.token_hex(4)
     users = [prefix + name for name in "ab"]
     for rows in writes:
         store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
-        assert read(database, copy, *users) == fresh(database, *users)
+        assert read(database, copy, *users) == read(database, whole := Mirror({}, None), *users)
+        assert copy.trend() == pytest.approx(whole.trend(), abs=1e-4)
+
+
+def test_a_failed_count_of_the_trend_is_logged_and_tried_again(database, monkeypatch, caplog):
+    class Failing:
+        calls = 0
+
+        def submit(self, *_):
+            self.calls += 1
+            (future := Future()).set_exception(MemoryError())
+            return future
+
+    monkeypatch.setattr(trend, "EVENTS_IN_MEMORY", 1)
+    monkeypatch.setattr(mirror, "RETRY_SECONDS", 0)
+    store(database, [Interaction("u", item) for item in "ab"])
+    copy = Mirror({}, failing := Failing())
+    for _ in range(3):
+        read(database, copy)
+    assert (failing.calls, "MemoryError" in caplog.text) == (2, True)
+
+
+def test_a_large_database_is_counted_in_parts_to_the_same_trend(database, planted, monkeypatch):
+    read(database, whole := Mirror({}, None))
+    monkeypatch.setattr(trend, "EVENTS_IN_MEMORY", 1)
+    monkeypatch.setattr(columns, "ROWS_AT_ONCE", 500)
+    read(database, in_parts := Mirror({}, None))
+    assert in_parts.trend() == pytest.approx(whole.trend())
 
 
 def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, monkeypatch):
@@ -79,23 +107,28 @@ def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, mon
     assert len(unpack([second["long"]]).events) == 31
 
 
-@pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start"])
+@pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start", "refreshing"])
 def test_a_large_trend_is_counted_afresh_in_the_background(database, sideline, monkeypatch, change):
     monkeypatch.setattr(trend, "MOST_OPEN", 8)
     monkeypatch.setattr(mirror, "LONGEST_TAIL", 20)
+    monkeypatch.setattr(mirror, "FEW_EVENTS", 0)
+    monkeypatch.setattr(mirror, "MOST_REPEATED", 10)
     store(
-        database, [Interaction(f"u{at % 2}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
+        database, [Interaction(f"u{at % 3}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
     )
     copy, other = Mirror(ROLES, sideline), Mirror(ROLES, None)
     read(database, copy, "u0", "u1")
     if change == "start":
-        monkeypatch.setattr(mirror, "FIRST_COUNTS", 5)
+        monkeypatch.setattr(trend, "EVENTS_IN_MEMORY", 5)
         copy = Mirror(ROLES, sideline)
     elif change == "erasure":
         people.erase(database, "u1")
     else:
-        days = [3] * 19 if change == "backfill" else range(100, 130)
+        days = [3] * 19 if change != "flood" else range(100, 130)
         store(database, [Interaction("u1", "i0", time=d * DAY + at) for at, d in enumerate(days)])
+    if change == "refreshing":
+        read(database, copy)
+        store(database, [Interaction("u1", "i0", time=200 * DAY), Interaction("u2", "new", time=0)])
     assert read(database, copy, "u0", "u1") == read(database, other, "u0", "u1")
     wait_for(lambda: read(database, copy) == {} and np.allclose(copy.trend(), other.trend()), 20)
 

@@ -5,10 +5,13 @@ from hypothesis import strategies as st
 
 from app.serving import trend
 from app.serving.trend import LiveTrend
-from deepcf.trend import UNTIMED_DAY, DailyCounts
+from deepcf.events import UNTIMED_DAY
+from deepcf.trend import DailyCounts
 
 count = st.tuples(
-    st.integers(0, 9), st.integers(-3, 25) | st.just(UNTIMED_DAY), st.sampled_from([0, 1, 9, 4000])
+    st.integers(0, 9),
+    st.integers(-3, 25) | st.just(UNTIMED_DAY),
+    st.sampled_from([0, 1, -1, 9, 4000]),
 )
 
 
@@ -34,8 +37,7 @@ def test_it_is_exact_or_knows_that_it_has_drifted(parts):
 
 @given(st.lists(count, max_size=60))
 def test_counting_afresh_is_exact(rows):
-    days = sorted({day for _, day, _ in rows})
-    live = LiveTrend.of(counts_of([row for row in rows if row[1] == day]) for day in days)
+    live = LiveTrend.of(counts_of(rows))
     assert live.scores(10) == pytest.approx(counts_of(rows).trend(10), rel=1e-4)
 
 
@@ -45,4 +47,4 @@ def test_a_busy_day_never_makes_it_drift():
         live.add(counts_of([(item, day, 100) for item in range(3)]))
         live.scores(10)
     assert not live.drifted
-    assert not live.is_small
+    assert live._closed_days

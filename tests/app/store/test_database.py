@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 
 from app.settings import Settings
 from app.store.database import Database
-from app.store.schema import metadata
+from app.store.schema import REVISION, metadata
 from deepcf.errors import DeepCFError
 from tests.support.processes import free_port
 
@@ -48,3 +48,14 @@ def test_a_bad_url_is_named_without_its_password(url):
     ):
         pass
     assert "s3cr" not in str(raised.value)
+
+
+def test_the_expected_revision_is_the_last_migration(database):
+    with database.read() as transaction:
+        assert MigrationContext.configure(transaction.connection).get_current_revision() == REVISION
+
+
+def test_an_old_sqlite_is_named(monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
+    with pytest.raises(DeepCFError, match=r"needs 3\.35"), Database.open(Settings()):
+        pass

@@ -1,5 +1,6 @@
 """The storage suite, which runs on both databases."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,15 +10,12 @@ from hypothesis import strategies as st
 
 from app.fields import checked_value
 from app.records import Interaction
-from app.roles import Roles
-from app.serving.trend import LiveTrend
 from app.store import people
 from app.store.columns import read_snapshot
-from app.store.counts import read_counts
+from app.store.counts import counts_by_type
 from app.store.interactions import Fate, add_interactions, fingerprint
 from app.store.listing import all_interactions
 from deepcf.events import DAY, UNORDERED, Role
-from deepcf.trend import DailyCounts
 
 STORED, DUPLICATE = Fate.STORED, Fate.DUPLICATE
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
@@ -54,12 +52,7 @@ def test_any_rows_come_back_exactly_once_and_the_counts_agree(database, some):
             [DUPLICATE] * len(some)
         ]
         assert list(all_interactions(transaction)) == list(dict.fromkeys(some))
-        snapshot, counts = (
-            read_snapshot(transaction, Roles({})),
-            LiveTrend.of(read_counts(transaction, Roles({}))),
-        )
-        size = len(snapshot.item_ids)
-        assert counts.scores(size) == pytest.approx(DailyCounts.of(snapshot.events).trend(size))
+        assert counts_by_type(transaction) == Counter(row.type or "" for row in set(some))
         transaction.connection.rollback()
 
 
@@ -154,10 +147,10 @@ def test_untimed_events_come_first_and_roles_apply_on_reading(database):
         ],
     )
     with database.read() as transaction:
-        snapshot = read_snapshot(transaction, Roles({"wishlist": "browsed"}))
+        snapshot = read_snapshot(transaction, {"wishlist": "disliked"})
     assert [snapshot.item_ids[item] for item in snapshot.events.item] == ["set", "b", "a", "timed"]
     assert snapshot.events.moment[0] == UNORDERED
-    assert snapshot.events.role[-1] == Role.BROWSED
+    assert snapshot.events.role[-1] == Role.DISLIKED
 
 
 def test_a_user_key_is_never_reused(database):
@@ -165,7 +158,7 @@ def test_a_user_key_is_never_reused(database):
     people.erase(database, "first")
     add(database, [Interaction("second", "i", time=1)])
     with database.read() as transaction:
-        assert read_snapshot(transaction, Roles({})).events.user.tolist() == [1]
+        assert read_snapshot(transaction, {}).events.user.tolist() == [1]
 
 
 def test_the_fingerprint_is_part_of_the_stored_format():

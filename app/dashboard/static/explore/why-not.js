@@ -9,6 +9,7 @@ import { finder } from "./finder.js";
 
 const ANSWERS = {
   seen: ["plain", "Seen", "It is in the history already, and seen items are left out."],
+  returned: ["bad", "Returned", "The user returned it, and has not had it since."],
   disliked: ["bad", "Disliked", "The user disliked it, and has not had it since."],
   unavailable: ["warn", "Sold out", "It is marked as unavailable, or was deleted."],
   filtered: ["warn", "Filtered", "One of the filters leaves it out."],

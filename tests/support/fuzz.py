@@ -1,0 +1,77 @@
+"""Feeds our own parsers with atheris. It is run by hand: `python -m tests.support.fuzz CORPUS`.
+
+Any input must be read, rejected row by row, or refused with a sentence.
+"""
+
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["app"]):
+    from app.fields import checked_time
+    from app.importing import items
+    from app.importing.cells import Numbers
+    from app.importing.event_file import EventFile, EventOptions
+    from app.importing.formats import Source, open_table
+    from app.importing.rejects import describe
+    from app.importing.times import Times
+    from app.importing.type_check import roles_to_store, scales_to_store
+    from app.roles import Roles
+    from app.serving.cursor import read_cursor
+    from app.serving.questions import BOOST, CAP, Rule
+    from deepcf.errors import DeepCFError
+
+
+def read_events(path):
+    file = EventFile(path, EventOptions(), Roles({}), lambda *_: None)
+    with suppress(DeepCFError):
+        roles_to_store(file.types, Roles({}))
+        scales_to_store([file.types], Roles({}), set())
+    with file.open() as table:
+        for rows in table.batches(file.used):
+            for row, reason in file.read(rows).rejected:
+                describe(path, row.line, reason, dict(zip(file.names, row.cells, strict=False)))
+
+
+def read_items(path):
+    finder = items.Finder(items.ITEM_COLUMNS, {})
+    with open_table(Source(path), finder.score) as table:
+        reader = items._ItemReader(table, finder, items.ItemOptions())
+    with open_table(Source(path), finder.score) as table:
+        for rows in table.batches(reader.used):
+            for row in rows:
+                with suppress(ValueError):
+                    reader.read(row)
+
+
+def read_value(text):
+    times = (Times(chosen).read for chosen in (None, "day-first", "excel", "unix"))
+    for read in (*times, Numbers(None).read, checked_time, read_cursor):
+        with suppress(ValueError):
+            read(text)
+    for form in (BOOST, CAP):
+        with suppress(ValueError):
+            Rule.parse(text, form)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "file"
+
+        def read(data):
+            if b"\n" not in data:
+                read_value(data.decode(errors="surrogateescape"))
+            path.write_bytes(data)
+            for read_file in (read_events, read_items):
+                with suppress(DeepCFError):
+                    read_file(path)
+
+        atheris.Setup(sys.argv, read)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
