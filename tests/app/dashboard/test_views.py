@@ -193,11 +193,15 @@ def test_the_playground_follows_the_picks_and_stores_nothing(shop, page):
     assert ok(shop.get("/overview/totals")) == before
 
 
-def test_any_id_or_title_stays_text_and_works_in_the_shown_curl(api, page):
+def test_any_id_or_title_stays_text_and_works_in_the_shown_curl(api, database, page):
+    def set_role(name):
+        with database.write() as transaction:
+            store_role(transaction, StoredRole(name, "consumed"))
+
     ok(api.put("/items", json=[{"item_id": name, "title": f"{name}!"} for name in AWKWARD]))
     for name in AWKWARD:
         post(api, name, name, type=name)
-        post(api, name, name)
+        set_role(name)
     visit(page, api, "explore")
     for name in AWKWARD:
         others = sorted(set(AWKWARD) - {name})
