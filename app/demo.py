@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from app.fields import now
-from app.records import Interaction, ItemChange
-from app.store.database import Database
+from app.schemas.fields import now
+from app.schemas.records import Interaction, ItemChange
+from app.store.engine.database import Database
 from app.store.interactions import add_interactions
 from app.store.items import change_items
-from deepcf.events import DAY
+from deepcf.data.events import DAY
 
 DEPARTMENTS = {
     "coffee": "espresso beans, filter papers, hand grinder, moka pot, milk jug, travel mug",

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.usual_types import RoleName
+from app.schemas.usual_types import RoleName
 from deepcf.config import DEFAULT_MODEL, Device, ModelName
 from deepcf.errors import DeepCFError
 

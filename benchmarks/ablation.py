@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import load
-from deepcf.events import Events, Role
-from deepcf.ranking import Ranker
-from training.exam import Exam
-from training.metrics import Outcomes, mean
-from training.options import Options
+from deepcf.data.events import Events, Role
+from deepcf.ranking.ranker import Ranker
+from training.data.splits import Split
+from training.engine.context import Run
+from training.evaluation.evaluator import Exam
+from training.evaluation.metrics import Outcomes, mean
+from training.hyperparams.options import Options
 from training.pipeline import train_model
-from training.run import Run
-from training.splits import Split
 
 NARROW = Options(gmf_size=64, gated_layers=(64,), negatives=512, learning_rate=0.005)
 HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats")

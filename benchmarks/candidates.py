@@ -8,21 +8,21 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from app.checkpoints import Checkpoints
-from app.roles import Roles
-from app.store.columns import events_of
-from app.store.keys import ensure_items
+from app.registry.checkpoints import Checkpoints
+from app.schemas.roles import Roles
+from app.store.event_arrays import events_of
+from app.store.id_map import ensure_items
 from benchmarks.datasets import load
 from benchmarks.installation import Installation
 from deepcf.checkpoint import Checkpoint
-from deepcf.eligibility import Ask
-from deepcf.histories import Clock, Histories
-from deepcf.models import live
-from deepcf.origin import Origin
-from deepcf.ranking import LONGEST_HISTORY, Ranker
-from training.options import Options
+from deepcf.data.histories import Clock, Histories
+from deepcf.data.provenance import Origin
+from deepcf.models.live import model as live
+from deepcf.ranking.constraints import Ask
+from deepcf.ranking.ranker import LONGEST_HISTORY, Ranker
+from training.engine.context import Run
+from training.hyperparams.options import Options
 from training.pipeline import train_model
-from training.run import Run
 
 K, PAIRS_AT_ONCE = 10, 20_000
 

@@ -6,11 +6,11 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from app.importing.datasets import Problem, Protocol, load_problem
-from app.importing.event_file import EventOptions
+from app.ingest.parsing.event_rows import EventOptions
+from app.jobs.evaluate import Problem, Protocol, load_problem
 from app.settings import Settings
-from deepcf.events import DAY, Events
-from training.splits import Split
+from deepcf.data.events import DAY, Events
+from training.data.splits import Split
 
 # Published figures count every rating as a positive, so ratings are left out.
 ORDERED = EventOptions({"value": ""}, ordered=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from app.store.items import item_pages
-from app.store.people import user_ids_after
+from app.store.users import user_ids_after
 from benchmarks.installation import copy_of
 from benchmarks.load import Call
 

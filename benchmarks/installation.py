@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 
 DEEPCF = [sys.executable, "-m", "app.cli"]
 

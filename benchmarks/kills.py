@@ -14,8 +14,8 @@ from contextlib import ExitStack
 
 from sqlalchemy import func, select
 
-from app.checkpoints import Checkpoints
-from app.importing.events import ROWS_PER_COMMIT
+from app.ingest.events import ROWS_PER_COMMIT
+from app.registry.checkpoints import Checkpoints
 from app.store.models import list_versions
 from app.store.schema import daily_counts, interactions
 from deepcf.files import PARTIAL

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 
 from benchmarks.datasets import load, path_of
-from deepcf.histories import Histories
-from deepcf.ranking import Ranker
-from training.exam import Exam
-from training.host import tune_process
-from training.loop import Schedule, fit
-from training.options import Options
-from training.pair_objectives import Pointwise
-from training.run import Run, choose_device
+from deepcf.data.histories import Histories
+from deepcf.ranking.ranker import Ranker
+from training.engine.context import Run, choose_device
+from training.engine.cpu_tuning import tune_process
+from training.engine.loop import Schedule, fit
+from training.evaluation.evaluator import Exam
+from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
+from training.trainers.pair_objectives import Pointwise
 
 RECBOLE_BATCH = 2048
 

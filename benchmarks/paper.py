@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks.datasets import load
 from deepcf.config import ModelName
-from training.comparison import compare
-from training.metrics import mean
-from training.options import Options
-from training.report import side_by_side
-from training.run import Run
-from training.scores import Estimate, Evaluation, Figures
+from training.engine.context import Run
+from training.evaluation.compare import compare
+from training.evaluation.metrics import mean
+from training.evaluation.report import side_by_side
+from training.evaluation.results import Estimate, Evaluation, Figures
+from training.hyperparams.options import Options
 
 # HR@10 and NDCG@10 as published, on MovieLens-1M and on the whole of Pinterest.
 PUBLISHED = {

@@ -5,10 +5,10 @@ import argparse
 import numpy as np
 
 from benchmarks.datasets import LAST_EVENT, load
-from training.comparison import compare
-from training.options import Options
-from training.run import Run
-from training.scores import YARDSTICKS
+from training.engine.context import Run
+from training.evaluation.compare import compare
+from training.evaluation.results import YARDSTICKS
+from training.hyperparams.options import Options
 
 DATASETS = [*LAST_EVENT, "pinterest-37k", "online-retail"]
 

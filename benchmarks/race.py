@@ -14,9 +14,9 @@ from pathlib import Path
 import torch
 
 from benchmarks.datasets import load, path_of
-from training.comparison import compare
-from training.options import Options
-from training.run import Run
+from training.engine.context import Run
+from training.evaluation.compare import compare
+from training.hyperparams.options import Options
 
 SASREC = {
     "ml-1m": ["--length", "200", "--batch", "32", "--dropout", "0.1"],

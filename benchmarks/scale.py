@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from deepcf.events import DAY, Events
-from deepcf.histories import Histories
-from deepcf.origin import Origin
-from training.host import tune_process
-from training.loop import Schedule, fit
-from training.next_item import NextItem
-from training.options import Options
-from training.run import Run
-from training.snapshot import Snapshot
+from deepcf.data.events import DAY, Events
+from deepcf.data.histories import Histories
+from deepcf.data.provenance import Origin
+from training.data.snapshot import Snapshot
+from training.engine.context import Run
+from training.engine.cpu_tuning import tune_process
+from training.engine.loop import Schedule, fit
+from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
+from training.trainers.live.next_item import NextItem
 
 EVENTS_PER_USER, TASTES = 20, 500
 ITEMS = 200_000

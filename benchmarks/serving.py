@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from app.checkpoints import Checkpoints
-from app.jobs.train import register
+from app.registry.checkpoints import Checkpoints
+from app.registry.register import register
 from benchmarks.datasets import WITHOUT_RATINGS, path_of
 from benchmarks.installation import Installation, running
 from benchmarks.load import Call, Measured, saturate

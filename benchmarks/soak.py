@@ -11,19 +11,19 @@ from pathlib import Path
 
 import numpy as np
 
-from app.records import Interaction
-from app.store.columns import read_snapshot
+from app.schemas.records import Interaction
+from app.store.event_arrays import read_snapshot
 from benchmarks.installation import memory_mib
 from deepcf.checkpoint import WEIGHTS, Checkpoint
-from deepcf.events import DAY
+from deepcf.data.events import DAY
 from tests.support.installations import DATABASES, Installation, throwaway
 from tests.support.lists import ok, top
 from tests.support.planted import START
 from tests.support.processes import children, wait_for
 from tests.support.traffic import traffic
-from training.options import Options
+from training.engine.context import Run
+from training.hyperparams.options import Options
 from training.pipeline import train
-from training.run import Run
 
 ITEMS, USERS, EVENTS = 10_000, 3_000, 40_000
 CLIENTS, ROUND_SECONDS, SWAP_SECONDS = 2, 0.3, 5.0

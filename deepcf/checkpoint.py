@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from deepcf.config import ModelConfig, ModelName
+from deepcf.data.provenance import Origin
 from deepcf.errors import CheckpointError
 from deepcf.files import atomically
 from deepcf.models import KINDS, Kind
 from deepcf.models.base import Model, check_indices, check_like
-from deepcf.neighbours import Neighbours
-from deepcf.origin import Origin
+from deepcf.models.layers.item_neighbours import Neighbours
 
 FORMAT = 1
 WEIGHTS, MANIFEST = "model.safetensors", "checkpoint.json"

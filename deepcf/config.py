@@ -87,3 +87,7 @@ class EalsConfig(IteratedConfig):
 
 class KnnConfig(ModelConfig):
     neighbours: PositiveInt = 60
+
+
+# Whether a list leaves out the items that its user has seen, allows them, or holds nothing else.
+Seen: TypeAlias = Literal["exclude", "include", "only"]

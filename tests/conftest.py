@@ -5,11 +5,11 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-from app.jobs.train import register
+from app.registry.register import register
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 from app.store.interactions import add_interactions
-from deepcf.origin import Origin
+from deepcf.data.provenance import Origin
 from tests.support.planted import planted_checkpoint, planted_interactions
 from tests.support.processes import Shell, is_a_setting
 from tests.support.servers import api_server, postgres_server, s3_server

@@ -14,9 +14,9 @@ import typer
 from deepcf.config import DEFAULT_MODEL
 from deepcf.errors import DeepCFError
 from training import cli
-from training.progress import progress_bar, silent
-from training.scores import Evaluation
-from training.snapshot import Snapshot
+from training.data.snapshot import Snapshot
+from training.engine.progress import progress_bar, silent
+from training.evaluation.results import Evaluation
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,10 +32,10 @@ def main(
     config: cli.Config = None,
 ) -> None:
     """Train from a snapshot file. An interrupted run goes on from its last epoch."""
-    from training import processes
+    from training.engine import distributed
+    from training.engine.context import Run, choose_device
+    from training.engine.resume import Plan, resumable
     from training.pipeline import train
-    from training.resume import Plan, resumable
-    from training.run import Run, choose_device
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("deepcf").setLevel(logging.INFO)
@@ -45,8 +45,8 @@ def main(
     events, work = Snapshot.load(snapshot), output.with_name(f"{output.name}.unfinished")
     options = cli.options_from({"config": config})
     plan = Plan(model=model or DEFAULT_MODEL, options=options, seed=seed, events=events.digest)
-    with processes.joined(chosen):
-        leads = processes.rank() == 0
+    with distributed.joined(chosen):
+        leads = distributed.rank() == 0
         if leads:
             resumable(work, plan)
         with progress_bar() if leads else nullcontext(silent) as report:

@@ -13,7 +13,7 @@ import typer
 
 from deepcf.config import Device, ModelName
 from deepcf.errors import DeepCFError
-from training.options import Options
+from training.hyperparams.options import Options
 
 
 def _tuning(text: str, *names: str) -> Any:

@@ -9,22 +9,23 @@ import numpy as np
 from deepcf.arrays import Ints, run_starts
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
+from deepcf.data.events import Events
+from deepcf.data.histories import Histories
 from deepcf.errors import TooLittleDataError
-from deepcf.events import Events
-from deepcf.histories import Histories
 from deepcf.models.base import Model
-from deepcf.ranking import Ranker
-from training.duel import Rival, duel, held_out
-from training.exam import Exam
-from training.host import tune_process
-from training.metrics import Outcomes
-from training.options import Options
-from training.progress import Epoch, Progress
-from training.resume import start_or_continue
-from training.run import Run
-from training.scores import YARDSTICKS, Evaluation, View
-from training.snapshot import Snapshot
-from training.splits import Questions, split_for_validation
+from deepcf.ranking.ranker import Ranker
+from training.data.snapshot import Snapshot
+from training.data.splits import split_for_validation
+from training.data.validation import Questions
+from training.engine.context import Run
+from training.engine.cpu_tuning import tune_process
+from training.engine.progress import Epoch, Progress
+from training.engine.resume import start_or_continue
+from training.evaluation.challenger import Rival, duel, held_out
+from training.evaluation.evaluator import Exam
+from training.evaluation.metrics import Outcomes
+from training.evaluation.results import YARDSTICKS, Evaluation, View
+from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
 
 LEAST_EVENTS, LEAST_USERS, LEAST_ITEMS = 50, 10, 5

@@ -8,11 +8,20 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 
 from app import dashboard
-from app.api import event_types, health, interactions, items, lists, models, overview, users
+from app.api.access_log import Watcher
+from app.api.errors import DOCUMENTED, handle_errors
 from app.api.guard import Guard
-from app.api.problems import DOCUMENTED, handle_errors
+from app.api.routes import (
+    event_types,
+    health,
+    interactions,
+    items,
+    models,
+    overview,
+    recommendations,
+    users,
+)
 from app.api.shortcut import Shortcut
-from app.api.watcher import Watcher
 from app.logs import configure_logs
 from app.serving.process import tune_for_serving
 from app.serving.service import Service
@@ -43,7 +52,7 @@ def create_app(settings: Settings, *, owns_process: bool = False) -> FastAPI:
     )
     # The guard checks the key. This only tells /docs to offer a field for it.
     data = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))] * bool(settings.api_key))
-    for module in (lists, interactions, event_types, items, users, models, overview):
+    for module in (recommendations, interactions, event_types, items, users, models, overview):
         data.include_router(module.router)
     data.include_router(health.monitoring)
     for router in (data, health.router, dashboard.router):

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import limits
-from app.api.problems import problem, response_to
+from app.api.errors import problem, response_to
 from app.errors import OverloadedError
 from app.settings import Settings
 

@@ -10,7 +10,7 @@ import uvicorn
 
 from app.logs import configure_logs
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 from deepcf.errors import DeepCFError
 
 # Docker kills a container ten seconds after asking it to stop.

@@ -17,13 +17,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api import interactions, items, lists
-from app.api.parameters import decoded_id
-from app.api.problems import STATUSES, response_to
-from app.serving.questions import Page
+from app.api.dependencies import decoded_id
+from app.api.errors import STATUSES, response_to
+from app.api.routes import interactions, items, recommendations
+from app.ingest.writer import store_events, store_items
+from app.schemas.interactions import Events
+from app.schemas.recommendations import Candidates, Page, Visit
 from app.serving.service import Service
-from app.serving.writes import Events, store_events, store_items
-from app.store.database import Database
+from app.store.engine.database import Database
 
 LARGE_BODY, LONGEST_QUERY = 2**15, 1024
 ANSWERED: tuple[type[Exception], ...] = (HTTPException, *STATUSES)
@@ -37,11 +38,11 @@ class Way(NamedTuple):
 
 
 WAYS: dict[Callable[..., Any], Way] = {
-    lists.for_a_user: Way(Page),
-    lists.similar: Way(Page),
-    lists.trending: Way(Page),
-    lists.rerank: Way(lists.Candidates),
-    lists.for_a_visit: Way(lists.Visit),
+    recommendations.for_a_user: Way(Page),
+    recommendations.similar: Way(Page),
+    recommendations.trending: Way(Page),
+    recommendations.rerank: Way(Candidates),
+    recommendations.for_a_visit: Way(Visit),
     interactions.record: Way(Events, store_events),
     items.replace: Way(None, partial(store_items, replace=True)),
     items.change: Way(None, partial(store_items, replace=False)),
@@ -51,7 +52,11 @@ WAYS: dict[Callable[..., Any], Way] = {
 class Shortcut:
     def __init__(self, app: ASGIApp) -> None:
         self.app, self._routes = app, dict[str, list[APIRoute]]()
-        for route in (*lists.router.routes, *interactions.router.routes, *items.router.routes):
+        for route in (
+            *recommendations.router.routes,
+            *interactions.router.routes,
+            *items.router.routes,
+        ):
             if isinstance(route, APIRoute) and route.endpoint in WAYS:
                 for method in route.methods or ():
                     self._routes.setdefault(method, []).append(route)

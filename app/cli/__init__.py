@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import data, evaluation, lists, models, running
+from app.cli import data, evaluate, models, recommend, serve
 from app.logs import configure_logs
 from training.cli import run_command
 
@@ -39,7 +39,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    for module in (data, models, evaluation, lists, running):
+    for module in (data, models, evaluate, recommend, serve):
         app.add_typer(module.commands)
     configure_logs(None)
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)

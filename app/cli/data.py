@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli import event_types, reading
-from app.cli.reading import Column
-from app.cli.terminal import Json, installation, result, say
+from app.cli import event_types, import_options
+from app.cli.import_options import Column
+from app.cli.output import Json, installation, result, say
 from deepcf.errors import DeepCFError
 
 if TYPE_CHECKING:
-    from app.importing.summary import Destination
+    from app.ingest.summary import Destination
 
 commands = typer.Typer()
 DryRun = Annotated[
@@ -37,19 +37,19 @@ def import_(
     type_column: Column = None,
     value_column: Column = None,
     event_id_column: Column = None,
-    event_type: reading.Type = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    ordered: reading.Ordered = False,
+    event_type: import_options.Type = None,
+    time_format: import_options.TimeFormat = None,
+    decimal: import_options.Decimal = None,
+    encoding: import_options.Encoding = None,
+    ordered: import_options.Ordered = False,
     rejects: Rejects = None,
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
     """Store events from files. Running it again stores nothing twice."""
-    from app.importing.events import import_events
+    from app.ingest.events import import_events
 
-    options = reading.event_options(context.params)
+    options = import_options.event_options(context.params)
     with _importing(files, rejects, dry_run=dry_run, as_json=json) as destination:
         import_events(files, options, destination)
 
@@ -65,17 +65,18 @@ def import_items(
     attribute: Annotated[
         list[str] | None, typer.Option(help="A column to keep as an attribute.")
     ] = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
+    decimal: import_options.Decimal = None,
+    encoding: import_options.Encoding = None,
     rejects: Rejects = None,
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
     """Store the catalogue, changing only the fields that the file has."""
-    from app.importing import items
+    from app.ingest import items
+    from app.ingest.parsing.item_rows import ItemOptions
 
-    options = items.ItemOptions(
-        reading.named_columns(context.params), attribute or (), decimal, encoding
+    options = ItemOptions(
+        import_options.named_columns(context.params), attribute or (), decimal, encoding
     )
     with _importing([file], rejects, dry_run=dry_run, as_json=json) as destination:
         items.import_items(file, options, destination)
@@ -87,8 +88,8 @@ def export(
     json: Json = False,
 ) -> None:
     """Write everything stored as JSON Lines, which `import` reads back."""
-    from app.importing.export import write_export
-    from app.importing.output import open_output, refuse_overwriting
+    from app.ingest.export import write_export
+    from app.ingest.output import open_output, refuse_overwriting
 
     if json and output is None:
         raise DeepCFError("--json prints a summary in place of the export; give --output too.")
@@ -103,8 +104,8 @@ def export(
 @commands.command()
 def snapshot(output: Path, json: Json = False) -> None:
     """Write the events, without user ids, for `python -m training` on another machine."""
-    from app.importing.output import refuse_overwriting
-    from app.store.columns import read_snapshot
+    from app.ingest.output import refuse_overwriting
+    from app.store.event_arrays import read_snapshot
 
     with installation() as (settings, database), database.read() as transaction:
         refuse_overwriting(output, settings)
@@ -124,13 +125,13 @@ commands.add_typer(event_types.commands, name="types")
 def _importing(
     files: list[Path], rejects: Path | None, *, dry_run: bool, as_json: bool
 ) -> Iterator["Destination"]:
-    from app.importing.output import refuse_overwriting
-    from app.importing.rejects import expire
-    from app.importing.summary import Destination, Ledger, Summary
-    from app.store.rehearsal import rehearsal
+    from app.ingest.output import refuse_overwriting
+    from app.ingest.rejects import expire
+    from app.ingest.summary import Destination, Ledger, Summary
+    from app.store.engine.dry_run import rehearsal
 
     summary = Summary(dry_run=dry_run)
-    with installation() as (settings, database), reading.reading_bar() as report:
+    with installation() as (settings, database), import_options.reading_bar() as report:
         refuse_overwriting(rejects, settings, *files)
         expire(settings.rejects)
         own = settings.rejects / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
@@ -141,7 +142,7 @@ def _importing(
             yield Destination(target, settings.roles, ledger, report)
         if summary.stored and not dry_run:
             database.analyse()
-    reading.describe(summary)
+    import_options.describe(summary)
     counts = (
         f"Read {summary.read:,} rows: {summary.stored:,} {'would be ' * dry_run}stored, "
         f"{summary.duplicates:,} duplicates, {summary.rejected:,} rejected."

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.terminal import Json, installation, result, say, table
-from app.usual_types import RoleName
+from app.cli.output import Json, installation, result, say, table
+from app.schemas.usual_types import RoleName
 from deepcf.errors import DeepCFError
 
 commands = typer.Typer(help="List the event types, and set their roles.", no_args_is_help=True)
@@ -41,8 +41,8 @@ def set_(
     """Store a type's role. It holds for past events too."""
     from pydantic import ValidationError
 
-    from app.fields import checked_text
-    from app.records import RoleChange
+    from app.schemas.fields import checked_text
+    from app.schemas.records import RoleChange
     from app.store.event_types import set_role
 
     try:

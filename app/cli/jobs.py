@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.terminal import Json, installation, result, table
+from app.cli.output import Json, installation, result, table
 from training import cli
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import typer
 
 from app.cli import jobs
 from app.cli.jobs import Force
-from app.cli.terminal import Json, installation, result, say, table
+from app.cli.output import Json, installation, result, say, table
 from training import cli
-from training.progress import progress_bar
+from training.engine.progress import progress_bar
 
 if TYPE_CHECKING:
-    from app.jobs.train import Outcome
+    from app.registry.register import Outcome
 
 commands = typer.Typer()
 models = typer.Typer(help="List model versions, and choose the active one.", no_args_is_help=True)
@@ -62,7 +62,7 @@ commands.add_typer(jobs.commands, name="jobs")
 @models.command("list")
 def list_(json: Json = False) -> None:
     """Every version that is kept, newest first, with its validation score."""
-    from app.jobs.versions import shown_versions
+    from app.registry.versions import shown_versions
 
     with installation() as (_, database), database.read() as transaction:
         listed = shown_versions(transaction)
@@ -95,7 +95,7 @@ def rollback(json: Json = False) -> None:
 @models.command()
 def add(folder: Path, force: Force = False, json: Json = False) -> None:
     """Take in a checkpoint from `python -m training`, and activate it as `train` would."""
-    from app.jobs.train import register
+    from app.registry.register import register
     from deepcf.checkpoint import Checkpoint
 
     with installation() as (settings, database):
@@ -103,7 +103,7 @@ def add(folder: Path, force: Force = False, json: Json = False) -> None:
 
 
 def _activate(version: str | None, *, as_json: bool) -> None:
-    from app.jobs import versions
+    from app.registry import versions
 
     with installation() as (settings, database):
         done = versions.activate(database, settings, version)

@@ -6,27 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.checkpoints import Checkpoints, new_version
-from app.errors import ConflictError
-from app.fields import now
-from app.jobs import gate
-from app.jobs.schedule import held_back
-from app.jobs.versions import prune
+from app.registry import gate
+from app.registry.checkpoints import Checkpoints
+from app.registry.register import Outcome, register
 from app.settings import Settings
-from app.store import jobs, models
-from app.store.columns import read_snapshot
-from app.store.database import Database, State
-from deepcf.checkpoint import Checkpoint
+from app.store import jobs
+from app.store.engine.database import Database, State
+from app.store.event_arrays import read_snapshot
 from deepcf.config import Device, ModelName
-from deepcf.errors import CheckpointError, DeepCFError
+from deepcf.errors import DeepCFError
 from deepcf.files import locked
-from training.options import Options
+from training.data.snapshot import Snapshot
+from training.engine.context import Run, choose_device
+from training.engine.progress import Progress, Reporter
+from training.engine.resume import Plan, resumable, saved_settings
+from training.hyperparams.options import Options
 from training.pipeline import train
-from training.progress import Progress, Reporter
-from training.resume import Plan, resumable, saved_settings
-from training.run import Run, choose_device
-from training.scores import Evaluation
-from training.snapshot import Snapshot
 
 # An interrupted training goes on with its own snapshot, unless more than this share came since.
 STALE_SHARE = 0.02
@@ -41,16 +36,6 @@ class Request:
     deadline: float = math.inf  # on the monotonic clock
     force: bool = False
     claim: jobs.Claim | None = None  # where a worker trains for a job
-
-
-@dataclass(frozen=True)
-class Outcome:
-    version: str
-    model: str
-    activated: bool
-    message: str
-    scores: Evaluation
-    resumed: bool = False
 
 
 def train_and_register(
@@ -85,79 +70,6 @@ def train_and_register(
         shutil.rmtree(work)
     resumed &= settings_before in (None, checkpoint.model.config.model_dump_json())
     return replace(outcome, resumed=resumed)
-
-
-def register(
-    database: Database,
-    settings: Settings,
-    checkpoint: Checkpoint,
-    *,
-    force: bool,
-    damaged: str | None = None,
-    claim: jobs.Claim | None = None,
-) -> Outcome:
-    """Saves a checkpoint, and activates it unless it fails the gate.
-
-    It is held against the model that is active at that instant, unless that version is `damaged`.
-    The job of a `claim` ends in the same transaction, so a job that was cancelled or taken over
-    meanwhile registers nothing.
-    """
-    with database.read() as transaction:
-        if checkpoint.origin.database != transaction.state.database_id:
-            raise CheckpointError(
-                "That checkpoint is from another database; train on a snapshot of this one."
-            )
-    scores, events = (
-        Evaluation.model_validate(checkpoint.scores),
-        checkpoint.origin.last_interaction,
-    )
-    checkpoints, version = Checkpoints(settings), new_version()
-    checkpoints.save(version, checkpoint)
-    try:
-        with database.write() as transaction:
-            active = None if force else models.active_version(transaction)
-            compared = active and active.version != damaged
-            scores.against_active = (
-                gate.against_active(scores, checkpoint.name, active)
-                if active and compared
-                else None
-            )
-            activated = force or gate.passes(scores, checkpoint.name)
-            verdict = gate.verdict(scores, checkpoint.name)
-            if active and not compared:
-                verdict = f"{verdict} {gate.DAMAGED}"
-            if claim and claim.order.scheduled and held_back(transaction, settings, events):
-                activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
-            refusal = None if activated else verdict
-            models.add_version(
-                transaction,
-                models.ModelVersion(
-                    version,
-                    checkpoint.name,
-                    now(),
-                    events,
-                    scores.model_dump(mode="json"),
-                    refusal,
-                    forced=force,
-                ),
-            )
-            if activated:
-                models.activate(transaction, version)
-                message = f"{verdict} Activated {version}."
-            else:
-                message = (
-                    f"{verdict} Not activated; `deepcf models activate {version}` overrides that."
-                )
-            status: jobs.Status = "activated" if activated else "refused"
-            if claim and not jobs.finish(transaction, claim, status, message, version):
-                raise ConflictError(
-                    "The job was cancelled or taken over, so its model was dropped."
-                )
-    except ConflictError:
-        checkpoints.remove(version)
-        raise
-    prune(database, settings)
-    return Outcome(version, checkpoint.name, activated, message, scores)
 
 
 def _snapshot(

@@ -5,13 +5,13 @@ import signal
 import time
 
 from app.errors import UnavailableError
-from app.importing import rejects
-from app.jobs.schedule import Schedule, needs_training
-from app.jobs.trainer import CUT_OFF, Trainer
+from app.ingest import rejects
+from app.jobs.retrain_policy import Schedule, needs_training
+from app.jobs.training_process import CUT_OFF, Trainer
 from app.logs import configure_logs
 from app.settings import Settings
 from app.store import jobs
-from app.store.database import Database
+from app.store.engine.database import Database
 
 log = logging.getLogger("deepcf")
 # Each heartbeat is a write, which takes the database's one write lock.

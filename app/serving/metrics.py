@@ -9,8 +9,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, gen
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from app.fields import now
-from app.store.database import Transaction
+from app.schemas.fields import now
+from app.store.engine.database import Transaction
 from app.store.jobs import job_counts
 from app.store.models import get_version
 

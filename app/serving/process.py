@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from training.host import tune_process
+from training.engine.cpu_tuning import tune_process
 
 # A batch gives up the interpreter's lock at every PyTorch operation. While another thread works,
 # as when a model loads, each time costs it this long.

@@ -5,21 +5,21 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from app.fields import now
-from app.serving.history_cache import NO_HISTORY, History, Loaded
-from app.serving.lists import Lister
-from app.serving.mirror import Mirror
-from app.serving.newcomers import Newcomers
-from app.serving.questions import Filters, ItemList, Recommend, Rerank
-from app.serving.sideline import Sideline
-from app.serving.standing import Standing, standing_of
+from app.schemas.fields import now
+from app.schemas.recommendations import Filters, ItemList, Recommend, Rerank
+from app.serving.lists.builder import Lister
+from app.serving.lists.why_not import Standing, standing_of
+from app.serving.process_pool import Sideline
+from app.serving.state.cache import Mirror
+from app.serving.state.cold_start import Newcomers
+from app.serving.state.history_cache import NO_HISTORY, History, Loaded
 from app.settings import Settings
-from app.store.database import Database, Probe, Transaction
+from app.store.engine.database import Database, Probe, Transaction
 from deepcf.checkpoint import Checkpoint
-from deepcf.eligibility import NO_ITEMS
-from deepcf.events import DAY
-from deepcf.histories import Clock
-from deepcf.ranking import Ranker
+from deepcf.data.events import DAY
+from deepcf.data.histories import Clock
+from deepcf.ranking.constraints import NO_ITEMS
+from deepcf.ranking.ranker import Ranker
 
 # In place of an answer: the user's history is long and is being read. Ask again once it is done.
 Later: TypeAlias = Future[Loaded]

@@ -9,20 +9,21 @@ from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Any, Self, TypeVar
 
-from app.checkpoints import Checkpoints
 from app.errors import OverloadedError, UnavailableError
-from app.importing import rejects
-from app.records import Interaction
+from app.ingest import rejects
+from app.ingest.writer import commit
+from app.registry.checkpoints import Checkpoints
+from app.schemas.interactions import Receipt
+from app.schemas.recommendations import Filters, ItemList, Recommend, Rerank
+from app.schemas.records import Interaction
 from app.serving.batching import Batcher
+from app.serving.lists.why_not import Standing
 from app.serving.metrics import Metrics
-from app.serving.questions import Filters, ItemList, Recommend, Rerank
+from app.serving.process_pool import Sideline
 from app.serving.recommender import Later, Recommender
-from app.serving.sideline import Sideline
-from app.serving.standing import Standing
-from app.serving.writes import Receipt, commit
 from app.settings import Settings
-from app.store.database import Database, Transaction
-from app.store.people import Erased, erase
+from app.store.engine.database import Database, Transaction
+from app.store.users import Erased, erase
 from deepcf.errors import DeepCFError
 
 Result = TypeVar("Result")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
-from app.records import Interaction
-from app.store.bulk import among, upserts
-from app.store.database import Transaction
-from app.store.prepared import Prepared
+from app.schemas.records import Interaction
+from app.store.engine.bulk import among, upserts
+from app.store.engine.database import Transaction
+from app.store.engine.prepared import Prepared
 from app.store.schema import erasures
 
 NEXT_KEY = Prepared(

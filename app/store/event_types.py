@@ -8,13 +8,13 @@ from sqlalchemy import bindparam, exists, select
 
 from app import limits
 from app.errors import LimitError
-from app.roles import Roles, Source, StoredRole, is_usual, type_key
-from app.store.bulk import among, upserts
-from app.store.counts import counts_by_type
-from app.store.database import Transaction
-from app.store.prepared import Prepared
+from app.schemas.roles import Roles, Source, StoredRole, is_usual, type_key
+from app.schemas.usual_types import RoleName
+from app.store.daily_counts import counts_by_type
+from app.store.engine.bulk import among, upserts
+from app.store.engine.database import Transaction
+from app.store.engine.prepared import Prepared
 from app.store.schema import daily_counts, type_roles
-from app.usual_types import RoleName
 
 _STORED = select(type_roles.c.name, type_roles.c.role, type_roles.c.scale)
 ALL_ROLES, SOME_ROLES = Prepared(_STORED), Prepared(_STORED.where(among(type_roles.c.key)))

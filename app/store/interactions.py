@@ -7,14 +7,14 @@ from itertools import count, islice
 
 from sqlalchemy import bindparam, cast, select, update
 
-from app.records import Interaction
-from app.store import counts
-from app.store.bulk import among, insert_new, listed
-from app.store.database import Transaction
+from app.schemas.records import Interaction
+from app.store import daily_counts
+from app.store.engine.bulk import among, insert_new, listed
+from app.store.engine.database import Transaction
+from app.store.engine.prepared import Prepared
 from app.store.erasures import erased_rows
-from app.store.keys import ensure_items, ensure_users, find_items, find_users, touch_users
-from app.store.listing import INTERACTIONS
-from app.store.prepared import Prepared
+from app.store.history import INTERACTIONS
+from app.store.id_map import ensure_items, ensure_users, find_items, find_users, touch_users
 from app.store.schema import Long, interactions
 
 WITH_EVENT_IDS = Prepared(
@@ -153,6 +153,6 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
         )
         touch_users(transaction, {user.owner for user in users.values()})
     if inserted:
-        counts.count_new(transaction, first, last)
+        daily_counts.count_new(transaction, first, last)
         transaction.set_state(last_interaction=last)
     return duplicates

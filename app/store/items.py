@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, bindparam, delete, select, update
 
 from app import limits
 from app.errors import ConflictError, LimitError, NotFoundError
-from app.records import Item, ItemChange, Scalar
-from app.store.bulk import Gathered, among, upserts
-from app.store.database import Transaction
-from app.store.keys import ensure_items
-from app.store.prepared import Prepared
+from app.schemas.records import Item, ItemChange, Scalar
+from app.store.engine.bulk import Gathered, among, upserts
+from app.store.engine.database import Transaction
+from app.store.engine.prepared import Prepared
+from app.store.id_map import ensure_items
 from app.store.schema import attribute_names, items
 
 ITEMS_AT_ONCE = 20_000

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias, get_args
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from app.errors import ConflictError, NotFoundError
-from app.fields import iso_time, now
-from app.store.database import Transaction
+from app.schemas.fields import iso_time, now
+from app.store.engine.database import Transaction
 from app.store.schema import jobs
 from deepcf.config import ModelName
-from training.progress import Progress
+from training.engine.progress import Progress
 
 Status: TypeAlias = Literal[
     "queued", "running", "activated", "refused", "too little data", "failed", "cancelled"

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 from sqlalchemy import delete, insert, select, update
 
 from app.errors import NotFoundError
-from app.store.database import Transaction
+from app.store.engine.database import Transaction
 from app.store.schema import models
 
 

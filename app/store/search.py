@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Column, Row, Select, Table, or_, select
 
-from app.records import Item, ItemChange
-from app.store.database import Transaction
+from app.schemas.records import Item, ItemChange
+from app.store.engine.database import Transaction
 from app.store.schema import items, users
 
 Match = TypeVar("Match")

@@ -5,11 +5,11 @@ from datetime import date, timedelta
 
 from sqlalchemy import Column, ColumnElement, func, select
 
-from app.fields import EPOCH
-from app.store.bulk import among
-from app.store.database import Transaction
+from app.schemas.fields import EPOCH
+from app.store.engine.bulk import among
+from app.store.engine.database import Transaction
 from app.store.schema import daily_counts, interactions, items, users
-from deepcf.events import UNTIMED_DAY
+from deepcf.data.events import UNTIMED_DAY
 
 COUNTED_KEYS = 250_000
 SAMPLED_RUNS, RUN_LENGTH = 1_000, 10  # neighbours share a page, so a run costs what one key does

@@ -2,7 +2,7 @@
 
 from deepcf_client.clients import AsyncClient, Client
 from deepcf_client.errors import APIError, DeepCFError, NoAnswerError
-from deepcf_client.shapes import Event, Filters, Item, ItemList
+from deepcf_client.schemas import Event, Filters, Item, ItemList
 
 __all__ = [
     "APIError",

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 from urllib.parse import quote
 
-from deepcf_client.shapes import Event, Id
+from deepcf_client.schemas import Event, Id
 
 ROWS_PER_REQUEST, USERS_PER_BATCH, BODY_BYTES = 10_000, 1_000, 16 * 2**20
 

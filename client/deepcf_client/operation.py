@@ -5,7 +5,7 @@ from functools import wraps
 from types import MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
-from deepcf_client.exchange import Steps
+from deepcf_client.retry import Steps
 
 if TYPE_CHECKING:
     from deepcf_client.clients import AsyncClient, Client
@@ -18,7 +18,7 @@ class Operation(Generic[Arguments, Result]):
     def __init__(self, steps: Callable[Concatenate[Any, Arguments], Steps[Result]]) -> None:
         @wraps(steps)
         def method(client: Any, /, *given: Arguments.args, **named: Arguments.kwargs) -> Any:
-            return client._carry_out(steps(client, *given, **named))
+            return client._run(steps(client, *given, **named))
 
         self._method = method
 

@@ -15,8 +15,9 @@ from deepcf.config import (
 )
 from deepcf.models.base import Model
 from deepcf.models.baselines import BuyAgain, ItemKnn, ItemPop, Trending
-from deepcf.models.by_id import Factors, Ncf
-from deepcf.models.live import Live
+from deepcf.models.id_based.factorization import Factors
+from deepcf.models.id_based.ncf import Ncf
+from deepcf.models.live.model import Live
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from deepcf.arrays import Bools, Ints
 from deepcf.config import ModelConfig
-from deepcf.histories import Histories
+from deepcf.data.histories import Histories
 
 Query = TypeVar("Query")
 

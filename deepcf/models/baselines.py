@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from deepcf.config import KnnConfig, ModelConfig
-from deepcf.events import SIGNED_WEIGHTS
-from deepcf.histories import Histories
+from deepcf.data.events import SIGNED_WEIGHTS
+from deepcf.data.histories import Histories
+from deepcf.data.popularity import DailyCounts
 from deepcf.models.base import Model
-from deepcf.neighbours import Neighbours, plain_columns
-from deepcf.trend import DailyCounts
+from deepcf.models.layers.item_neighbours import Neighbours, plain_columns
 
 
 class Counting(Model[Tensor]):

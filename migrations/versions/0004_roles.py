@@ -5,7 +5,7 @@ from collections import Counter
 import sqlalchemy as sa
 from alembic import op
 
-from app.roles import USUAL_SCALE, Roles, is_usual, scale_for, type_key
+from app.schemas.roles import USUAL_SCALE, Roles, is_usual, scale_for, type_key
 
 revision = "0004"
 down_revision = "0003"

@@ -6,7 +6,7 @@ from typing import is_typeddict
 
 import numpy as np
 import pytest
-from deepcf_client import APIError, encoding, shapes
+from deepcf_client import APIError, encoding
 
 from app import limits
 from app.settings import Settings

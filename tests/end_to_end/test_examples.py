@@ -22,7 +22,7 @@ import torch
 from app.cli import main
 from app.demo import stock_shop, synthetic_shop
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 from tests.support.processes import ROOT, Shell, wait_for
 from tests.support.servers import api_server
 

@@ -14,8 +14,8 @@ from tests.support.lists import history, ok, refused, top
 from tests.support.processes import answers, wait_for
 from tests.support.servers import postgres_server
 from tests.support.traffic import traffic
-from training.options import Options
-from training.progress import silent
+from training.engine.progress import silent
+from training.hyperparams.options import Options
 
 
 @pytest.fixture

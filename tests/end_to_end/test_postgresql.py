@@ -8,8 +8,8 @@ import pytest
 
 from app.errors import UnavailableError
 from app.settings import Settings
-from app.store import backends
-from app.store.database import Database
+from app.store.engine import backends
+from app.store.engine.database import Database
 from tests.support.installations import installed
 from tests.support.lists import ids, ok, post, refused, top
 from tests.support.processes import Shell, answers, free_port, wait_for

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import httpx
 
+from app.registry.storage import open_shelf
 from app.settings import Settings
-from app.shelves import open_shelf
 from tests.support.installations import shell_for
 from tests.support.lists import ok, scores, top
 from tests.support.planted import planted_interactions

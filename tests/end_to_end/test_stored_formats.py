@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from sqlalchemy import create_engine, select
 
-from app.store.backends import url_of
-from app.store.counts import counts_by_type
-from app.store.database import Database
+from app.store.daily_counts import counts_by_type
+from app.store.engine.backends import url_of
+from app.store.engine.database import Database
 from app.store.event_types import list_types
 from app.store.interactions import Fate, add_interactions
 from app.store.schema import attribute_names

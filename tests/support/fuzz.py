@@ -11,17 +11,18 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["app"]):
-    from app.fields import checked_time
-    from app.importing import items
-    from app.importing.cells import Numbers
-    from app.importing.event_file import EventFile, EventOptions
-    from app.importing.formats import Source, open_table
-    from app.importing.rejects import describe
-    from app.importing.times import Times
-    from app.importing.type_check import roles_to_store, scales_to_store
-    from app.roles import Roles
-    from app.serving.cursor import read_cursor
-    from app.serving.questions import BOOST, CAP, Rule
+    from app.ingest.parsing.columns import ITEM_COLUMNS, Finder
+    from app.ingest.parsing.event_rows import EventFile, EventOptions
+    from app.ingest.parsing.item_rows import ItemOptions, _ItemReader
+    from app.ingest.parsing.timestamps import Times
+    from app.ingest.parsing.values import Numbers
+    from app.ingest.rejects import describe
+    from app.ingest.sources.file import Source, open_table
+    from app.ingest.type_check import roles_to_store, scales_to_store
+    from app.schemas.cursor import read_cursor
+    from app.schemas.fields import checked_time
+    from app.schemas.recommendations import BOOST, CAP, Rule
+    from app.schemas.roles import Roles
     from deepcf.errors import DeepCFError
 
 
@@ -37,9 +38,9 @@ def read_events(path):
 
 
 def read_items(path):
-    finder = items.Finder(items.ITEM_COLUMNS, {})
+    finder = Finder(ITEM_COLUMNS, {})
     with open_table(Source(path), finder.score) as table:
-        reader = items._ItemReader(table, finder, items.ItemOptions())
+        reader = _ItemReader(table, finder, ItemOptions())
     with open_table(Source(path), finder.score) as table:
         for rows in table.batches(reader.used):
             for row in rows:

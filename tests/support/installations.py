@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from app.jobs.train import register
+from app.registry.register import register
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 from app.store.interactions import add_interactions
-from deepcf.origin import Origin
+from deepcf.data.provenance import Origin
 from tests.support.planted import planted_checkpoint, planted_interactions
 from tests.support.processes import Shell
 from tests.support.servers import postgres_server

@@ -4,13 +4,13 @@ from functools import cache
 
 import numpy as np
 
-from app.records import Interaction
-from deepcf.events import DAY, Events
-from deepcf.origin import Origin
-from training.options import Options
+from app.schemas.records import Interaction
+from deepcf.data.events import DAY, Events
+from deepcf.data.provenance import Origin
+from training.data.snapshot import Snapshot
+from training.engine.context import Run
+from training.hyperparams.options import Options
 from training.pipeline import train
-from training.run import Run
-from training.snapshot import Snapshot
 
 GROUPS, GROUP_SIZE, USERS, EVENTS_EACH = 4, 30, 240, 12
 ITEMS = GROUPS * GROUP_SIZE

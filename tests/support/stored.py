@@ -10,15 +10,15 @@ from importlib.metadata import version
 from sqlalchemy import delete, insert, select
 
 from app.jobs.train import Request, train_and_register
-from app.records import Interaction
+from app.schemas.records import Interaction
 from app.store import jobs, schema
 from tests.support.installations import throwaway
 from tests.support.lists import history, ok, scores
 from tests.support.planted import START
 from tests.support.processes import ROOT
 from tests.support.servers import api_server
-from training.options import Options
-from training.progress import silent
+from training.engine.progress import silent
+from training.hyperparams.options import Options
 
 FIXTURES = ROOT / "tests" / "fixtures"
 # One of each kind, since their fingerprints are part of the format.

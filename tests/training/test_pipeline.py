@@ -6,19 +6,19 @@ import pytest
 import torch
 
 from deepcf.checkpoint import Checkpoint
+from deepcf.data.events import DAY, ORDERED, UNORDERED, Events, Role
+from deepcf.data.histories import Histories
+from deepcf.data.provenance import Origin
 from deepcf.errors import DeepCFError, TooLittleDataError
-from deepcf.events import DAY, ORDERED, UNORDERED, Events, Role
-from deepcf.histories import Histories
-from deepcf.origin import Origin
 from tests.support.planted import ITEMS, START, planted_checkpoint, planted_events, planted_snapshot
 from tests.support.processes import Shell, free_port
-from training.comparison import compare
-from training.options import Options
+from training.data.snapshot import Snapshot
+from training.data.splits import split_by_time, split_last
+from training.engine.context import Run, choose_device
+from training.evaluation.compare import compare
+from training.evaluation.results import Evaluation
+from training.hyperparams.options import Options
 from training.pipeline import train, train_model
-from training.run import Run, choose_device
-from training.scores import Evaluation
-from training.snapshot import Snapshot
-from training.splits import split_by_time, split_last
 
 LIVE = "deepcf-a-live"
 BRIEF = Options(epochs=3)

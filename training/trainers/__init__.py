@@ -7,19 +7,21 @@ from pydantic import ValidationError
 
 from deepcf.arrays import Ints
 from deepcf.config import EalsConfig, ModelConfig, ModelName, SampledConfig
-from deepcf.histories import Histories
+from deepcf.data.histories import Histories
 from deepcf.models import KINDS
 from deepcf.models.baselines import Counting
-from deepcf.models.by_id import ById, Factors, Ncf
-from deepcf.models.live import Live
-from training.defaults import settings_for
-from training.options import Options, refusal
-from training.pair_objectives import Pairwise, Pointwise
+from deepcf.models.id_based.base import ById
+from deepcf.models.id_based.factorization import Factors
+from deepcf.models.id_based.ncf import Ncf
+from deepcf.models.live.model import Live
+from training.hyperparams.defaults import settings_for
+from training.hyperparams.options import Options, refusal
 from training.trainers.base import Trainer
-from training.trainers.counting import CountingTrainer
+from training.trainers.baselines import CountingTrainer
 from training.trainers.eals import EalsTrainer
-from training.trainers.live import LiveTrainer
-from training.trainers.sampled import SampledTrainer
+from training.trainers.id_based import SampledTrainer
+from training.trainers.live.trainer import LiveTrainer
+from training.trainers.pair_objectives import Pairwise, Pointwise
 
 
 def config_for(

@@ -2,11 +2,11 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from deepcf.arrays import Bools
-from deepcf.histories import Histories
+from deepcf.data.histories import Histories
 from deepcf.models.base import Model
-from training.progress import Epoch
-from training.run import Run
-from training.splits import Questions
+from training.data.validation import Questions
+from training.engine.context import Run
+from training.engine.progress import Epoch
 
 
 class Trainer(ABC):

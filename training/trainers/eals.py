@@ -4,17 +4,18 @@ import copy
 import time
 from dataclasses import dataclass
 
-from deepcf.arrays import Bools
+import numpy as np
+
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import EalsConfig
-from deepcf.histories import Histories
-from deepcf.models.by_id import Factors
-from training.eals import sweep
-from training.loop import finished
-from training.pairs import Pairs
-from training.progress import Epoch, Progress
-from training.quiz import Quiz
-from training.run import Run
-from training.splits import Questions
+from deepcf.data.histories import Histories
+from deepcf.models.id_based.factorization import Factors
+from training.data.pairs import Pairs
+from training.data.validation import Questions
+from training.engine.context import Run
+from training.engine.loop import finished
+from training.engine.progress import Epoch, Progress
+from training.evaluation.early_stopping import Quiz
 from training.trainers.base import Trainer
 
 PATIENCE, CATCH_UP_SWEEPS = 4, 3
@@ -52,3 +53,38 @@ class EalsTrainer(Trainer):
     def _sweep(self, pairs: Pairs) -> float:
         users, items = self.model.user_factors.detach(), self.model.item_factors.detach()
         return sweep(users.numpy(), items.numpy(), pairs, self.config)
+
+
+def missing_weights(pairs: Pairs, config: EalsConfig) -> Floats:
+    popularity = np.bincount(pairs.item, minlength=pairs.shape[1]) ** config.popularity_power
+    return np.asarray(config.missing_weight * popularity / popularity.mean(), dtype=np.float32)
+
+
+def sweep(users: Floats, items: Floats, pairs: Pairs, config: EalsConfig) -> float:
+    """Updates every factor once, in place, and returns the loss for each observed pair."""
+    of_item = missing_weights(pairs, config)
+    of_user = np.ones(len(users), dtype=np.float32)
+    missing = of_item[pairs.item]
+    predicted = np.zeros(len(missing), dtype=np.float32)
+    for factor in range(users.shape[1]):
+        predicted += users[:, factor][pairs.user] * items[:, factor][pairs.item]
+
+    def solve(
+        own: Floats, rows: Ints, own_weight: Floats, other: Floats, columns: Ints, gram: Floats
+    ) -> None:
+        for factor in range(own.shape[1]):
+            partner = other[:, factor][columns]
+            slope = np.bincount(rows, (1 - (1 - missing) * predicted) * partner, len(own))
+            slope -= own_weight * (own @ gram[factor]) + config.weight_decay * own[:, factor]
+            curvature = np.bincount(rows, (1 - missing) * partner**2, len(own))
+            curvature += own_weight * gram[factor, factor] + config.weight_decay
+            change = (slope / np.maximum(curvature, 1e-9)).astype(np.float32)
+            own[:, factor] += change
+            predicted[:] += change[rows] * partner
+
+    solve(users, pairs.user, of_user, items, pairs.item, items.T * of_item @ items)
+    solve(items, pairs.item, of_item, users, pairs.user, users.T @ users)
+    everywhere = ((items.T * of_item @ items) * (users.T @ users)).sum()
+    observed = ((1 - predicted) ** 2 - missing * predicted**2).sum()
+    penalty = config.weight_decay * ((users**2).sum() + (items**2).sum())
+    return float(everywhere + observed + penalty) / len(missing)

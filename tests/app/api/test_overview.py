@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.records import Interaction
+from app.schemas.records import Interaction
 from app.store import recent, search, totals
 from app.store.interactions import add_interactions
 from tests.support.lists import ok, post, refused

@@ -9,7 +9,7 @@ import numpy as np
 import psycopg
 import pytest
 
-from app.records import Interaction
+from app.schemas.records import Interaction
 from app.store.interactions import add_interactions
 from tests.support.browser import browser_page
 from tests.support.lists import ids, ok, post, scores, top

@@ -8,14 +8,16 @@ from urllib.parse import urlencode
 import httpx
 from playwright.sync_api import expect
 
-from app.records import Interaction
+from app.schemas.records import Interaction
+from app.schemas.roles import StoredRole
 from app.settings import Settings
 from app.store import jobs, search, totals
+from app.store.event_types import store_role
 from app.store.interactions import add_interactions
 from tests.support.lists import history, ids, ok, post, top
 from tests.support.planted import group_of
 from tests.support.servers import api_server
-from training.progress import Progress
+from training.engine.progress import Progress
 
 AWKWARD = [
     ".",

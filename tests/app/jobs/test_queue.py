@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 
 from app.errors import ConflictError
-from app.jobs.train import register
 from app.jobs.worker import Worker
+from app.registry.register import register
 from app.store import jobs
 from app.store.models import list_versions
 from tests.support.planted import planted_checkpoint
-from training.progress import Progress
+from training.engine.progress import Progress
 
 
 def write(database, change, *arguments, **named):

@@ -5,21 +5,22 @@ from time import monotonic
 import pytest
 import torch
 
-from app.fields import now
-from app.jobs import schedule
-from app.jobs.train import Request, register, train_and_register
-from app.jobs.versions import activate
-from app.records import Interaction
-from app.store import jobs, people
+from app.jobs import retrain_policy
+from app.jobs.train import Request, train_and_register
+from app.registry.register import register
+from app.registry.versions import activate
+from app.schemas.fields import now
+from app.schemas.records import Interaction
+from app.store import jobs, users
 from app.store.interactions import add_interactions
 from app.store.models import list_versions
 from deepcf.errors import DeepCFError
 from tests.support.planted import planted_checkpoint
-from training import live_defaults
-from training.options import Options
-from training.progress import silent
-from training.resume import LoopState, load_state, save_state
-from training.run import Run
+from training.engine.context import Run
+from training.engine.progress import silent
+from training.engine.resume import LoopState, load_state, save_state
+from training.hyperparams import live_defaults
+from training.hyperparams.options import Options
 
 
 def active(database):
@@ -71,7 +72,7 @@ def test_a_checkpoint_of_another_database_is_refused(database, settings):
     [
         (lambda database: add(database, 5), True),
         (lambda database: add(database, 500), False),
-        (lambda database: people.erase(database, "u1"), False),
+        (lambda database: users.erase(database, "u1"), False),
     ],
     ids=["a few events", "many events", "an erasure"],
 )
@@ -120,10 +121,10 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
 ):
     def due(hours_later=0):
         monkeypatch.setattr(
-            schedule, "now", lambda: now() + hours_later * schedule.MICROSECONDS_AN_HOUR
+            retrain_policy, "now", lambda: now() + hours_later * retrain_policy.MICROSECONDS_AN_HOUR
         )
         with database.read() as transaction:
-            return schedule.needs_training(transaction, settings)
+            return retrain_policy.needs_training(transaction, settings)
 
     assert due()
     register(

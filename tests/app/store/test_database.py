@@ -5,7 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.settings import Settings
-from app.store.database import Database
+from app.store.engine.database import Database
 from app.store.schema import REVISION, metadata
 from deepcf.errors import DeepCFError
 from tests.support.processes import free_port

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.fields import checked_value
-from app.records import Interaction
-from app.store import people
-from app.store.columns import read_snapshot
-from app.store.counts import counts_by_type
+from app.schemas.fields import checked_value
+from app.schemas.records import Interaction
+from app.store import users
+from app.store.daily_counts import counts_by_type
+from app.store.event_arrays import read_snapshot
+from app.store.history import all_interactions
 from app.store.interactions import Fate, add_interactions, fingerprint
-from app.store.listing import all_interactions
-from deepcf.events import DAY, UNORDERED, Role
+from deepcf.data.events import DAY, UNORDERED, Role
 
 STORED, DUPLICATE = Fate.STORED, Fate.DUPLICATE
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
@@ -90,7 +90,7 @@ def test_a_retry_under_the_merged_id_is_a_duplicate(database):
     first = Interaction("guest", "i", time=1, event_id="e")
     add(database, [first])
     with database.write() as transaction:
-        people.merge(transaction, "member", "guest")
+        users.merge(transaction, "member", "guest")
     assert add(database, [first._replace(user_id="member")]) == [[DUPLICATE]]
 
 
@@ -155,7 +155,7 @@ def test_untimed_events_come_first_and_roles_apply_on_reading(database):
 
 def test_a_user_key_is_never_reused(database):
     add(database, [Interaction("first", "i", time=1)])
-    people.erase(database, "first")
+    users.erase(database, "first")
     add(database, [Interaction("second", "i", time=1)])
     with database.read() as transaction:
         assert read_snapshot(transaction, {}).events.user.tolist() == [1]

@@ -1,0 +1,30 @@
+"""Routes that show the event types, and say what each means."""
+
+from fastapi import APIRouter
+from typing_extensions import TypedDict
+
+from app.api.dependencies import NO_QUERY, PathId, Running
+from app.schemas.records import RoleChange
+from app.store.event_types import EventType, list_types, set_role
+
+router = APIRouter(tags=["types"], dependencies=NO_QUERY)
+
+
+class Types(TypedDict):
+    types: list[EventType]
+
+
+@router.get("/types")
+async def types(service: Running) -> Types:
+    """Each type with its role and its number of events. One with no role has no effect."""
+    return {
+        "types": await service.read(lambda reading: list_types(reading, service.settings.roles))
+    }
+
+
+@router.put("/types/{name}")
+async def set_type(name: PathId, change: RoleChange, service: Running) -> EventType:
+    """Stores a type's role, which holds for past events too. `DEEPCF_ROLES` overrides it."""
+    return await service.write(
+        lambda writing: set_role(writing, service.settings.roles, name, change.role, change.scale)
+    )

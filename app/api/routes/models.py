@@ -1,0 +1,72 @@
+"""Routes that choose the active model and ask for trainings, which a worker carries out."""
+
+import asyncio
+
+from fastapi import APIRouter
+from pydantic import Field, StrictBool
+from typing_extensions import TypedDict
+
+from app.api.dependencies import NO_QUERY, PathId, Running
+from app.registry import versions
+from app.schemas.records import Strict
+from app.store import jobs
+from deepcf.config import ModelName
+
+router = APIRouter(tags=["models"], dependencies=NO_QUERY)
+
+
+class Training(Strict):
+    model: ModelName | None = Field(None, description="By default, the worker's `DEEPCF_MODEL`.")
+    force: StrictBool = Field(False, description="Activates it even if it fails the gate.")
+
+
+class Models(TypedDict):
+    models: list[versions.ShownVersion]
+
+
+class Jobs(TypedDict):
+    jobs: list[jobs.ShownJob]
+
+
+@router.get("/models")
+async def list_models(service: Running) -> Models:
+    """Every version that is kept, newest first, with its scores."""
+    return {"models": await service.read(versions.shown_versions)}
+
+
+@router.post("/models/{version}/activate")
+async def activate(version: PathId, service: Running) -> versions.Activated:
+    """Every replica follows within seconds. A checkpoint that does not load gets a 409."""
+    return await asyncio.to_thread(versions.activate, service.database, service.settings, version)
+
+
+@router.post("/models/rollback")
+async def roll_back(service: Running) -> versions.Activated:
+    """Activates the version that was active before this one."""
+    return await asyncio.to_thread(versions.activate, service.database, service.settings, None)
+
+
+@router.post("/jobs", status_code=202)
+async def request_training(service: Running, training: Training | None = None) -> jobs.ShownJob:
+    """Queues a training for `deepcf worker`. If an equal one is queued already, gives that."""
+    asked = training or Training()
+    order = jobs.Order(asked.model or service.settings.model, asked.force, asked.model is not None)
+    return await service.write(lambda writing: jobs.enqueue(writing, order).shown())
+
+
+@router.get("/jobs")
+async def list_jobs(service: Running) -> Jobs:
+    """The newest hundred, newest first."""
+    return {"jobs": await service.read(jobs.list_jobs)}
+
+
+@router.get("/jobs/{job_id}")
+async def get_job(job_id: PathId, service: Running) -> jobs.ShownJob:
+    """A job's progress or, once it has ended, its result."""
+    return await service.read(lambda reading: jobs.get_job(reading, job_id).shown())
+
+
+@router.post("/jobs/{job_id}/cancel")
+async def cancel_job(job_id: PathId, service: Running) -> jobs.ShownJob:
+    """Stops a queued or running job. One that has ended otherwise gets a 409."""
+    return await service.write(lambda writing: jobs.cancel(writing, job_id).shown())

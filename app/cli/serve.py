@@ -1,0 +1,71 @@
+"""Commands that keep running."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.output import installation, say
+from training.engine.progress import progress_bar
+from training.hyperparams.options import Options
+
+commands = typer.Typer()
+Host = Annotated[str, typer.Option(help="Beyond 127.0.0.1 it needs DEEPCF_API_KEY.")]
+Port = Annotated[int, typer.Option(min=0, max=65535)]
+
+
+@commands.command()
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes; one for each core at most.")] = 1,
+) -> None:
+    """Serve the HTTP API. It picks up each newly activated model by itself."""
+    from app.api import server
+    from app.settings import Settings
+
+    server.serve(Settings.load(), host, port, workers)
+
+
+@commands.command()
+def worker() -> None:
+    """Train once there is enough data, again as more arrives, and on request."""
+    from app.jobs.worker import run_worker
+    from app.settings import Settings
+
+    run_worker(Settings.load())
+
+
+@commands.command()
+def demo(
+    port: Port = 8000,
+    folder: Annotated[Path, typer.Option(help="Where the demo keeps its own data.")] = Path(
+        "deepcf-demo"
+    ),
+) -> None:
+    """Generate a synthetic shop, train on it and serve it, apart from your own data."""
+    from app.demo import stock_shop
+    from app.jobs.train import Request, train_and_register
+    from deepcf.config import DEFAULT_MODEL
+
+    # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
+    os.environ["DEEPCF_HOME"] = str(folder)
+    os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"
+    os.environ["DEEPCF_CHECKPOINT_URL"] = str(folder / "checkpoints")
+    with installation() as (settings, database):
+        if stock_shop(database):
+            with progress_bar() as report:
+                request = Request(DEFAULT_MODEL, "cpu", Options(), force=True)
+                say(train_and_register(database, settings, request, report).message)
+    key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
+    address = f"http://127.0.0.1:{port}"
+    say(f"The shop is synthetic. Open {address}, or try:")
+    say(f"  curl{key} '{address}/users/1/recommendations?k=3'")
+    with subprocess.Popen([sys.executable, "-P", "-m", "app.cli", "worker"]) as own_worker:
+        try:
+            serve(port=port)
+        finally:
+            own_worker.terminate()

@@ -1,0 +1,1 @@
+"""Data in and out: request bodies, imports and the export."""

@@ -1,0 +1,131 @@
+"""`deepcf import`: checks every file, and then stores their rows."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import compress
+from pathlib import Path
+
+from app.ingest import export
+from app.ingest.parsing.event_rows import EventFile, EventOptions, Reading
+from app.ingest.sources.table import Row
+from app.ingest.summary import Destination, naming
+from app.ingest.type_check import roles_to_store, scales_to_store
+from app.schemas.records import Interaction
+from app.schemas.roles import type_key
+from app.store.daily_counts import counts_by_type
+from app.store.engine.database import Transaction
+from app.store.event_types import has_events, read_roles, store_role
+from app.store.interactions import Fate, add_interactions, are_stored, fingerprint
+
+ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MOST_TYPES_SHOWN = 20_000, 8, 50
+# The storing thread waits this long for the interpreter's lock after each statement.
+SWITCH_SECONDS = 0.0002
+UNTYPED_RATINGS = (
+    "some of its ratings are stored already without the type rating, so they count as consumed; "
+    "if all events with no type are ratings, run `deepcf types set '' rated --scale TOP`"
+)
+
+
+def import_events(paths: Sequence[Path], options: EventOptions, destination: Destination) -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    files = _checked(paths, options, destination)
+    for file in files:
+        path = file.source.path
+        # The next rows are read while the database stores the last.
+        with naming(path), file.open() as table, ThreadPoolExecutor(1) as storer:
+            storing: Future[None] | None = None
+            for rows in _commits(table.batches(file.used)):
+                reading = file.read(rows)
+                if storing:
+                    storing.result()
+                storing = storer.submit(_store, file, reading, destination)
+                destination.report(f"storing {path.name}", file.source.share_read)
+            if storing:
+                storing.result()
+    with destination.database.read() as transaction:
+        roles, summary = read_roles(transaction, destination.overrides), destination.ledger.summary
+    for name, _ in (
+        pair for file in files for pair in file.types.rows.most_common(MOST_TYPES_SHOWN)
+    ):
+        summary.roles[name or ""] = roles.of(name)
+        if roles.of(name) == "rated":
+            summary.scales[name or ""] = roles.scale(name)
+
+
+def _commits(batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
+    """ROWS_PER_COMMIT rows at a time, or fewer where they are long."""
+    rows, held = list[Row](), 0
+    for batch in batches:
+        rows, held = rows + batch, held + 1
+        while len(rows) >= ROWS_PER_COMMIT or held >= BATCHES_PER_COMMIT:
+            yield rows[:ROWS_PER_COMMIT]
+            rows, held = rows[ROWS_PER_COMMIT:], 0
+    if rows:
+        yield rows
+
+
+def _checked(
+    paths: Sequence[Path], options: EventOptions, destination: Destination
+) -> list[EventFile]:
+    """Once no file is in doubt, it stores the roles and scales that follow from them."""
+    with destination.database.read() as transaction:
+        roles = read_roles(transaction, destination.overrides)
+        with_events = set(map(type_key, counts_by_type(transaction)))
+    files, new_roles = [], []
+    for path in paths:
+        with naming(path):
+            files.append(EventFile(path, options, roles, destination.report))
+            new_roles += roles_to_store(files[-1].types, roles)
+            destination.ledger.summary.files.append(files[-1].summary)
+    if new_roles := new_roles + scales_to_store([file.types for file in files], roles, with_events):
+        with destination.database.write() as transaction:
+            for stored in new_roles:
+                store_role(transaction, stored)
+    return files
+
+
+def _store(file: EventFile, reading: Reading, destination: Destination) -> None:
+    path, ledger, records = file.source.path, destination.ledger, reading.records
+    for row, reason in reading.rejected:
+        ledger.reject(path, row, reason, file.names)
+    changed, refused = export.restore(destination.database, [record for _, record in records])
+    ledger.count(changed, out_of=len(records) - len(refused))
+    for place, reason in refused.items():
+        ledger.reject(path, records[place][0], reason)
+    with destination.database.write() as transaction:
+        interactions = _as_stored_before(transaction, file, reading)
+        (fates,) = add_interactions(transaction, [interactions], all_or_nothing=False)
+    stored = fates.count(Fate.STORED)
+    ledger.count(stored, out_of=stored + fates.count(Fate.DUPLICATE))
+    if stored < len(fates):
+        for row, fate in zip(reading.accepted, fates, strict=True):
+            if fate is Fate.CONFLICT:
+                ledger.reject(
+                    path, row, "the event_id is already used for other content", file.names
+                )
+            elif fate is Fate.ERASED:  # and so not copied to yet another file
+                ledger.reject(path, row, "the user was erased")
+
+
+def _as_stored_before(
+    transaction: Transaction, file: EventFile, reading: Reading
+) -> list[Interaction]:
+    """Version 0.1.0 kept a rating under its row's own type. Such a row is no new event."""
+    rows = reading.interactions
+    if not any(has_events(transaction, name or "") for name in set(reading.own_types)):
+        return rows
+    older = {
+        at: row._replace(
+            type=name,
+            fingerprint=fingerprint(
+                row.item_id, name, row.time, row.value, row.event_id, row.occurrence
+            ),
+        )
+        for at, (row, name) in enumerate(zip(rows, reading.own_types, strict=True))
+        if row.type != name
+    }
+    found = dict(compress(older.items(), are_stored(transaction, list(older.values()))))
+    if found and UNTYPED_RATINGS not in file.summary.notes:
+        file.summary.notes.append(UNTYPED_RATINGS)
+    return [found.get(at, row) for at, row in enumerate(rows)]

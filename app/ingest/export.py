@@ -1,0 +1,132 @@
+"""`deepcf export`: JSON Lines. A line is an interaction unless it has a `deepcf_record`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, TextIO, TypeAlias
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from app.errors import ConflictError
+from app.ingest.sources.table import Table
+from app.schemas.fields import Id, checked_text
+from app.schemas.records import ItemChange, Scale, Strict
+from app.schemas.roles import StoredRole, type_key
+from app.schemas.usual_types import RoleName
+from app.store import erasures, history, items, users
+from app.store.engine.database import Database, Transaction
+from app.store.event_types import list_types, read_roles, store_role
+from app.store.id_map import find_users
+
+KIND = "deepcf_record"
+RECORDS_PER_COMMIT = 500
+
+
+class _Item(ItemChange):
+    deepcf_record: Literal["item"]
+    deleted: bool = False
+
+
+class _Merge(Strict):
+    deepcf_record: Literal["merge"]
+    user_id: Id
+    other_id: Id = Field(alias="from")
+
+    def restore(self, transaction: Transaction) -> int:
+        # A link from before an erasure would bring the erased ids back.
+        ids = [self.user_id, self.other_id]
+        if erasures.erasure_times(transaction, ids).keys() - find_users(transaction, ids).keys():
+            raise ConflictError("the user was erased")
+        return users.merge(transaction, self.user_id, self.other_id)
+
+
+class _Erasure(Strict):
+    deepcf_record: Literal["erasure"]
+    hash_key: Id
+    digest: Id
+    erased_until: int = Field(ge=0, lt=2**62)
+
+    def restore(self, transaction: Transaction) -> int:
+        return erasures.remember(
+            transaction, [erasures.Erasure(self.hash_key, self.digest, self.erased_until)]
+        )
+
+
+class TypeRecord(Strict):
+    deepcf_record: Literal["type"]
+    name: Annotated[str, AfterValidator(checked_text)]
+    role: RoleName | None = None
+    scale: Scale | None = None
+
+    def restore(self, transaction: Transaction) -> int:
+        stored = StoredRole(self.name, self.role, self.scale)
+        return bool(self.role or self.scale) and store_role(transaction, stored)
+
+
+Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure
+_RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
+
+
+def write_export(transaction: Transaction, file: TextIO) -> int:
+    """Returns the number of lines."""
+    count = 0
+    for record in _records(transaction):
+        file.write(to_json(record).decode() + "\n")
+        count += 1
+    return count
+
+
+def is_export(table: Table) -> bool:
+    return KIND in table.header and not table.spreadsheet
+
+
+def absent_columns(table: Table) -> list[str]:
+    """An export with no interactions lacks their columns, and is no less an export."""
+    missing = [name for name in ("user_id", "item_id") if name not in table.header]
+    return missing if is_export(table) else []
+
+
+def read_record(header: Sequence[str], cells: Sequence[Any]) -> Record:
+    try:
+        return _RECORD.validate_python(
+            {key: cell for key, cell in zip(header, cells, strict=True) if cell is not None}
+        )
+    except ValidationError as error:
+        raise ValueError(f"the record is not valid: {error.errors()[0]['msg']}") from None
+
+
+def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[int, str]]:
+    """Returns how many changed something, and the reason for each that was refused, by place."""
+    changed, refused = 0, {}
+    for start in range(0, len(records), RECORDS_PER_COMMIT):
+        part = records[start : start + RECORDS_PER_COMMIT]
+        with database.write() as transaction:
+            entries = [
+                record for record in part if isinstance(record, _Item) and not record.deleted
+            ]
+            changed += items.change_items(transaction, entries, replace=False, limited=False)
+            for place, record in enumerate(part, start):
+                try:
+                    if not isinstance(record, _Item):
+                        changed += record.restore(transaction)
+                    elif record.deleted:
+                        changed += items.delete_item(transaction, record.item_id)
+                except ConflictError as error:
+                    refused[place] = str(error)
+    return changed, refused
+
+
+def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
+    roles = read_roles(transaction, {})
+    for one in list_types(transaction, {}):
+        stored = roles.stored.get(type_key(one.name), StoredRole(one.name))
+        if one.source != "usual" or one.role == "rated":
+            yield {KIND: "type", **stored._replace(name=one.name)._asdict()}
+    for item in items.all_items(transaction):
+        yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
+    for row in history.all_interactions(transaction):
+        fields = {**row.shown(), "ordered": row.ordered or None}
+        yield {name: value for name, value in fields.items() if value is not None}
+    for user_id, other_id in users.all_merges(transaction):
+        yield {KIND: "merge", "user_id": user_id, "from": other_id}
+    for hash_key, digest, time in erasures.all_erasures(transaction):
+        yield {KIND: "erasure", "hash_key": hash_key, "digest": digest, "erased_until": time}

@@ -1,0 +1,46 @@
+"""Files that the commands write."""
+
+import gzip
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from app.settings import Settings
+from app.store.engine.backends import url_of
+from deepcf.errors import DeepCFError
+from deepcf.files import atomically
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[TextIO]:
+    """Standard output, or a file that appears once it is whole. A `.gz` name compresses it."""
+    if path is None:
+        yield sys.stdout
+    elif path.exists() and (path.is_symlink() or not path.is_file()):  # such as /dev/stdout
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+    else:
+        opener = gzip.open if path.suffix == ".gz" else open
+        with (
+            atomically(path) as scratch,
+            opener(scratch, "wt", encoding="utf-8", newline="") as file,
+        ):
+            yield file
+
+
+def refuse_overwriting(output: Path | None, settings: Settings, *inputs: Path | None) -> None:
+    """Raises if the output is one of the inputs or the database, under whatever name."""
+    if output is None or not output.is_file():
+        return
+    url = url_of(settings)
+    ends = ("", "-wal") if url.get_backend_name() == "sqlite" else ()
+    for path in (*inputs, *(Path(f"{url.database}{end}") for end in ends)):
+        if path and path.exists() and output.samefile(path):
+            raise DeepCFError(f"{output} would overwrite {path}, which is read; name another file.")
+
+
+def inert(text: str) -> str:
+    """A CSV cell that a spreadsheet will show as text, not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

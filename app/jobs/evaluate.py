@@ -1,0 +1,175 @@
+"""The events that `deepcf evaluate` works on, from files or from the database."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from app.ingest.events import import_events
+from app.ingest.parsing.columns import EVENT_COLUMNS, Finder, column_named
+from app.ingest.parsing.event_rows import EventOptions
+from app.ingest.sources.file import Source, open_table
+from app.ingest.summary import Destination, Ledger, Reporter, Summary, naming
+from app.schemas.roles import Roles, StoredRole, type_key
+from app.settings import Settings
+from app.store.engine.backends import is_configured
+from app.store.engine.database import Database, Transaction
+from app.store.engine.dry_run import rehearsal
+from app.store.event_arrays import events_after
+from app.store.event_types import list_types, read_roles, store_role
+from app.store.history import all_interactions
+from app.store.id_map import ensure_items, find_users
+from app.store.interactions import add_interactions
+from deepcf.data.events import Events
+from deepcf.errors import DeepCFError
+from training.data.splits import Split, mostly_timed, split_by_time, split_last
+from training.evaluation.compare import sample_candidates
+from training.evaluation.evaluator import Candidates
+
+
+@dataclass(frozen=True)
+class Protocol:
+    split: Literal["time", "last"] | None = None
+    test: Path | None = None
+    negatives: str | None = None  # a count, or a file
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Problem:
+    split: Split
+    n_items: int
+    candidates: Candidates | None
+    summary: Summary  # of the files that were read
+
+
+def load_problem(
+    settings: Settings,
+    file: Path | None,
+    options: EventOptions,
+    protocol: Protocol,
+    report: Reporter,
+) -> Problem:
+    """Files go through the importer into scratch databases, so they read exactly as if imported."""
+    summary, negatives, stored = Summary(), protocol.negatives, _set_roles(settings)
+    if protocol.test and protocol.split:
+        raise DeepCFError("--test and --split both say what to test on; give one of them.")
+    listing = Path(negatives) if negatives and not negatives.isdecimal() else None
+
+    @contextmanager
+    def imported(path: Path) -> Iterator[Database]:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Database.open(Settings(home=Path(folder), database_url=None)) as scratch,
+        ):
+            with scratch.write() as transaction:
+                for one in stored.values():
+                    store_role(transaction, one)
+            with Ledger(summary, Path(folder) / "rejects.csv") as ledger:
+                import_events([path], options, Destination(scratch, settings.roles, ledger, report))
+            summary.rejects_file = None
+            yield scratch
+
+    with ExitStack() as stack:
+        database = stack.enter_context(imported(file) if file else Database.open(settings))
+        with database.read() as transaction:
+            roles = read_roles(transaction, settings.roles)
+            events, state = events_after(transaction, roles, 0), transaction.state
+            # A test file's ratings are on the training events' scale, however few of them it has.
+            stored |= {
+                type_key(one.name): StoredRole(one.name, one.role, one.scale)
+                for one in list_types(transaction, settings.roles)
+                if one.scale
+            }
+        held, candidates = None, None
+        if protocol.test or listing:
+            scratch = database if file else stack.enter_context(rehearsal(database))
+            transaction = stack.enter_context(scratch.write())
+            if protocol.test:
+                with imported(protocol.test) as tests, tests.read() as reading:
+                    held = _added(transaction, reading, roles)
+            if source := listing or (None if negatives else protocol.test):
+                candidates = _listed_candidates(transaction, source, options)
+            state = transaction.state
+
+    split = _split(events, protocol) if held is None else Split(events, held, "file")
+    if negatives and not listing:
+        candidates = sample_candidates(split, int(negatives), protocol.seed)
+    lacking = np.setdiff1d(split.held.user, candidates.users if candidates else [])
+    if (listing or candidates) and len(lacking):
+        raise DeepCFError(
+            f"{listing or protocol.test} has no negatives for {len(lacking):,} of the tested "
+            "users; complete it, or give --negatives 99."
+        )
+    return Problem(split, state.next_item, candidates, summary)
+
+
+def _set_roles(settings: Settings) -> dict[str, StoredRole]:
+    """Those that somebody has set in this installation, if there is one."""
+    if not is_configured(settings):
+        return {}
+    with Database.open(settings) as database, database.read() as transaction:
+        return {key: one for key, one in read_roles(transaction, {}).stored.items() if one.role}
+
+
+def _split(events: Events, protocol: Protocol) -> Split:
+    if protocol.split == "time" and not events.timed.any():
+        raise DeepCFError("These events have no times to split by; use --split last.")
+    if protocol.split == "time" or (protocol.split is None and mostly_timed(events)):
+        return split_by_time(events)
+    return split_last(events, protocol.seed)
+
+
+def _added(transaction: Transaction, tests: Transaction, roles: Roles) -> Events:
+    """The test events under the training events' keys. One that equals those is no duplicate."""
+    before = transaction.state.last_interaction
+    rows = [
+        row._replace(event_id=None, occurrence=-at)
+        for at, row in enumerate(all_interactions(tests), 1)
+    ]
+    add_interactions(transaction, [rows], all_or_nothing=False)
+    return events_after(transaction, roles, before)
+
+
+def _listed_candidates(
+    transaction: Transaction, path: Path, options: EventOptions
+) -> Candidates | None:
+    """From a `negatives` column of ids with spaces between, or He et al.'s `.negative` file."""
+    with naming(path):
+        listed = dict(_negatives(path, options))
+    users = find_users(transaction, listed)
+    items = ensure_items(transaction, (item for ids in listed.values() for item in ids))
+    slates = {
+        users[name].owner: np.array([items[item] for item in listed[name]], dtype=np.int64)
+        for name in users
+    }
+    return (
+        Candidates(np.array(sorted(slates)), [slates[user] for user in sorted(slates)])
+        if slates
+        else None
+    )
+
+
+def _negatives(path: Path, options: EventOptions) -> Iterator[tuple[str, list[str]]]:
+    finder = Finder(EVENT_COLUMNS, options.columns)
+    with open_table(Source(path, options.encoding), finder.score) as table:
+        columns = column_named("negatives", table.header)
+        user = finder.find(table.header)["user"] if columns else 0
+        for row in chain.from_iterable(table.batches(None)):
+            if columns and not row.fault and len(row.cells) > max(columns[0], user):
+                cell = row.cells[columns[0]] or ""
+                yield (
+                    str(row.cells[user]),
+                    cell.split() if isinstance(cell, str) else [*map(str, cell)],
+                )
+            elif not row.fault and str(row.cells[0]).startswith(
+                "("
+            ):  # (user,item), then the negatives
+                yield row.cells[0].strip("()").partition(",")[0], list(row.cells[1:])
+            elif columns:
+                raise DeepCFError(f"line {row.line} has no readable negatives; correct it.")

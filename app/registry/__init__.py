@@ -1,0 +1,1 @@
+"""Model versions: their checkpoints, the gate, and which one is active."""

@@ -1,0 +1,98 @@
+"""Saves a trained model as a version, and activates it unless it fails the gate."""
+
+from dataclasses import dataclass
+
+from app.errors import ConflictError
+from app.registry import gate
+from app.registry.checkpoints import Checkpoints, new_version
+from app.registry.versions import held_back, prune
+from app.schemas.fields import now
+from app.settings import Settings
+from app.store import jobs, models
+from app.store.engine.database import Database
+from deepcf.checkpoint import Checkpoint
+from deepcf.errors import CheckpointError
+from training.evaluation.results import Evaluation
+
+
+@dataclass(frozen=True)
+class Outcome:
+    version: str
+    model: str
+    activated: bool
+    message: str
+    scores: Evaluation
+    resumed: bool = False
+
+
+def register(
+    database: Database,
+    settings: Settings,
+    checkpoint: Checkpoint,
+    *,
+    force: bool,
+    damaged: str | None = None,
+    claim: jobs.Claim | None = None,
+) -> Outcome:
+    """Saves a checkpoint, and activates it unless it fails the gate.
+
+    It is held against the model that is active at that instant, unless that version is `damaged`.
+    The job of a `claim` ends in the same transaction, so a job that was cancelled or taken over
+    meanwhile registers nothing.
+    """
+    with database.read() as transaction:
+        if checkpoint.origin.database != transaction.state.database_id:
+            raise CheckpointError(
+                "That checkpoint is from another database; train on a snapshot of this one."
+            )
+    scores, events = (
+        Evaluation.model_validate(checkpoint.scores),
+        checkpoint.origin.last_interaction,
+    )
+    checkpoints, version = Checkpoints(settings), new_version()
+    checkpoints.save(version, checkpoint)
+    try:
+        with database.write() as transaction:
+            active = None if force else models.active_version(transaction)
+            compared = active and active.version != damaged
+            scores.against_active = (
+                gate.against_active(scores, checkpoint.name, active)
+                if active and compared
+                else None
+            )
+            activated = force or gate.passes(scores, checkpoint.name)
+            verdict = gate.verdict(scores, checkpoint.name)
+            if active and not compared:
+                verdict = f"{verdict} {gate.DAMAGED}"
+            if claim and claim.order.scheduled and held_back(transaction, settings, events):
+                activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
+            refusal = None if activated else verdict
+            models.add_version(
+                transaction,
+                models.ModelVersion(
+                    version,
+                    checkpoint.name,
+                    now(),
+                    events,
+                    scores.model_dump(mode="json"),
+                    refusal,
+                    forced=force,
+                ),
+            )
+            if activated:
+                models.activate(transaction, version)
+                message = f"{verdict} Activated {version}."
+            else:
+                message = (
+                    f"{verdict} Not activated; `deepcf models activate {version}` overrides that."
+                )
+            status: jobs.Status = "activated" if activated else "refused"
+            if claim and not jobs.finish(transaction, claim, status, message, version):
+                raise ConflictError(
+                    "The job was cancelled or taken over, so its model was dropped."
+                )
+    except ConflictError:
+        checkpoints.remove(version)
+        raise
+    prune(database, settings)
+    return Outcome(version, checkpoint.name, activated, message, scores)

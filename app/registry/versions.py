@@ -1,0 +1,95 @@
+"""The model versions that are kept: showing them, choosing one, and forgetting the old."""
+
+import logging
+from dataclasses import dataclass
+
+from app.errors import ConflictError, UnavailableError
+from app.schemas.fields import iso_time
+from app.settings import Settings
+from app.store import models
+from app.store.engine.database import Database, Transaction
+from deepcf.errors import CheckpointError
+from training.evaluation.results import Evaluation
+
+log = logging.getLogger("deepcf")
+
+
+@dataclass(frozen=True)
+class ShownVersion:
+    version: str
+    model: str
+    created: str
+    active: bool
+    refusal: str | None
+    verdict: str
+    scores: Evaluation
+
+
+@dataclass(frozen=True)
+class Activated:
+    version: str
+    activated: bool
+
+
+def shown_versions(transaction: Transaction) -> list[ShownVersion]:
+    """Newest first."""
+    shown = []
+    for one in models.list_versions(transaction):
+        scores = Evaluation.model_validate(one.scores)
+        active, verdict = one.version == transaction.state.active_model, scores.verdict(one.name)
+        created = iso_time(one.created)
+        shown.append(
+            ShownVersion(one.version, one.name, created, active, one.refusal, verdict, scores)
+        )
+    return shown
+
+
+def activate(database: Database, settings: Settings, version: str | None) -> Activated:
+    """Activates a version that loads or, given none, rolls back to the one before."""
+    from app.registry.checkpoints import Checkpoints
+
+    rolling_back = version is None
+    with database.read() as transaction:
+        active = models.active_version(transaction)
+        version = version or (active.previous if active else None)
+        if not version:
+            raise ConflictError("No model was active before this one; see `deepcf models list`.")
+        models.get_version(transaction, version)
+    try:
+        Checkpoints(settings).check(version)
+    except CheckpointError as error:
+        raise ConflictError(str(error)) from error
+    except OSError as error:
+        raise UnavailableError(
+            f"The checkpoint could not be copied to be checked ({error}); check the permissions "
+            "and the free space of DEEPCF_HOME."
+        ) from error
+    with database.write() as transaction:
+        if rolling_back and active and transaction.state.active_model != active.version:
+            raise ConflictError("The active model changed meanwhile; see `deepcf models list`.")
+        models.activate(transaction, version, rolling_back=rolling_back)
+    return Activated(version, activated=True)
+
+
+def prune(database: Database, settings: Settings) -> None:
+    """Removes old versions, and whatever killed trainings left. What fails is done next time."""
+    from app.registry.checkpoints import Checkpoints
+
+    try:
+        with database.write() as transaction:
+            forgotten = models.prune_versions(transaction, settings.keep_checkpoints)
+            kept = {one.version for one in models.list_versions(transaction)}
+        checkpoints = Checkpoints(settings)
+        for version in forgotten:
+            checkpoints.remove(version)
+        checkpoints.sweep(kept, transaction.state.database_id)
+    except (UnavailableError, OSError) as error:
+        log.warning("Old checkpoints were not pruned: %s", error)
+
+
+def held_back(transaction: Transaction, settings: Settings, last_interaction: int) -> bool:
+    """Whether a model of the events up to this one would only undo a rollback."""
+    active = models.active_version(transaction)
+    if active is None or active.restored is None:
+        return False
+    return last_interaction - active.restored < settings.retrain_share * active.restored

@@ -1,0 +1,1 @@
+"""Validated values: ids, events, items, roles, filters and lists."""

@@ -1,0 +1,141 @@
+"""What goes into the store and comes out of it."""
+
+from itertools import islice
+from typing import Annotated, NamedTuple, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from typing_extensions import TypedDict
+
+from app import limits
+from app.schemas.fields import Id, checked_text, checked_value, iso_time
+from app.schemas.usual_types import RoleName
+
+
+class Interaction(NamedTuple):
+    user_id: str
+    item_id: str
+    type: str | None = None
+    time: int | None = None
+    value: float | None = None
+    event_id: str | None = None
+    ordered: bool = False  # untimed, but known to come after the user's earlier rows
+    occurrence: int = 0  # tells equal untimed rows of one file apart
+    time_given: bool = True  # False where the server's clock supplied it
+    fingerprint: int | None = None  # saves working it out while the write lock is held
+
+    def shown(self) -> "ShownInteraction":
+        return {
+            "user_id": self.user_id,
+            "item_id": self.item_id,
+            "type": self.type,
+            "timestamp": None if self.time is None else iso_time(self.time),
+            "value": self.value,
+            "event_id": self.event_id,
+        }
+
+
+class ShownInteraction(TypedDict):
+    user_id: str
+    item_id: str
+    type: str | None
+    timestamp: str | None
+    value: float | None
+    event_id: str | None
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_fields(cls, given: object) -> object:
+        """Each would be an error of its own, and a body has room for a million."""
+        if not isinstance(given, dict) or len(given) <= limits.TERMS:
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {name: given[name] for name in (*islice(given, limits.TERMS), *given.keys() & known)}
+
+
+Scalar: TypeAlias = str | bool | int | float
+
+
+def _checked_attribute(value: object) -> object:
+    values = value if isinstance(value, list) else [value]
+    if len(values) > limits.TERMS:
+        raise ValueError(f"has more than the limit of {limits.TERMS} values")
+    for one in values:
+        if isinstance(one, str):
+            checked_text(one, limits.TITLE_LENGTH)
+        elif isinstance(one, list | dict):
+            raise ValueError("must be text, a number, true or false, or a list of those")
+        elif one is not None and not isinstance(one, bool):
+            checked_value(one)
+    return value
+
+
+def _few_attributes(given: object) -> object:
+    """Pydantic checks a dictionary's length only after all of its entries."""
+    if isinstance(given, dict) and len(given) > limits.TERMS:
+        raise ValueError(f"has more than the limit of {limits.TERMS} entries")
+    return given
+
+
+Attribute = Annotated[Scalar | list[Scalar] | None, BeforeValidator(_checked_attribute)]
+Attributes = Annotated[
+    dict[Id, Attribute], Field(max_length=limits.TERMS), BeforeValidator(_few_attributes)
+]
+Scale = Annotated[float, Field(gt=0), BeforeValidator(checked_value)]
+Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
+
+
+class ItemChange(Strict):
+    """Only the fields that were given count."""
+
+    item_id: Id
+    title: Title | None = None
+    categories: list[Id] = Field(default_factory=list, max_length=limits.TERMS)
+    available: StrictBool = True
+    attributes: Attributes = Field(default_factory=dict)
+
+
+class RoleChange(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"role": "rated", "scale": 10}]})
+
+    role: RoleName
+    scale: Scale | None = Field(None, description="The top rating, for the role `rated`.")
+
+    @field_validator("scale")
+    @classmethod
+    def _of_a_rating(cls, scale: float | None, info: ValidationInfo) -> float | None:
+        if scale is not None and info.data.get("role", "rated") != "rated":
+            raise ValueError("applies only to the role rated")
+        return scale
+
+
+class Item(NamedTuple):
+    key: int
+    id: str
+    title: str | None
+    categories: list[str] | None
+    attributes: dict[str, Scalar | list[Scalar]] | None
+    available: bool
+    deleted: bool
+
+    def described(self) -> ItemChange:
+        return ItemChange(
+            item_id=self.id,
+            title=self.title,
+            categories=self.categories or [],
+            available=self.available,
+            attributes=dict(self.attributes or {}),
+        )

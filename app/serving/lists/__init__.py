@@ -1,0 +1,1 @@
+"""Builds lists: filters, caps, paging and explanations."""

@@ -1,0 +1,90 @@
+"""Keeps a list within its caps: at most so many items for each value."""
+
+import numpy as np
+
+from app.schemas.recommendations import CAP, Filters, Rule
+from app.serving.state.catalogue import Catalogue
+from deepcf.arrays import Bools, Ints
+from deepcf.jit import compiled
+from deepcf.ranking.constraints import Ranked
+
+
+class Caps:
+    """A `Sieve` for one list. If too few items fit, the best of those passed over follow them."""
+
+    def __init__(self, catalogue: Catalogue, filters: Filters) -> None:
+        rules = [Rule.parse(text, CAP) for text in filters.cap]
+        self._facets = [catalogue.facet(rule.name) for rule in rules]
+        self._most, self._k = np.array([rule.number for rule in rules]), filters.k
+        self._earlier: tuple[Ranked, Ranked] | None = None  # the first shortlist, and the chosen
+
+    def __call__(self, shortlist: Ranked) -> Ranked | Ints:
+        first = self._earlier[0] if self._earlier else shortlist
+        keys, scores, source = _joined(self._earlier[1], shortlist) if self._earlier else shortlist
+        values = self._values_of(keys)
+        places, full = _choose(values, self._most, len(keys), self._k)
+        chosen = Ranked(keys[places], scores[places], source)
+        if len(places) == self._k:
+            return chosen
+        if len(shortlist.items) < self._k:
+            rest = np.flatnonzero(~np.isin(first.items, chosen.items))[: self._k - len(places)]
+            return _joined(chosen, Ranked(first.items[rest], first.scores[rest], source))
+        self._earlier, filled = (first, chosen), values[full].tolist()
+        shut = [
+            facet.coded([code for _, own, code in filled if own == cap])
+            for cap, facet in enumerate(self._facets)
+        ]
+        return np.concatenate([chosen.items, *shut])
+
+    def _values_of(self, keys: Ints) -> Ints:
+        parts = [_values(one.keys, one.codes, keys, cap) for cap, one in enumerate(self._facets)]
+        if len(parts) == 1:
+            return parts[0]
+        values = np.concatenate(parts)
+        return values[np.argsort(values[:, 0], kind="stable")]
+
+
+def _joined(first: Ranked, second: Ranked) -> Ranked:
+    items, scores = np.append(first.items, second.items), np.append(first.scores, second.scores)
+    return Ranked(items, scores, first.source)
+
+
+@compiled
+def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
+    """A row for each distinct value of each item: the item's place, the cap, and the code."""
+    starts = np.searchsorted(facet_keys, keys)
+    ends = starts.copy()
+    for place in range(len(keys)):
+        while ends[place] < len(codes) and facet_keys[ends[place]] == keys[place]:
+            ends[place] += 1
+    values, size = np.empty(((ends - starts).sum(), 3), dtype=np.int64), 0
+    for place in range(len(keys)):
+        for at in range(starts[place], ends[place]):
+            values[size, 0], values[size, 1], values[size, 2] = place, cap, codes[at]
+            size += 1
+            for earlier in range(starts[place], at):
+                if codes[earlier] == codes[at]:
+                    size -= 1
+                    break
+    return values[:size]
+
+
+@compiled
+def _choose(values: Ints, most: np.ndarray, count: int, k: int) -> tuple[Ints, Bools]:
+    """The first k places that fit, and the rows of `values` that filled a cap."""
+    used = {(-1, 0): 0}
+    chosen, full = np.empty(k, dtype=np.int64), np.zeros(len(values), dtype=np.bool_)
+    size = end = 0
+    for place in range(count):
+        start, fits = end, size < k
+        while end < len(values) and values[end, 0] == place:
+            fits = fits and used.get((values[end, 1], values[end, 2]), 0) < most[values[end, 1]]
+            end += 1
+        if fits:
+            chosen[size] = place
+            size += 1
+            for at in range(start, end):
+                value = (values[at, 1], values[at, 2])
+                used[value] = used.get(value, 0) + 1
+                full[at] = used[value] >= most[values[at, 1]]
+    return chosen[:size], full

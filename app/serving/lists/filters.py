@@ -1,0 +1,68 @@
+"""A shop's rules: filters decide what may be listed, and boosts in what order."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.schemas.recommendations import BOOST, BOUND, CATEGORY, EQUAL, Filters, Rule
+from app.serving.lists.diversity import Caps
+from app.serving.state.catalogue import Catalogue
+from deepcf.arrays import Bools, Floats, Ints
+from deepcf.ranking.constraints import Ask
+
+
+def ask_for(catalogue: Catalogue, filters: Filters, left_out: Ints) -> Ask:
+    if filters.exclude or len(left_out):
+        left_out = np.append(catalogue.keys(filters.exclude), left_out)
+        left_out = left_out[(left_out >= 0) & (left_out < len(catalogue))]
+    allowed, bonus = catalogue.available, None
+    if any(narrowing := (filters.category, filters.attribute, filters.min, filters.max)):
+        allowed = _kept(catalogue, filters, _allowed, narrowing)
+    if filters.boost:
+        bonus = _kept(catalogue, filters, _bonus, [filters.boost])
+    sieve = Caps(catalogue, filters) if filters.cap else None
+    return Ask(filters.k, allowed, filters.seen, left_out, bonus, sieve)
+
+
+def _parse(texts: list[str], form: str) -> Iterator[Rule]:
+    return (Rule.parse(text, form) for text in texts)
+
+
+def _kept(
+    catalogue: Catalogue,
+    filters: Filters,
+    make: Callable[[Catalogue, Filters], NDArray[Any]],
+    rules: Sequence[list[str]],
+) -> NDArray[Any]:
+    key = hashlib.blake2b(repr(rules).encode()).digest()  # rules may be long
+    if (array := catalogue.by_rules.get(key)) is None:
+        array = catalogue.by_rules[key] = make(catalogue, filters)
+    return array
+
+
+def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
+    wanted = defaultdict(list, {CATEGORY: list(filters.category)} if filters.category else {})
+    for rule in _parse(filters.attribute, EQUAL):
+        wanted[rule.name].append(rule.value)
+    passing = [catalogue.facet(name).having(values) for name, values in wanted.items()]
+    for texts, compare in ((filters.min, np.greater_equal), (filters.max, np.less_equal)):
+        for rule in _parse(texts, BOUND):
+            facet = catalogue.facet(rule.name)
+            passing.append(facet.keys[compare(facet.numbers, rule.number)])
+    allowed = catalogue.available
+    for keys in passing:
+        allowed, before = np.zeros_like(allowed), allowed
+        allowed[keys] = before[keys]
+    return allowed
+
+
+def _bonus(catalogue: Catalogue, filters: Filters) -> Floats:
+    bonus = np.zeros(len(catalogue), dtype=np.float32)
+    for rule in _parse(filters.boost, BOOST):
+        bonus[catalogue.facet(rule.name).having([rule.value])] += math.log(rule.number)
+    return bonus

@@ -1,0 +1,1 @@
+"""A server process's caches of the database."""

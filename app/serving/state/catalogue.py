@@ -1,0 +1,104 @@
+"""One worker's copy of the catalogue, arranged for filtering."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from app.schemas.recommendations import CATEGORY
+from app.schemas.records import Scalar
+from app.serving.state.attribute_index import NO_FACET, Facet
+from app.store.items import ItemPage
+from deepcf.arrays import Bools, Ints
+
+CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
+
+
+class Catalogue:
+    """Indexed by item key."""
+
+    def __init__(self) -> None:
+        self.ids: list[str] = []
+        self.titles: list[str | None] = []
+        self.key_of: dict[str, int] = {}
+        self.available: Bools = np.zeros(0, dtype=bool)
+        # What filters and boosts make of the catalogue as it now stands.
+        self.by_rules = LRUCache[Hashable, NDArray[Any]](
+            CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
+        )
+        self._facets: dict[str, Facet] = {}
+        self._recategorised: list[Ints] = []
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def update(self, pages: Iterable[ItemPage], size: int) -> None:
+        """Takes the items that have changed."""
+        self.by_rules.clear()
+        if added := size - len(self):
+            self.ids += [""] * added
+            self.titles += [None] * added
+            self.available = np.pad(self.available, (0, added))
+        changed, parts = [NO_FACET.keys], defaultdict[str, list[Facet]](list)
+        for page in pages:
+            for key, item_id, title in zip(page.keys, page.ids, page.titles, strict=True):
+                self.titles[key] = title
+                if not self.ids[key]:
+                    self.ids[key], self.key_of[item_id] = item_id, key
+            self.available[page.keys] = page.listed
+            changed.append(np.array(page.keys, dtype=np.int32))
+            for name, facet in _facets_of(page).items():
+                parts[name].append(facet)
+        keys = np.sort(np.concatenate(changed))
+        before = self.facet(CATEGORY).rows_of(keys)
+        held = [name for name, facet in self._facets.items() if facet.has_any(keys)]
+        for name in {*held, *parts}:
+            new = Facet.join([NO_FACET, *parts.pop(name, ())])
+            old = self._facets.get(name)
+            self._facets[name] = new if old is None else old.replaced(keys, new)
+            if not len(self._facets[name].keys):
+                del self._facets[name]
+        if len(differing := self.facet(CATEGORY).rows_of(keys).differing(before)):
+            self._recategorised = [*self._recategorised[-100:], differing]
+
+    def take_recategorised(self) -> list[Ints]:
+        """The keys whose categories changed lately, since the last call."""
+        taken, self._recategorised = self._recategorised, []
+        return taken
+
+    def keys(self, ids: Sequence[str]) -> Ints:
+        """-1 for an unknown id."""
+        return np.fromiter(map(self.key_of.get, ids, repeat(-1)), np.int64, len(ids))
+
+    def listed(self, keys: Ints) -> Bools:
+        """Whether each may be listed. Nothing is known against an unknown id."""
+        return (keys < 0) | self.available.take(keys) if len(self) else keys < 0
+
+    def facet(self, name: str) -> Facet:
+        return self._facets.get(name, NO_FACET)
+
+
+def _facets_of(page: ItemPage) -> dict[str, Facet]:
+    pairs = defaultdict[str, tuple[list[int], list[Scalar]]](lambda: ([], []))
+    for key, categories, attributes in zip(
+        page.keys, page.categories, page.attributes, strict=True
+    ):
+        if categories:
+            keys, values = pairs[CATEGORY]
+            keys += [key] * len(categories)
+            values += categories
+        for name, value in attributes.items() if attributes else ():
+            if name == CATEGORY:  # in a filter, that name means the categories
+                continue
+            keys, values = pairs[name]
+            if type(value) is list:
+                keys += [key] * len(value)
+                values += value
+            else:
+                keys.append(key)
+                values.append(value)  # type: ignore[arg-type]
+    return {name: Facet.of(*columns) for name, columns in pairs.items()}

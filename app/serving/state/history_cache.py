@@ -1,0 +1,181 @@
+"""The histories that a worker has lately served, kept in step with the database."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import Future
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from cachetools import LRUCache
+
+from app.schemas.roles import Roles
+from app.serving.process_pool import Sideline
+from app.store.engine.database import Database, Transaction
+from app.store.event_arrays import events_after, events_of, have_more_events
+from app.store.id_map import User, find_users
+from deepcf.arrays import Ints, offsets_of, run_starts
+from deepcf.data.events import UNORDERED, Events, Role
+from deepcf.data.histories import Histories
+
+EVENT = np.dtype(
+    [("item", "i4"), ("moment", "i8"), ("role", "i1"), ("value", "f4"), ("action", "i1")]
+)
+ROLE_OFFSET: int = EVENT.fields["role"][1]  # type: ignore[index]
+DISLIKED, UNDONE = int(Role.DISLIKED), int(Role.UNDONE)
+CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
+# Reading more events than this would hold up the batch, so another process does it.
+EVENTS_AT_ONCE = 4_000
+
+# The user's revision, the newest moment of their events, and the standing ones as EVENTs. Plain
+# tuples of plain values, because the garbage collector would pause to visit anything else.
+Entry: TypeAlias = tuple[int, int, bytes]
+
+
+class History(NamedTuple):
+    owner: int
+    events: bytes
+
+
+class Loaded(NamedTuple):
+    entry: Entry
+    last_interaction: int
+
+
+NO_HISTORY = History(-1, b"")
+
+
+def unpack(histories: Sequence[History]) -> Histories:
+    owners, parts = zip(*histories, strict=True)
+    users, lengths = np.array(owners, np.int32), np.array(list(map(len, parts))) // EVENT.itemsize
+    rows = np.frombuffer(b"".join(parts), EVENT)
+    columns = (rows[name].copy() for name in EVENT.names or ())
+    return Histories(users, offsets_of(lengths), Events(users.repeat(lengths), *columns))
+
+
+def pack(events: Events) -> bytes:
+    rows = np.empty(len(events), EVENT)
+    for name in EVENT.names or ():
+        rows[name] = getattr(events, name)
+    return rows.tobytes()
+
+
+class HistoryCache:
+    """New events are appended. Any other change raises the user's revision."""
+
+    def __init__(self, roles: Roles, sideline: Sideline | None) -> None:
+        self._roles, self._sideline = roles, sideline
+        # By id: the owner, their revision, and the `users_changed` at which those were read.
+        self._users = LRUCache[str, tuple[int, int, int]](CACHED_USERS)
+        self._entries = LRUCache[int, Entry](
+            CACHED_BYTES, lambda entry: min(len(entry[2]) + ENTRY_BYTES, CACHED_BYTES)
+        )
+        self._loading = LRUCache[User, Future[Loaded]](64)
+
+    def extend(self, events: Events) -> None:
+        """Takes every interaction that was stored since the last call."""
+        starts = np.flatnonzero(run_starts(events.user)).tolist()
+        packed, moments = pack(events), events.moment.tolist()
+        users, weights = events.user.tolist(), events.weight.tolist()
+        for start, end in pairwise([*starts, len(events)]):
+            if users[start] in self._entries:
+                revision, newest, before = self._entries.pop(users[start])
+                # Later positives change nothing that came before, except a dislike or a return.
+                roles = before[ROLE_OFFSET :: EVENT.itemsize]
+                reversed_ = DISLIKED in roles or UNDONE in roles
+                if moments[start] > newest and all(weights[start:end]) and not reversed_:
+                    more = packed[start * EVENT.itemsize : end * EVENT.itemsize]
+                    self._entries[users[start]] = (revision, moments[end - 1], before + more)
+
+    def cached(self, user_ids: Collection[str], users_changed: int) -> dict[str, History]:
+        """The histories that need no query."""
+        found = {}
+        for name in user_ids:
+            try:
+                owner, revision, checked = self._users[name]
+                entry = self._entries[owner]
+            except KeyError:
+                continue
+            if checked == users_changed and entry[0] == revision:
+                found[name] = History(owner, entry[2])
+        return found
+
+    def read(
+        self, transaction: Transaction, user_ids: Collection[str]
+    ) -> dict[str, History | Future[Loaded]]:
+        """Of the users who exist. Given a future, ask again once it is done."""
+        changed = transaction.state.users_changed
+        found: dict[str, History | Future[Loaded]] = {**self.cached(user_ids, changed)}
+        if not (missing := [name for name in user_ids if name not in found]):
+            return found
+        users = find_users(transaction, missing)
+        entries: dict[int, Entry | Future[Loaded]] = {}
+        stale = {}
+        for name, user in users.items():
+            self._users[name] = (user.owner, user.revision, changed)
+            if (entry := self._entries.get(user.owner)) and entry[0] == user.revision:
+                entries[user.owner] = entry
+            else:
+                stale[user.owner] = user._replace(key=user.owner)
+        for owner, loaded in self._load(transaction, list(stale.values())).items():
+            entries[owner] = loaded
+            if not isinstance(loaded, Future):
+                self._entries[owner] = loaded
+        for name, user in users.items():
+            one = entries[user.owner]
+            found[name] = one if isinstance(one, Future) else History(user.owner, one[2])
+        return found
+
+    def _load(
+        self, transaction: Transaction, users: list[User]
+    ) -> dict[int, Entry | Future[Loaded]]:
+        if not users:
+            return {}
+        if self._sideline is None:
+            return {**_entries_of(transaction, self._roles, users)}
+        if len(users) == 1 and users[0] in self._loading:
+            return {users[0].owner: self._collect(transaction, users[0])}
+        if not any(user in self._loading for user in users):
+            if not have_more_events(transaction, [user.owner for user in users], EVENTS_AT_ONCE):
+                return {**_entries_of(transaction, self._roles, users)}
+            if len(users) == 1:
+                self._loading[users[0]] = self._sideline.submit(_load_apart, self._roles, users[0])
+                return {users[0].owner: self._loading[users[0]]}
+        half = len(users) // 2
+        return self._load(transaction, users[:half]) | self._load(transaction, users[half:])
+
+    def _collect(self, transaction: Transaction, user: User) -> Entry | Future[Loaded]:
+        """Had the user's revision changed meanwhile, nobody would ask for this one."""
+        future, last = self._loading[user], transaction.state.last_interaction
+        if not future.done() or (not future.exception() and future.result()[1] > last):
+            return future
+        entry, loaded = self._loading.pop(user).result()
+        if last - loaded < EVENTS_AT_ONCE:
+            since = events_after(transaction, self._roles, loaded)
+            self._entries[user.owner] = entry
+            self.extend(since[since.user == user.owner])
+            if longer := self._entries.get(user.owner):
+                return longer
+        return _entries_of(transaction, self._roles, [user])[user.owner]
+
+
+def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> dict[int, Entry]:
+    users = sorted(users)
+    owners: Ints = np.array([user.owner for user in users])
+    events = events_of(transaction, roles, owners.tolist())
+    newest = np.append(UNORDERED, events.moment)[np.searchsorted(events.user, owners, "right")]
+    histories = Histories.of(events, owners, returns=True)
+    packed, offsets = pack(histories.events), (histories.offsets * EVENT.itemsize).tolist()
+    # A user with no events left has nothing to come after.
+    newest[~np.isin(owners, events.user)] = UNORDERED
+    return {
+        user.owner: (user.revision, moment, packed[start:end])
+        for user, moment, (start, end) in zip(
+            users, newest.tolist(), pairwise(offsets), strict=True
+        )
+    }
+
+
+def _load_apart(database: Database, roles: Roles, user: User) -> Loaded:
+    with database.read() as transaction:
+        entry = _entries_of(transaction, roles, [user])[user.owner]
+        return Loaded(entry, transaction.state.last_interaction)

@@ -1,0 +1,88 @@
+"""Interactions read as rows, by their ids."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import func, select, tuple_
+
+from app.schemas.records import Interaction, ShownInteraction
+from app.store.engine.database import Transaction
+from app.store.event_arrays import MOMENT, ROWS_AT_ONCE
+from app.store.id_map import find_users
+from app.store.schema import interactions, items, users
+from deepcf.data.events import UNORDERED
+
+_columns = interactions.c
+INTERACTIONS = (
+    select(
+        _columns.seq,
+        users.c.id,
+        items.c.id,
+        _columns.type,
+        _columns.time,
+        _columns.value,
+        _columns.event_id,
+        _columns.ordered,
+    )
+    .join_from(interactions, users, users.c.key == _columns.user_key)
+    .join(items, items.c.key == _columns.item_key)
+)
+SHOWN = 100
+
+
+class Place(NamedTuple):
+    """Where an interaction stands in its user's history."""
+
+    time: int
+    seq: int
+
+
+def page_of(
+    transaction: Transaction, user_id: str, limit: int, after: Place | None
+) -> dict[Place, Interaction]:
+    """Oldest first, with untimed interactions before the rest."""
+    user = find_users(transaction, [user_id]).get(user_id)
+    if user is None:
+        return {}
+    place = (func.coalesce(_columns.time, UNORDERED), _columns.seq)
+    query = INTERACTIONS.where(users.c.owner == user.owner).order_by(*place).limit(limit)
+    if after is not None:
+        query = query.where(tuple_(*place) > after)
+    return {
+        Place(UNORDERED if row.time is None else row.time, row.seq): Interaction(*row[1:])
+        for row in transaction.connection.execute(query)
+    }
+
+
+def all_interactions(transaction: Transaction) -> Iterator[Interaction]:
+    """In the order in which they were stored."""
+    query = INTERACTIONS.order_by(_columns.seq).execution_options(yield_per=ROWS_AT_ONCE)
+    for rows in transaction.connection.execute(query).partitions():
+        yield from (Interaction(*row[1:]) for row in rows)
+
+
+class Titled(ShownInteraction):
+    title: str | None
+
+
+@dataclass(frozen=True)
+class Recent:
+    total: int
+    interactions: list[Titled]
+
+
+def recent_interactions(transaction: Transaction, user_id: str) -> Recent:
+    """Newest first, with those of the ids merged into the user."""
+    user = find_users(transaction, [user_id]).get(user_id)
+    if user is None:
+        return Recent(0, [])
+    connection, theirs = transaction.connection, INTERACTIONS.where(users.c.owner == user.owner)
+    newest = theirs.add_columns(items.c.title).order_by(MOMENT.desc(), interactions.c.seq.desc())
+    return Recent(
+        connection.execute(select(func.count()).select_from(theirs.subquery())).scalar_one(),
+        [
+            {**Interaction(*row[1:-1]).shown(), "title": row.title}
+            for row in connection.execute(newest.limit(SHOWN))
+        ],
+    )

@@ -1,0 +1,65 @@
+"""Ids to internal keys."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from sqlalchemy import select, update
+
+from app.store.engine.bulk import Gathered, among, insert_new
+from app.store.engine.database import Transaction
+from app.store.engine.prepared import Prepared
+from app.store.schema import items, users
+
+owners = users.alias("owners")
+FIND_USERS = Prepared(
+    select(*map(Gathered, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
+    .join_from(users, owners, owners.c.key == users.c.owner)
+    .where(among(users.c.id))
+)
+FIND_ITEMS = Prepared(select(Gathered(items.c.id), Gathered(items.c.key)).where(among(items.c.id)))
+
+
+class User(NamedTuple):
+    key: int
+    owner: int
+    revision: int  # of the last change to the owner's history, other than a new interaction
+
+
+def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
+    found, *columns = FIND_USERS.columns(transaction.connection, among=ids)
+    return dict(zip(found, map(User, *columns), strict=True))
+
+
+def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
+    return dict(zip(*FIND_ITEMS.columns(transaction.connection, among=ids), strict=True))
+
+
+def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
+    distinct, state = dict.fromkeys(ids), transaction.state
+    found = find_users(transaction, distinct)
+    missing = enumerate((name for name in distinct if name not in found), state.next_user)
+    if new := {name: User(key, key, state.revision) for key, name in missing}:
+        columns = [users.c.id, users.c.key, users.c.owner, users.c.revision]
+        insert_new(transaction.connection, columns, [(name, *user) for name, user in new.items()])
+        transaction.set_state(next_user=state.next_user + len(new))
+    return found | new
+
+
+def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]:
+    distinct, state, connection = dict.fromkeys(ids), transaction.state, transaction.connection
+    found = find_items(transaction, distinct)
+    missing = enumerate((name for name in distinct if name not in found), state.next_item)
+    if new := {name: key for key, name in missing}:
+        rows = [(name, key, state.revision) for name, key in new.items()]
+        insert_new(connection, [items.c.id, items.c.key, items.c.revision], rows)
+        transaction.set_state(next_item=state.next_item + len(new))
+    return found | new
+
+
+def touch_users(transaction: Transaction, owner_keys: Collection[int]) -> None:
+    """Makes every worker read these histories again. New interactions do not need that."""
+    revision = transaction.state.revision
+    transaction.connection.execute(
+        update(users).where(among(users.c.key, owner_keys)).values(revision=revision)
+    )
+    transaction.set_state(users_changed=revision)

@@ -1,0 +1,98 @@
+"""Merging and erasing users, and withdrawing one interaction."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, bindparam, delete, select, update
+
+from app.errors import ConflictError, NotFoundError
+from app.schemas.fields import now
+from app.store.daily_counts import remove_interactions
+from app.store.engine.database import Database, Transaction
+from app.store.engine.prepared import Prepared
+from app.store.erasures import Erasure, digest_of, event_name, remember
+from app.store.id_map import ensure_users, find_users, owners, touch_users
+from app.store.schema import interactions, items, users
+
+NEXT_USERS = Prepared(
+    select(users.c.key, users.c.id)
+    .where(users.c.key > bindparam("after"), users.c.owner == users.c.key)
+    .order_by(users.c.key)
+    .limit(bindparam("count"))
+)
+
+
+@dataclass(frozen=True)
+class Erased:
+    interactions: int
+    merged_ids: list[str]
+
+
+def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
+    """Makes the other id's interactions this user's. False if they were already."""
+    found = ensure_users(transaction, [user_id, other_id])
+    user, other = found[user_id], found[other_id]
+    if user_id == other_id or other.key == user.owner:
+        raise ConflictError("from: this merge would make a cycle, as that id owns this user.")
+    if other.owner == user.owner:
+        return False
+    if other.owner != other.key:
+        raise ConflictError("from: that id is already merged into another user.")
+    transaction.connection.execute(
+        update(users).where(users.c.owner == other.key).values(owner=user.owner)
+    )
+    touch_users(transaction, [user.owner])
+    return True
+
+
+def erase(database: Database, user_id: str) -> Erased:
+    """Removes the whole person, by any of their ids. An unknown id is remembered all the same."""
+    with database.write() as transaction:
+        connection, ids, removed, moment = transaction.connection, [user_id], 0, now()
+        ahead: Sequence[tuple[str, int]] = []
+        if user := find_users(transaction, ids).get(user_id):
+            # A client's clock may run ahead. Those events are remembered one by one, so that they
+            # stay erased and the user's next events are still stored.
+            ahead = connection.execute(
+                select(items.c.id, interactions.c.time)
+                .join_from(interactions, items, items.c.key == interactions.c.item_key)
+                .where(_of(user.owner), interactions.c.time > moment)
+            ).all()
+            removed = remove_interactions(transaction, _of(user.owner))
+            touch_users(transaction, [user.owner])
+            theirs = delete(users).where(users.c.owner == user.owner).returning(users.c.id)
+            ids = sorted(connection.scalars(theirs))
+        key = transaction.state.erasure_key
+        names = [*ids, *(event_name(name, *event) for name in ids for event in ahead)]
+        remember(transaction, [Erasure(key, digest_of(key, name), moment) for name in names])
+    return Erased(removed, [name for name in ids if name != user_id])
+
+
+def withdraw(transaction: Transaction, user_id: str, seq: int) -> None:
+    user = find_users(transaction, [user_id]).get(user_id)
+    if not user or not remove_interactions(
+        transaction, _of(user.owner) & (interactions.c.seq == seq)
+    ):
+        raise NotFoundError("This user has no interaction with that id.")
+    touch_users(transaction, [user.owner])
+
+
+def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
+    """Each owner's id beside an id that was merged into it."""
+    query = (
+        select(owners.c.id, users.c.id)
+        .join_from(users, owners, owners.c.key == users.c.owner)
+        .where(users.c.owner != users.c.key)
+        .order_by(users.c.id)
+    )
+    return ((owner, other) for owner, other in transaction.connection.execute(query))
+
+
+def user_ids_after(transaction: Transaction, key: int, count: int) -> dict[int, str]:
+    """The next users by key, less the ids that were merged into another."""
+    rows = NEXT_USERS.run(transaction.connection, after=key, count=count)
+    return dict(rows.fetchall())
+
+
+def _of(owner: int) -> ColumnElement[bool]:
+    return interactions.c.user_key.in_(select(users.c.key).where(users.c.owner == owner))

@@ -1,0 +1,264 @@
+"""Every operation of the API."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+import httpx
+
+from deepcf_client import encoding, schemas
+from deepcf_client.encoding import encoded, identified, listed, parts, segment
+from deepcf_client.errors import DeepCFError
+from deepcf_client.operation import Operation
+from deepcf_client.retry import Steps, exchange
+from deepcf_client.schemas import Event, Filters, Id, Item, ItemList, Page
+
+
+class Calls:
+    _http: httpx.Client | httpx.AsyncClient
+    _retries: int
+
+    @Operation
+    def record(self, events: Event | Iterable[Event]) -> Steps[schemas.Receipt]:
+        """Stores one event or any number. Past 10,000 or 16 MiB they go in several requests."""
+        rows = [identified(event) for event in listed(events)]
+        receipts = yield from self._in_parts("POST", "interactions", rows)
+        total = schemas.Receipt(
+            stored=sum(receipt["stored"] for receipt in receipts),
+            duplicates=sum(receipt["duplicates"] for receipt in receipts),
+        )
+        if unknown := {name for receipt in receipts for name in receipt.get("unknown_types", ())}:
+            total["unknown_types"] = sorted(unknown)
+        return total
+
+    @Operation
+    def types(self) -> Steps[list[schemas.EventType]]:
+        """Each event type with its role and its number of events."""
+        return list((yield from self._get("types"))["types"])
+
+    @Operation
+    def set_type(
+        self, name: str, role: schemas.Role, *, scale: float | None = None
+    ) -> Steps[schemas.EventType]:
+        """Stores a type's role, for past events too. `scale` is the top rating, for `rated`."""
+        return self._call("PUT", f"types/{segment(name)}", _given(role=role, scale=scale))
+
+    @Operation
+    def interactions(
+        self, user_id: Id, *, limit: int | None = None, cursor: str | None = None
+    ) -> Steps[schemas.History]:
+        """One page of a user's events, oldest first."""
+        return self._get(f"users/{segment(user_id)}/interactions", limit=limit, cursor=cursor)
+
+    @Operation
+    def withdraw(self, user_id: Id, interaction_id: int) -> Steps[None]:
+        """Deletes one event, by the `id` that `interactions` gives it."""
+        path = f"users/{segment(user_id)}/interactions/{segment(interaction_id)}"
+        return self._call("DELETE", path, repeatable=False)
+
+    @Operation
+    def recommend(
+        self,
+        user_id: Id | None = None,
+        *,
+        history: Sequence[Id] | None = None,
+        **page: Unpack[Page],
+    ) -> Steps[ItemList]:
+        """The best items for a user, for a `history` of item ids (oldest first), or for both."""
+        if user_id is not None and history is None and "exclude" not in page:
+            return self._get(f"users/{segment(user_id)}/recommendations", **page)
+        # Thousands of ids fit in a body, but not in an address.
+        return self._call(
+            "POST", "recommendations", _given(user_id=user_id, history=history, **page)
+        )
+
+    @Operation
+    def recommend_many(
+        self, user_ids: Iterable[Id], **filters: Unpack[Filters]
+    ) -> Steps[list[ItemList]]:
+        """One list for each of any number of users, in order."""
+        answers = yield from self._in_parts(
+            "POST",
+            "recommendations/batch",
+            listed(user_ids),
+            encoding.USERS_PER_BATCH,
+            lambda some: {"user_ids": some, **filters},
+        )
+        return [result for answer in answers for result in answer["results"]]
+
+    @Operation
+    def rerank(self, user_id: Id, items: Iterable[Id]) -> Steps[ItemList]:
+        """Your own candidates in the best order for a user."""
+        return self._call("POST", f"users/{segment(user_id)}/rerank", {"items": listed(items)})
+
+    @Operation
+    def similar(self, item_id: Id, **page: Unpack[Page]) -> Steps[ItemList]:
+        """What people who had this item go for."""
+        return self._get(f"items/{segment(item_id)}/similar", **page)
+
+    @Operation
+    def trending(self, **page: Unpack[Page]) -> Steps[ItemList]:
+        """What is popular lately."""
+        return self._get("trending", **page)
+
+    @Operation
+    def why_not(
+        self,
+        item_id: Id,
+        user_id: Id | None = None,
+        *,
+        history: Sequence[Id] | None = None,
+        **filters: Unpack[Filters],
+    ) -> Steps[schemas.WhyNot]:
+        """An item's rank in the list that `recommend` gives, or what keeps it out."""
+        body = _given(item_id=item_id, user_id=user_id, history=history, **filters)
+        return self._call("POST", "recommendations/why-not", body)
+
+    @Operation
+    def replace_items(self, items: Item | Iterable[Item]) -> Steps[int]:
+        """Replaces each item, keeping `available` unless given. Returns how many changed."""
+        return self._change_items("PUT", items)
+
+    @Operation
+    def update_items(self, items: Item | Iterable[Item]) -> Steps[int]:
+        """Changes only the given fields and attributes. Returns how many items changed."""
+        return self._change_items("PATCH", items)
+
+    @Operation
+    def item(self, item_id: Id) -> Steps[Item]:
+        return self._get(f"items/{segment(item_id)}")
+
+    @Operation
+    def delete_item(self, item_id: Id) -> Steps[None]:
+        """It is never recommended again, unless `replace_items` brings it back."""
+        return self._call("DELETE", f"items/{segment(item_id)}")
+
+    @Operation
+    def merge(self, user_id: Id, *, from_id: Id) -> Steps[bool]:
+        """Makes another id's events, past and future, this user's. False if they were already."""
+        answer = yield from self._call("POST", f"users/{segment(user_id)}/merge", {"from": from_id})
+        return bool(answer["merged"])
+
+    @Operation
+    def erase(self, user_id: Id) -> Steps[schemas.Erased]:
+        """Erases a user, with every id merged into them, and says what was removed."""
+        return self._call("DELETE", f"users/{segment(user_id)}", repeatable=False)
+
+    @Operation
+    def models(self) -> Steps[list[schemas.Model]]:
+        """The versions with their scores, newest first."""
+        return list((yield from self._get("models"))["models"])
+
+    @Operation
+    def activate(self, version: str) -> Steps[None]:
+        yield from self._call("POST", f"models/{segment(version)}/activate")
+
+    @Operation
+    def rollback(self) -> Steps[str]:
+        """Activates the version that was active before this one, and returns it."""
+        return str((yield from self._call("POST", "models/rollback", repeatable=False))["version"])
+
+    @Operation
+    def train(self, model: str | None = None, *, force: bool = False) -> Steps[schemas.Job]:
+        """Queues a training, which a `deepcf worker` runs."""
+        return self._call("POST", "jobs", _given(model=model, force=force), repeatable=False)
+
+    @Operation
+    def jobs(self) -> Steps[list[schemas.Job]]:
+        return list((yield from self._get("jobs"))["jobs"])
+
+    @Operation
+    def job(self, job_id: str) -> Steps[schemas.Job]:
+        return self._get(f"jobs/{segment(job_id)}")
+
+    @Operation
+    def cancel(self, job_id: str) -> Steps[schemas.Job]:
+        return self._call("POST", f"jobs/{segment(job_id)}/cancel", repeatable=False)
+
+    @Operation
+    def trainable(self) -> Steps[schemas.Trainable]:
+        """The names that `train` takes."""
+        return self._get("overview/trainable")
+
+    @Operation
+    def totals(self) -> Steps[schemas.Totals]:
+        """The numbers of users, items and events."""
+        return self._get("overview/totals")
+
+    @Operation
+    def days(self, *, cursor: int | None = None) -> Steps[schemas.Days]:
+        """One page of events by day, newest first."""
+        return self._get("overview/days", cursor=cursor)
+
+    @Operation
+    def find_users(self, words: str, *, cursor: int | None = None) -> Steps[schemas.Found[str]]:
+        return self._get("overview/users", q=words, cursor=cursor)
+
+    @Operation
+    def find_items(self, words: str, *, cursor: int | None = None) -> Steps[schemas.Found[Item]]:
+        return self._get("overview/items", q=words, cursor=cursor)
+
+    @Operation
+    def recent(self, user_id: Id) -> Steps[schemas.Recent]:
+        """A user's newest events, with titles."""
+        return self._get("overview/history", user_id=user_id)
+
+    @Operation
+    def live(self) -> Steps[None]:
+        """Raises unless the process answers."""
+        yield from self._get("health/live")
+
+    @Operation
+    def ready(self) -> Steps[schemas.Ready]:
+        """Raises unless the database answers and the active model, if any, is loaded."""
+        return self._get("health/ready")
+
+    @Operation
+    def metrics(self) -> Steps[str]:
+        """In Prometheus' text format."""
+        request = self._http.build_request("GET", "metrics")
+        return (yield from exchange(request, self._retries, repeatable=True)).text
+
+    def _get(self, path: str, **query: Any) -> Steps[Any]:
+        return self._call("GET", path, query=_given(**query))
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        repeatable: bool = True,
+    ) -> Steps[Any]:
+        content = None if body is None else encoded(body)
+        request = self._http.build_request(method, path, params=query or None, content=content)
+        response = yield from exchange(request, self._retries, repeatable=repeatable)
+        return response.json() if response.content else None
+
+    def _change_items(self, method: str, items: Item | Iterable[Item]) -> Steps[int]:
+        answers = yield from self._in_parts(method, "items", listed(items))
+        return sum(answer["changed"] for answer in answers)
+
+    def _in_parts(
+        self,
+        method: str,
+        path: str,
+        rows: list[Any],
+        most_rows: int = encoding.ROWS_PER_REQUEST,
+        body_of: Callable[[list[Any]], object] = list,
+    ) -> Steps[list[Any]]:
+        answers, room = [], encoding.BODY_BYTES - len(encoded(body_of([]))) + len("[]")
+        # Cut in full first, so that a row that is not JSON fails before anything is sent.
+        for part in list(parts(rows, most_rows, room)):
+            try:
+                answers.append((yield from self._call(method, path, body_of(rows[part]))))
+            except DeepCFError as error:
+                error.pending = rows[part.start :]
+                if part.start:
+                    error.add_note(f"The first {part.start:,} rows succeeded. See `pending`.")
+                raise
+        return answers
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Events, the histories that follow from them, and popularity."""

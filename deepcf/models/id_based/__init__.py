@@ -1,0 +1,1 @@
+"""The paper's models, which look a user up by key."""

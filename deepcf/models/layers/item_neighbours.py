@@ -1,0 +1,72 @@
+"""Item neighbours: for each item, the few that most often go with it."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from deepcf.arrays import Floats, Ints
+from deepcf.data.histories import Histories
+from deepcf.jit import compiled
+
+# An event that has faded below this share of the newest one is not worth looking up.
+FADED = 0.03
+
+
+class Neighbours(nn.Module):
+    items: Tensor  # [n_items, count], padded with zero weights
+    weights: Tensor
+
+    def __init__(self, n_items: int, count: int) -> None:
+        super().__init__()
+        self.register_buffer("items", torch.zeros(n_items, count, dtype=torch.int32))
+        self.register_buffer("weights", torch.zeros(n_items, count))
+
+    def spread(self, histories: Histories, strength: Floats, scores: Floats, tables: Ints) -> None:
+        """Adds each event's neighbours, by the event's strength, to `scores` [rows, columns]."""
+        table = self.items.numpy(), self.weights.numpy()
+        _spread(histories.offsets, histories.events.item, strength, *table, scores, tables)
+
+
+def plain_columns(rows: int) -> Ints:
+    """The tables of scores that have a column for every item."""
+    return np.zeros((rows, 0), dtype=np.int32)
+
+
+@compiled
+def column_of(tables: Ints, row: int, item: int) -> int:
+    """An item's column in a row of scores: its own number, or its place in the row's hash table.
+
+    A table holds items, and -1 where it is free. An item that is not there gets a free place.
+    """
+    last = tables.shape[1] - 1
+    if last < 0:
+        return np.int64(item)  # type: ignore[return-value]
+    column = item * 2654435761 >> 12 & last
+    while tables[row, column] != item and tables[row, column] >= 0:
+        column = column + 1 & last
+    return int(column)
+
+
+@compiled
+def _spread(
+    offsets: Ints,
+    sources: Ints,
+    strength: Floats,
+    items: Ints,
+    weights: Floats,
+    scores: Floats,
+    tables: Ints,
+) -> None:
+    for row in range(len(scores)):
+        for event in range(offsets[row], offsets[row + 1]):
+            source, share = np.uint32(sources[event]), strength[event]
+            if abs(share) <= FADED:
+                continue
+            if tables.shape[1]:
+                for at in range(items.shape[1]):
+                    column = column_of(tables, row, items[source, at])
+                    tables[row, column] = items[source, at]
+                    scores[row, column] += share * weights[source, at]
+            else:
+                for at in range(items.shape[1]):
+                    scores[row, np.uint32(items[source, at])] += share * weights[source, at]

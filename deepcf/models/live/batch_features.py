@@ -1,0 +1,100 @@
+"""The signals of one batch of histories, read for some candidates or for the whole catalogue."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deepcf.arrays import Floats, Ints
+from deepcf.jit import compiled, log1p
+from deepcf.models.layers.item_neighbours import column_of
+
+RELATED, ITEM, OWN, USER = 3, 7, 10, 9
+# A candidate's features, in order: the GMF score, then the related, item and own signals.
+GROUPS = (1, RELATED, ITEM, OWN)
+FEATURES = sum(GROUPS)
+FIRST_ITEM, FIRST_OWN = 1 + RELATED, 1 + RELATED + ITEM
+
+
+class Evidence(NamedTuple):
+    tables: Ints  # [rows, columns], or [rows, 0] where each item has a column: see `column_of`
+    related: Floats  # [RELATED, rows, columns], sums of neighbours
+    scale: Floats  # [RELATED, rows]
+    own_at: Ints  # [rows, columns], of rows in `own`
+    own: Floats  # [pairs, OWN]. The first is zero, for an item that the user never had.
+    user: Floats  # [rows, USER]
+
+    def strongest(self, row: int, count: int) -> Ints:
+        """A row's own items, and those most related to them."""
+        merit = (self.scale[:, row, None] * self.related[:, row]).sum(0)
+        columns = np.flatnonzero(merit > 0)
+        if len(columns) > count:
+            columns = columns[np.argpartition(merit[columns], -count)[-count:]]
+        columns = np.append(columns, np.flatnonzero(self.own_at[row] > 0))
+        return self.tables[row, columns] if self.tables.shape[1] else columns
+
+
+@compiled
+def read_features(
+    tables: Ints,
+    related: Floats,
+    scale: Floats,
+    own_at: Ints,
+    own: Floats,
+    item: Floats,
+    gmf: Floats,
+    candidates: Ints,
+) -> Floats:
+    """[rows, candidates, FEATURES], from the parts of `Evidence` and the candidates' `gmf`."""
+    rows, count = candidates.shape
+    features = np.empty((rows, count, FEATURES), dtype=np.float32)
+    for row in range(rows):
+        for at in range(count):
+            candidate = np.uint32(candidates[row, at])
+            column = np.uint32(column_of(tables, row, candidates[row, at]))
+            features[row, at, 0] = gmf[row, at]
+            for kind in range(RELATED):
+                features[row, at, 1 + kind] = _damped(related[kind, row, column] * scale[kind, row])
+            for kind in range(ITEM):
+                features[row, at, FIRST_ITEM + kind] = item[candidate, kind]
+            for kind in range(OWN):
+                features[row, at, FIRST_OWN + kind] = own[np.uint32(own_at[row, column]), kind]
+    return features
+
+
+@compiled
+def weigh_features(
+    related: Floats,
+    scale: Floats,
+    own_at: Ints,
+    own: Floats,
+    item: Floats,
+    gmf: Floats,
+    weights: Floats,
+) -> Floats:
+    """[rows, n_items]: every item's features times `weights`. `item` is [ITEM, n_items]."""
+    scores = np.empty_like(gmf)
+    for row in range(len(gmf)):
+        weight = weights[row]
+        for at in range(gmf.shape[1]):
+            scores[row, at] = weight[0] * gmf[row, at]
+        for kind in range(RELATED):
+            factor, share = scale[kind, row], weight[1 + kind]
+            for at in range(gmf.shape[1]):
+                scores[row, at] += share * _damped(related[kind, row, at] * factor)
+        for kind in range(ITEM):
+            share = weight[FIRST_ITEM + kind]
+            for at in range(gmf.shape[1]):
+                scores[row, at] += share * item[kind, at]
+        for at in range(gmf.shape[1]):
+            pair = own_at[row, at]
+            if pair > 0:
+                total = np.float32(0)
+                for kind in range(OWN):
+                    total += weight[FIRST_OWN + kind] * own[pair, kind]
+                scores[row, at] += total
+    return scores
+
+
+@compiled
+def _damped(related: np.float32) -> np.float32:
+    return log1p(related if related > np.float32(-0.5) else np.float32(-0.5))

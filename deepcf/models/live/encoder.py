@@ -1,0 +1,150 @@
+"""The user's vector, computed from their history.
+
+Item embeddings are summed into pools, each of which forgets at its own rate, by step or by day.
+A small gated network turns the pools into the vector that GMF multiplies with an item's.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deepcf.arrays import Floats, Ints
+from deepcf.config import LiveConfig
+from deepcf.data.events import Events, Role
+from deepcf.data.histories import Histories
+from deepcf.jit import compiled
+from deepcf.models.layers.dropout import dropout
+
+# An event's kind is its role or, for a consumed event with a value, the size of that value. The
+# edges tell the five stars of a rating apart, and small quantities from large ones.
+VALUE_EDGES = np.array([1.5, 2.75, 3.75, 4.75, 8, 16, 48], dtype=np.float32)
+ROLES = Role.DISLIKED + 1
+KINDS = ROLES + len(VALUE_EDGES) + 1
+# Training corrects these. A kind that it never met keeps its own.
+USUAL_GAINS: dict[int, float] = {Role.BROWSED: 0.5, Role.DISLIKED: -0.5}
+# A smaller weight in a pool is lost in 32-bit rounding.
+FORGOTTEN = 1e-7
+
+
+def kinds_of(events: Events) -> Ints:
+    return _kinds(events.role, events.value)
+
+
+class HistoryEncoder(nn.Module):
+    usual_gain: Tensor
+
+    def __init__(self, config: LiveConfig, n_items: int) -> None:
+        super().__init__()
+        width, pools = config.gmf_size, len(config.pools)
+        self.config = config
+        self.rates: Floats = np.array(
+            [(pool.per_step, pool.per_day) for pool in config.pools], dtype=np.float32
+        )
+        # A row holds the item's embedding, what its GMF side adds to that, and its bias.
+        self.items = nn.Parameter(
+            functional.pad(torch.randn(n_items, width) * 0.02, (0, width + 1))
+        )
+        gains = [[USUAL_GAINS.get(kind, 1.0)] for kind in range(KINDS)]
+        self.register_buffer("usual_gain", torch.tensor(gains))
+        self.kind_gain = nn.Parameter(torch.zeros(KINDS, 1))
+        self.kind_shift = nn.Parameter(torch.zeros(KINDS, width))
+        self.mix = nn.Linear(pools * width, width)
+        self.sizes = nn.Linear(pools, width, bias=False)
+        self.gates = nn.ModuleList(nn.Linear(width, 2 * size) for size in config.gated_layers)
+        self.downs = nn.ModuleList(nn.Linear(size, width) for size in config.gated_layers)
+        self.norm = nn.LayerNorm(width)
+
+    def sides(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """From rows of `items`: what goes into a history, and the GMF side, ending in its bias."""
+        embedding, own = rows.tensor_split([self.config.gmf_size], -1)
+        return _normed(embedding), own + functional.pad(embedding, (0, 1))
+
+    def inputs(self, normed: Tensor, kinds: Tensor) -> Tensor:
+        """What each event adds to the pools."""
+        gain = functional.embedding(kinds, self.usual_gain + self.kind_gain)
+        shift = functional.embedding(kinds, self.kind_shift)
+        return self._dropout(torch.addcmul(shift, normed, gain))
+
+    def forward(self, sums: Tensor, mass: Tensor) -> Tensor:
+        """User vectors from the pools' sums [n, pools, width] and total weights [n, pools]."""
+        mass = mass.clamp(min=1.0)
+        pools = sums * mass.rsqrt().unsqueeze(-1)
+        hidden = pools[:, 0] + self.mix(pools.flatten(1)) + self.sizes(mass.log())
+        for gates, down in zip(self.gates, self.downs, strict=True):
+            gate, value = gates(_normed(hidden)).chunk(2, -1)
+            hidden = hidden + down(self._dropout(functional.silu(gate) * value))
+        return functional.pad(self.norm(hidden), (0, 1), value=1.0)
+
+    def encode(self, histories: Histories, normed: Tensor) -> Tensor:
+        """One vector for each whole history. `normed` is the first of every item's `sides`."""
+        sums, mass = _pool(
+            histories.offsets,
+            histories.events.item,
+            kinds_of(histories.events),
+            histories.faded(self.rates),
+            normed.detach().numpy(),
+            (self.usual_gain + self.kind_gain).detach().numpy(),
+            self.kind_shift.detach().numpy(),
+        )
+        return self.forward(torch.from_numpy(sums), torch.from_numpy(mass))
+
+    def _dropout(self, x: Tensor) -> Tensor:
+        return dropout(x, self.config.dropout * self.training)
+
+
+def _normed(x: Tensor) -> Tensor:
+    return functional.layer_norm(x, x.shape[-1:])
+
+
+@compiled
+def products(p: Floats, q: Floats, items: Ints) -> Floats:
+    """GMF's scores [rows, candidates], from the users' vectors and every item's."""
+    scores = np.empty(items.shape, dtype=np.float32)
+    for row in range(len(items)):
+        for at in range(items.shape[1]):
+            item, total = np.uint32(items[row, at]), np.float32(0)
+            for index in range(p.shape[1]):
+                total += p[row, index] * q[item, index]
+            scores[row, at] = total
+    return scores
+
+
+@compiled
+def _kinds(roles: Ints, values: Floats) -> Ints:
+    kinds = np.empty_like(roles)
+    for at in range(len(roles)):
+        size = ROLES
+        for edge in VALUE_EDGES:
+            size += values[at] > edge
+        valued = roles[at] == Role.CONSUMED and not np.isnan(values[at])
+        kinds[at] = size if valued else roles[at] % ROLES  # a stand-in is consumed; weak, browsed
+    return kinds
+
+
+@compiled
+def _pool(
+    offsets: Ints,
+    items: Ints,
+    kinds: Ints,
+    weights: Floats,  # [pools, events]
+    normed: Floats,
+    gain: Floats,
+    shift: Floats,
+) -> tuple[Floats, Floats]:
+    """The weighted sums of `inputs` over whole histories, and the sums of the weights."""
+    rows, width = len(offsets) - 1, normed.shape[1]
+    sums = np.zeros((rows, len(weights), width), dtype=np.float32)
+    mass = np.zeros((rows, len(weights)), dtype=np.float32)
+    for row in range(rows):
+        for at in range(offsets[row], offsets[row + 1]):
+            item, kind = np.uint32(items[at]), np.uint8(kinds[at])
+            for pool in range(len(weights)):
+                weight, size = weights[pool, at], gain[kind, 0]
+                if weight > FORGOTTEN:
+                    mass[row, pool] += weight
+                    for index in range(width):
+                        sums[row, pool, index] += weight * (
+                            size * normed[item, index] + shift[kind, index]
+                        )
+    return sums, mass

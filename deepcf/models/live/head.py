@@ -1,0 +1,85 @@
+"""The MLP-A branch and the output layer of `deepcf-a-live`."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deepcf.config import LiveConfig
+from deepcf.models.layers.tower import Term, Tower
+from deepcf.models.live.batch_features import FEATURES, ITEM, OWN, RELATED, USER
+
+# The part that each feature belongs to, for leaving parts out. GMF and popularity always stay.
+PARTS = (
+    [None] + ["neighbours"] * RELATED + [None] + ["trend"] * (ITEM - 2) + ["repeats"] * (1 + OWN)
+)
+
+
+class UserSide(NamedTuple):
+    """All that is the same for each of a user's candidates."""
+
+    weights: Tensor  # [rows, FEATURES], of the linear part
+    term: Term
+    layer: Tensor  # [FEATURES, hidden], and its bias [rows, 1, hidden]
+    shift: Tensor
+
+
+class Head(nn.Module):
+    """score = output layer over [GMF; signals; MLP-A's last hidden layer].
+
+    MLP-A reads a user's and an item's embedding through attention, and the signals beside them.
+    The weights of GMF and the signals vary with the user, but stay linear in the item. So that
+    part can be computed for the whole catalogue, to find the candidates.
+    """
+
+    used: Tensor  # [FEATURES]
+    centre: Tensor  # [FEATURES + USER]
+    scale: Tensor
+
+    def __init__(self, config: LiveConfig) -> None:
+        super().__init__()
+        self.deep_share = float("mlp-a" not in config.without)
+        self.user_embedding = nn.Parameter(
+            torch.randn(config.gmf_size + 1, config.mlp_size) * 0.005
+        )
+        self.item_embedding = nn.Parameter(
+            torch.randn(config.gmf_size + 1, config.mlp_size) * 0.005
+        )
+        self.tower = Tower(config.mlp_size, config.layers, attention=True)
+        self.candidate_layer = nn.Linear(FEATURES, config.layers[0], bias=False)
+        self.user_layer = nn.Linear(USER, config.layers[0], bias=False)
+        self.hidden_weights = nn.Parameter(torch.zeros(config.layers[-1]))
+        self.weights = nn.Parameter(torch.tensor([0.5] + [0.25] * RELATED + [0.0] * (ITEM + OWN)))
+        self.user_weights = nn.Parameter(torch.zeros(USER, FEATURES))
+        self.register_buffer(
+            "used", torch.tensor([float(part not in config.without) for part in PARTS])
+        )
+        self.register_buffer("centre", torch.zeros(FEATURES + USER))
+        self.register_buffer("scale", torch.zeros(FEATURES + USER))
+
+    def calibrate(self, features: Tensor, user: Tensor) -> None:
+        """Standardises each input. One that never varied in training is ignored from now on."""
+        spread = torch.cat([features.std(0, correction=0) * self.used, user.std(0, correction=0)])
+        self.centre = torch.cat([features.mean(0), user.mean(0)])
+        self.scale = torch.where(spread > 1e-5, 1 / spread.clamp(min=0.3), 0.0)
+
+    def item_term(self, q: Tensor) -> Term:
+        return self.tower.item_term(q @ self.item_embedding)
+
+    def user_side(self, p: Tensor, user: Tensor) -> UserSide:
+        centre, scale = self.centre, self.scale
+        standard = ((user - centre[FEATURES:]) * scale[FEATURES:]).clamp(-3, 3)
+        weights = torch.addmm(self.weights, standard, self.user_weights, alpha=0.3) * self.used
+        layer = self.candidate_layer.weight * scale[:FEATURES]
+        shift = functional.linear(standard, self.user_layer.weight, -layer.mv(centre[:FEATURES]))
+        term = self.tower.user_term((p @ self.user_embedding).unsqueeze(1))
+        return UserSide(weights, term, layer.T, shift.unsqueeze(1))
+
+    def forward(
+        self, user: UserSide, items: Term, index: Tensor, features: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The linear part of the scores and MLP-A's part, each [rows, candidates]."""
+        linear = torch.linalg.vecdot(features, user.weights.unsqueeze(1))
+        hidden = self.tower.at(user.term, items, index, (features @ user.layer).add_(user.shift))
+        return linear, hidden @ (self.hidden_weights * self.deep_share)

@@ -1,0 +1,84 @@
+"""What a list may hold, and the list that comes of it."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from deepcf.arrays import Bools, Floats, Ints
+from deepcf.config import Seen
+from deepcf.data.events import Role
+from deepcf.data.histories import Clock, Histories
+from deepcf.jit import compiled
+
+NO_ITEMS = np.zeros(0, dtype=np.int64)
+
+
+class Ranked(NamedTuple):
+    """Best first. An item that the model cannot score has NaN."""
+
+    items: Ints
+    scores: Floats
+    source: Literal["model", "trending"]
+
+
+# Picks a list from a whole shortlist. To be given another, it names items to leave out of that.
+Sieve: TypeAlias = Callable[[Ranked], Ranked | Ints]
+
+
+class Ask(NamedTuple):
+    """What one list may hold."""
+
+    k: int
+    allowed: Bools  # [items]
+    seen: Seen = "exclude"
+    excluded: Ints = NO_ITEMS
+    bonus: Floats | None = None  # [items], added to the scores for ordering only
+    sieve: Sieve | None = None
+
+    def merit(self, keys: Ints, scores: Floats) -> Floats:
+        return scores if self.bonus is None else scores + self.bonus.take(keys)
+
+
+class Eligibility:
+    def __init__(self, histories: Histories, clock: Clock) -> None:
+        self._events, self._seen = histories.events, histories.seen(clock)
+        self._offsets = histories.offsets.tolist()
+
+    def __call__(self, row: int, ask: Ask) -> Bools:
+        """A new mask over the items."""
+        return _mask(
+            ask.allowed,
+            ask.excluded,
+            self._events.item,
+            self._events.role,
+            self._seen,
+            self._offsets[row],
+            self._offsets[row + 1],
+            ask.seen == "exclude",
+            ask.seen == "only",
+        )
+
+
+@compiled
+def _mask(
+    allowed: Bools,
+    excluded: Ints,
+    items: Ints,
+    roles: Ints,
+    seen: Bools,
+    start: int,
+    end: int,
+    unseen_only: bool,
+    had_only: bool,
+) -> Bools:
+    mask = np.zeros_like(allowed) if had_only else allowed.copy()
+    for at in range(start, end):
+        if had_only and (roles[at] == Role.CONSUMED or roles[at] == Role.WEAK):
+            mask[items[at]] = allowed[items[at]]
+    for at in range(start, end):
+        if roles[at] == Role.DISLIKED or roles[at] == Role.UNDONE or (unseen_only and seen[at]):
+            mask[items[at]] = False
+    for item in excluded:
+        mask[item] = False
+    return mask

@@ -1,0 +1,61 @@
+import pytest
+
+from deepcf.errors import DeepCFError
+
+
+def test_an_item_gets_its_most_frequent_title_and_nothing_of_its_buyers(importer):
+    content = "SKU,Description,User\nA,lost,1\nA,Mug ,2\nA,,3\nA,,4\nA,,5\nA,Mug,6\nB,,7\n,Cup,8\n"
+    assert importer.items(content) == (8, 2, 5, 1)
+    assert [(item.title, item.attributes) for item in importer.catalogue().values()] == [
+        ("Mug", None),
+        (None, None),
+    ]
+
+
+def test_only_the_fields_that_the_file_has_are_changed(importer):
+    importer.items(
+        "id;name;genres;price;size;Made in\n7;Up;Comedy|Family;9,50;07;DE\n", attributes=["Made in"]
+    )
+    assert importer.items("sku,in_stock\n7,no\n8,perhaps\n") == (2, 1, 0, 1)
+    assert importer.catalogue()["7"][2:] == (
+        "Up",
+        ["Comedy", "Family"],
+        {"price": 9.5, "size": "07", "Made in": "DE"},
+        False,
+        False,
+    )
+
+
+def test_json_keeps_its_own_types(importer):
+    importer.items(
+        '[{"item_id": 1, "categories": ["a|b"], "available": false, '
+        '"attributes": {"p": 1.5, "r": ["eu"]}}]'
+    )
+    assert importer.catalogue()["1"][3:6] == (["a|b"], {"p": 1.5, "r": ["eu"]}, False)
+
+
+def test_movielens_movies_need_no_header(importer):
+    importer.items(
+        "3::Léon, the film: part 1 (1994)::Crime|Drama\n".encode("latin-1"), encoding="latin-1"
+    )
+    assert importer.catalogue()["3"][2:4] == ("Léon, the film: part 1 (1994)", ["Crime", "Drama"])
+
+
+def test_a_bad_price_or_a_total_row_is_rejected_and_spoils_no_other(importer):
+    assert importer.items("sku;price\n;EUR\na;1,50\nb;#DIV/0!\nTotal;1,50\n") == (4, 1, 0, 3)
+    assert {name: item.attributes for name, item in importer.catalogue().items()} == {
+        "a": {"price": 1.5}
+    }
+
+
+def test_an_items_rows_add_up_attribute_by_attribute(importer):
+    importer.items("item_id,price,color\nmug,9.5,\nmug,,blue\n")
+    assert importer.catalogue()["mug"].attributes == {"price": 9.5, "color": "blue"}
+
+
+def test_too_many_attribute_names_are_refused_before_any_item_is_stored(importer, monkeypatch):
+    monkeypatch.setattr("app.ingest.items.ITEMS_PER_COMMIT", 100)
+    lines = (f'{{"item_id": {at}, "attributes": {{"a{at}": 1}}}}' for at in range(1001))
+    with pytest.raises(DeepCFError, match="1,000 different names"):
+        importer.items("\n".join(lines))
+    assert importer.catalogue() == {}

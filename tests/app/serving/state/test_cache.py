@@ -1,0 +1,175 @@
+"""What a worker has cached always equals what a new worker would read."""
+
+import secrets
+import sqlite3
+from concurrent.futures import Future
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.schemas.records import Interaction, ItemChange
+from app.serving.process_pool import Sideline
+from app.serving.state import cache, history_cache, trending
+from app.serving.state.cache import Mirror
+from app.serving.state.history_cache import unpack
+from app.store import event_arrays, users
+from app.store.interactions import add_interactions
+from app.store.items import change_items
+from deepcf.data.events import DAY
+from tests.support.lists import ids, post, top
+from tests.support.processes import wait_for
+
+ROLES = {}
+
+
+def store(database, rows):
+    with database.write() as transaction:
+        add_interactions(transaction, [rows], all_or_nothing=True)
+
+
+def read(database, copy, *users):
+    with database.read() as transaction:
+        copy.refresh(transaction)
+        return copy.histories.read(transaction, users)
+
+
+def fresh(database, *users):
+    return read(database, Mirror(ROLES, None), *users)
+
+
+@pytest.fixture
+def sideline(database):
+    with closing(Sideline(database)) as started:
+        yield started
+
+
+event = st.tuples(
+    st.sampled_from("ab"),
+    st.sampled_from("xy"),
+    st.sampled_from(
+        [None, None, "view", "dislike", "refund", "rating", "cart", "cart_remove", "?"]
+    ),
+    st.none() | st.integers(0, 9),
+    st.sampled_from([None, None, 2.0, 3.0, -1.0]),
+)
+
+
+@given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
+def test_histories_and_a_trend_that_were_kept_up_equal_ones_read_whole(database, writes):
+    copy, prefix = Mirror(ROLES, None), secrets.token_hex(4)
+    users = [prefix + name for name in "ab"]
+    for rows in writes:
+        store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
+        assert read(database, copy, *users) == read(database, whole := Mirror({}, None), *users)
+        assert copy.trend() == pytest.approx(whole.trend(), abs=1e-4)
+
+
+def test_a_failed_count_of_the_trend_is_logged_and_tried_again(database, monkeypatch, caplog):
+    class Failing:
+        calls = 0
+
+        def submit(self, *_):
+            self.calls += 1
+            (future := Future()).set_exception(MemoryError())
+            return future
+
+    monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", 0)
+    store(database, [Interaction("u", item) for item in "ab"])
+    copy = Mirror({}, failing := Failing())
+    for _ in range(3):
+        read(database, copy)
+    assert (failing.calls, "MemoryError" in caplog.text) == (2, True)
+
+
+def test_a_large_database_is_counted_in_parts_to_the_same_trend(database, planted, monkeypatch):
+    read(database, whole := Mirror({}, None))
+    monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
+    monkeypatch.setattr(event_arrays, "ROWS_AT_ONCE", 500)
+    read(database, in_parts := Mirror({}, None))
+    assert in_parts.trend() == pytest.approx(whole.trend())
+
+
+def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, monkeypatch):
+    monkeypatch.setattr(history_cache, "EVENTS_AT_ONCE", 10)
+    store(database, [Interaction("long", str(at), time=at) for at in range(30)])
+    store(database, [Interaction(f"short{at % 3}", str(at), time=at) for at in range(12)])
+    copy, users = Mirror(ROLES, sideline), ["long", "short0", "short1", "short2"]
+    first = read(database, copy, *users)
+    assert [isinstance(first[user], Future) for user in users] == [True, False, False, False]
+    first["long"].result()
+    store(database, [Interaction("long", "meanwhile", time=99)])
+    second = read(database, copy, *users)
+    assert second == fresh(database, *users)
+    assert len(unpack([second["long"]]).events) == 31
+
+
+@pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start", "refreshing"])
+def test_a_large_trend_is_counted_afresh_in_the_background(database, sideline, monkeypatch, change):
+    monkeypatch.setattr(trending, "MOST_OPEN", 8)
+    monkeypatch.setattr(cache, "LONGEST_TAIL", 20)
+    monkeypatch.setattr(cache, "FEW_EVENTS", 0)
+    monkeypatch.setattr(cache, "MOST_REPEATED", 10)
+    store(
+        database, [Interaction(f"u{at % 3}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
+    )
+    copy, other = Mirror(ROLES, sideline), Mirror(ROLES, None)
+    read(database, copy, "u0", "u1")
+    if change == "start":
+        monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 5)
+        copy = Mirror(ROLES, sideline)
+    elif change == "erasure":
+        users.erase(database, "u1")
+    else:
+        days = [3] * 19 if change != "flood" else range(100, 130)
+        store(database, [Interaction("u1", "i0", time=d * DAY + at) for at, d in enumerate(days)])
+    if change == "refreshing":
+        read(database, copy)
+        store(database, [Interaction("u1", "i0", time=200 * DAY), Interaction("u2", "new", time=0)])
+    assert read(database, copy, "u0", "u1") == read(database, other, "u0", "u1")
+    wait_for(lambda: read(database, copy) == {} and np.allclose(copy.trend(), other.trend()), 20)
+
+
+values = st.sampled_from(["red", "1", 1, 2.5, True, -1, -2])
+change = st.fixed_dictionaries(
+    {"item_id": st.sampled_from("abcde")},
+    optional={
+        "categories": st.lists(st.sampled_from(["red", "1"]), max_size=2),
+        "attributes": st.dictionaries(
+            st.sampled_from(["x", "y"]), st.none() | values | st.lists(values, max_size=2)
+        ),
+    },
+)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@given(st.lists(st.lists(change, max_size=3), max_size=5))
+def test_filters_that_were_kept_up_equal_ones_built_whole(database, writes):
+    copy = Mirror(ROLES, None)
+    read(database, copy)
+    for changes in writes:
+        with database.write() as transaction:
+            change_items(transaction, [ItemChange(**one) for one in changes], replace=False)
+        whole = Mirror(ROLES, None)
+        assert read(database, copy) == read(database, whole)
+        for name in ("category", "x", "y"):
+            facet = copy.catalogue.facet(name)
+            np.testing.assert_equal(tuple(facet), tuple(whole.catalogue.facet(name)))
+            assert sorted(facet.having(["-1"])) == facet.keys[facet.numbers == -1].tolist()
+            many = ["red", *map(str, range(10, 20))]
+            assert sorted(facet.having(many)) == sorted(facet.having(["red"]))
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_database_that_went_back_in_time_is_read_afresh(database, api):
+    post(api, "u", "old")
+    backup, live = sqlite3.connect(":memory:"), sqlite3.connect(database.backend.file)
+    with closing(backup), closing(live):
+        live.backup(backup)
+        post(api, "u", "lost")
+        assert len(ids(top(api, "u", seen="include"))) == 2
+        backup.backup(live)
+    assert ids(top(api, "u", seen="include")) == ["old"]

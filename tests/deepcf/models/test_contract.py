@@ -1,0 +1,118 @@
+"""What every model promises, on planted data."""
+
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+
+from deepcf.checkpoint import Checkpoint
+from deepcf.config import ModelName
+from deepcf.data.events import Events
+from deepcf.data.histories import Clock, Histories
+from deepcf.ranking.constraints import Ask
+from deepcf.ranking.ranker import Ranker
+from tests.support.planted import (
+    GROUP_SIZE,
+    GROUPS,
+    ITEMS,
+    START,
+    planted_checkpoint,
+    planted_events,
+)
+
+SAME_FOR_EVERYONE = {"trending", "itempop", "buy-again"}
+FROM_HISTORY = {"deepcf-a-live", "itemknn"}
+EVERYTHING = np.ones(ITEMS, dtype=bool)
+CLOCK = Clock(START * 2)
+
+
+@pytest.fixture(params=get_args(ModelName))
+def checkpoint(request):
+    return planted_checkpoint(request.param)
+
+
+@pytest.fixture
+def histories():
+    return Histories.of(planted_events())
+
+
+def ranker_of(checkpoint):
+    return Ranker(checkpoint.model, np.arange(ITEMS), lambda: np.arange(ITEMS, dtype=np.float32))
+
+
+def top(checkpoint, histories, k=10, allowed=EVERYTHING):
+    return ranker_of(checkpoint).top(histories, [Ask(k, allowed)] * len(histories), CLOCK)
+
+
+def test_it_finds_the_planted_answer(checkpoint, histories):
+    items = np.stack([ranked.items for ranked in top(checkpoint, histories, k=5)])
+    if checkpoint.name in SAME_FOR_EVERYONE:
+        assert np.mean(items % GROUP_SIZE < 10) > 0.9
+    else:
+        assert np.mean(items // GROUP_SIZE == histories.users[:, None] % GROUPS) > 0.9
+
+
+def test_lists_are_full_distinct_unseen_and_best_first(checkpoint, histories):
+    for user, ranked in enumerate(top(checkpoint, histories)):
+        assert ranked.source == "model"
+        assert len(set(ranked.items)) == 10
+        assert not np.isin(ranked.items, histories.events.item[histories.row == user]).any()
+        assert np.isfinite(ranked.scores).all()
+        assert (np.diff(ranked.scores) <= 0).all()
+
+
+def test_a_narrow_filter_gives_every_eligible_item(checkpoint, histories):
+    (ranked,) = top(
+        checkpoint, histories.take(np.array([0])), allowed=np.arange(ITEMS) >= ITEMS - 3
+    )
+    assert sorted(ranked.items) == [ITEMS - 3, ITEMS - 2, ITEMS - 1]
+
+
+def test_a_score_does_not_depend_on_the_batch_or_the_other_candidates(checkpoint, histories):
+    listed = top(checkpoint, histories)[7]
+    some = listed.items[[6, 2]]
+    (reranked,) = ranker_of(checkpoint).rerank(histories.take(np.array([7])), [some])
+    assert reranked.scores == pytest.approx(listed.scores[[2, 6]], abs=1e-4)
+
+
+def test_the_list_is_the_best_of_scoring_every_item(checkpoint, histories):
+    model = checkpoint.model
+    with torch.no_grad():
+        scores = model.predict(
+            model.encode(histories), torch.arange(ITEMS).expand(len(histories), -1)
+        )
+    scores = scores.clone().index_put_(
+        (torch.tensor(histories.row), torch.tensor(histories.events.item)), torch.tensor(-np.inf)
+    )
+    listed = np.stack([ranked.scores for ranked in top(checkpoint, histories)])
+    assert listed == pytest.approx(scores.topk(10).values.numpy(), abs=1e-4)
+
+
+def test_a_checkpoint_and_a_history_reproduce_the_scores(checkpoint, histories, tmp_path):
+    checkpoint.save(tmp_path / "saved")
+    loaded = Checkpoint.load(tmp_path / "saved")
+    assert (loaded.name, loaded.item_ids, loaded.scores) == (
+        checkpoint.name,
+        checkpoint.item_ids,
+        checkpoint.scores,
+    )
+    for before, after in zip(top(checkpoint, histories), top(loaded, histories), strict=True):
+        assert after.scores == pytest.approx(before.scores, abs=1e-5)
+
+
+def test_a_user_with_no_history_gets_the_fallback(checkpoint):
+    (ranked,) = top(checkpoint, Histories.of(Events.of([], []), np.array([9999])), k=2)
+    assert (ranked.source, ranked.items.tolist()) == ("trending", [ITEMS - 1, ITEMS - 2])
+
+
+def test_a_new_user_is_served_from_their_history_or_by_the_fallback(checkpoint):
+    items = np.array([3, 4, 5]) + GROUP_SIZE
+    (ranked,) = top(checkpoint, Histories.of(Events.of(9999, items, START + np.arange(3))))
+    if checkpoint.name in FROM_HISTORY:
+        assert (ranked.items // GROUP_SIZE == 1).all()
+    assert (ranked.source == "model") == (checkpoint.name in FROM_HISTORY | SAME_FOR_EVERYONE)
+
+
+def test_it_stores_its_scores_beside_the_yardsticks(checkpoint):
+    assert set(checkpoint.scores["models"]) == {checkpoint.name, "trending", "buy-again", "itemknn"}

@@ -1,0 +1,136 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deepcf.data.events import DAY, UNORDERED, Events, Role
+from deepcf.ranking.constraints import NO_ITEMS
+from deepcf.ranking.ranker import Ranker
+from tests.support.planted import ITEMS, planted_events
+from training.data.splits import Split, split_by_time, split_for_validation, split_last
+from training.data.validation import Questions
+from training.engine.context import Run
+from training.evaluation.compare import compare, sample_candidates
+from training.evaluation.evaluator import Exam
+from training.evaluation.metrics import mean
+from training.hyperparams.options import Options
+
+events_of = st.lists(
+    st.tuples(
+        st.integers(0, 4),
+        st.integers(0, 6),
+        st.sampled_from([UNORDERED, *range(6)]),
+        st.sampled_from([0, 0, 0, 1, 2, 3]),
+    ),
+    min_size=1,
+    max_size=40,
+).map(lambda rows: Events.of(*zip(*rows, strict=True)))
+
+
+def fixed(scores):
+    return Ranker(None, NO_ITEMS, lambda: np.array(scores, dtype=np.float32))
+
+
+def test_metrics_match_a_case_worked_by_hand():
+    train = Events.of([0, 1, 1, 2, 2, 2, 2, 2], [0, 4, 5, 0, 1, 2, 3, 4])
+    exam = Exam(Split(train, Events.of([0, 0, 0, 1, 9], [0, 2, 5, 3, 1]), "file"), 6, k=2)
+    scores = exam.mark({"fixed": exam.take(fixed([6, 5, 4, 3, 2, 1]))})
+    new, everything, repeats = scores.models["fixed"].views.values()
+    second = 1 / np.log2(3)
+    # User 0 is shown 1 and 2 and wanted 2 and 5. User 1 is shown 0 and 1 and wanted 3.
+    assert (new.users, scores.new_users, new.hit_rate.value, new.recall.value) == (2, 1, 0.5, 0.25)
+    assert new.ndcg.value == pytest.approx(second / (1 + second) / 2)
+    assert new.coverage.value == 3 / 6
+    assert everything.ndcg.value == pytest.approx(1 / (1 + second) / 2)
+    assert (repeats.users, repeats.ndcg.value) == (1, 1.0)
+
+
+def test_a_constant_scorer_gets_nothing_from_ties():
+    split = split_last(planted_events(), 0)
+    taken = Exam(split, ITEMS).take(fixed(np.ones(ITEMS)), sample_candidates(split, 50, 0))
+    assert not taken["new"].hits.any()
+    assert not taken["sampled"].hits.any()
+
+
+def test_sampled_candidates_are_distinct_unobserved_and_seeded():
+    events = planted_events()
+    first, again, other = (sample_candidates(split_last(events, 0), 99, seed) for seed in (1, 1, 2))
+    for user in first.users:
+        assert (
+            len(set(first.of(user)) - set(events.item[events.user == user]))
+            == len(first.of(user))
+            == 99
+        )
+    assert np.array_equal(first.items, again.items)
+    assert not np.array_equal(first.items, other.items)
+
+
+def test_the_interval_holds_the_true_mean_95_times_in_100():
+    samples = np.random.default_rng(0).random((2000, 200)) < 0.3
+    assert np.mean([one.low <= 0.3 <= one.high for one in map(mean, samples)]) == pytest.approx(
+        0.95, abs=0.02
+    )
+
+
+@given(events_of)
+def test_no_split_trains_on_a_users_future_or_loses_an_event(events):
+    for split in (
+        split_by_time(events, 0.3),
+        split_last(events, 0),
+        split_for_validation(events, 0),
+    ):
+        assert sorted([*split.train.pair, *split.held.pair]) == sorted(events.pair)
+        for user, moment in zip(split.held.user, split.held.moment, strict=True):
+            earlier = (
+                split.train.moment
+                if split.method == "time"
+                else split.train.moment[split.train.user == user]
+            )
+            assert (earlier <= moment).all()
+
+
+@given(events_of)
+def test_no_question_has_its_answer_in_its_history(events):
+    events = replace(events, item=np.arange(len(events), dtype=np.int32))
+    split = split_for_validation(events, 0)
+    questions = Questions.of(split, 0, 100)
+    assert np.isin(questions.answers.events.item, split.held.item).all()
+    assert not np.isin(questions.answers.cells(99), questions.histories.cells(99)).any()
+
+
+def test_nothing_from_the_test_period_reaches_training_or_any_signal(monkeypatch):
+    """Whatever happens in the test period, every weight, signal and list stays the same."""
+    events, seen = planted_events(), []
+    late = events.moment > split_by_time(events).train.moment.max()
+    other_future = Events.of(
+        events.user,
+        np.where(late, np.where(events.user % 2, ITEMS, np.roll(events.item, 1)), events.item),
+        events.moment + late * 400 * DAY,
+        np.where(late & (events.item % 4 == 0), Role.DISLIKED, events.role),
+        np.where(late & (events.item % 4 == 1), -1, events.value),
+    )
+
+    class Watched(Exam):
+        def take(self, ranker, candidates=None):
+            taken = super().take(ranker, candidates)
+            users = np.unique(self.answers["new"] >> 32).tolist()
+            seen.append(
+                (
+                    ranker.model.state_dict(),
+                    self.trend,
+                    dict(zip(users, taken["new"].shown.tolist(), strict=True)),
+                )
+            )
+            return taken
+
+    monkeypatch.setattr("training.evaluation.compare.Evaluator", Watched)
+    for version in (events, other_future):
+        compare(split_by_time(version), ITEMS + 1, {"deepcf-a-live": Options(epochs=2)}, Run())
+    (weights, trend, lists), (other_weights, other_trend, other_lists) = seen
+    assert all(torch.equal(weights[name], other_weights[name]) for name in weights)
+    assert np.array_equal(trend, other_trend)
+    assert len(both := lists.keys() & other_lists.keys()) > 50
+    assert all(lists[user] == other_lists[user] for user in both)

@@ -1,0 +1,1 @@
+"""Snapshots, splits and sampling."""

@@ -1,0 +1,54 @@
+"""All the events that one training sees, in a file that needs no database."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from deepcf.data.events import Events
+from deepcf.data.provenance import Origin
+from deepcf.errors import DeepCFError
+from deepcf.files import atomically
+
+
+class _Header(BaseModel):
+    origin: Origin
+    item_ids: list[str]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    events: Events  # users by internal key, never by id
+    item_ids: list[str]  # by the events' item numbers
+    origin: Origin
+
+    @property
+    def digest(self) -> str:
+        digest = hashlib.sha256("\0".join(self.item_ids).encode())
+        for field in fields(Events):
+            digest.update(getattr(self.events, field.name))
+        return digest.hexdigest()
+
+    def save(self, path: Path) -> None:
+        header = _Header(origin=self.origin, item_ids=self.item_ids).model_dump_json()
+        columns = {field.name: getattr(self.events, field.name) for field in fields(Events)}
+        columns["header"] = np.frombuffer(header.encode(), dtype=np.uint8)
+        with atomically(path) as scratch:
+            save_file(columns, scratch)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with safe_open(path, "numpy") as file:
+                header = _Header.model_validate_json(file.get_tensor("header").tobytes())
+                events = Events(*(file.get_tensor(field.name) for field in fields(Events)))
+        except (OSError, SafetensorError, ValueError) as error:
+            raise DeepCFError(
+                f"{path} is not a readable snapshot ({error}); write one with `deepcf snapshot`."
+            ) from error
+        return cls(events, header.item_ids, header.origin)

@@ -1,0 +1,1 @@
+"""The training loop, and how it runs: devices, processes, progress and resuming."""

@@ -1,0 +1,146 @@
+"""The figures of an evaluation, as they are stored with a checkpoint and printed as JSON."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel
+
+from deepcf.config import ModelName
+from training.engine.progress import Epoch
+
+# new: items that the user has not seen, which is what a list holds by default.
+# all: any item (seen=include). repeats: items that they already had (seen=only).
+# sampled: the held-out item among a few given or sampled ones.
+View: TypeAlias = Literal["new", "all", "repeats", "sampled"]
+VIEW_TITLES: dict[View, str] = {
+    "new": "Items new to the user",
+    "all": "All items, repeats allowed",
+    "repeats": "Repeats only",
+    "sampled": "Among sampled items",
+}
+YARDSTICK: ModelName = "trending"
+YARDSTICKS: tuple[ModelName, ...] = (YARDSTICK, "buy-again", "itemknn")
+SPLITS = {"time": "the newest", "last": "users' last", "file": "the test file's"}
+LEAST_DUEL_USERS = 30
+
+
+class Estimate(BaseModel):
+    """A value with its 95% confidence interval over users."""
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.4f} ±{self.margin:.4f}"
+
+    @property
+    def margin(self) -> float:
+        return max(self.high - self.value, self.value - self.low)
+
+    @property
+    def relation(self) -> str:
+        """Of a lead over another model."""
+        if self.low > 0:
+            return "better than"
+        return "worse than" if self.high < 0 else "within noise of"
+
+
+class Band(BaseModel):
+    history: str  # a range of history lengths
+    users: int
+    ndcg: Estimate
+
+
+class Figures(BaseModel):
+    users: int
+    hit_rate: Estimate
+    ndcg: Estimate
+    recall: Estimate
+    coverage: Estimate
+    by_history: list[Band]
+    ndcg_over: dict[str, Estimate] = {}  # the lead over each other model, user by user
+
+
+class ModelScores(BaseModel):
+    views: dict[View, Figures]
+    curve: list[Epoch] = []
+    seconds: float = 0.0  # spent training
+
+
+class Duel(BaseModel):
+    """A model against the active one.
+
+    Given enough `users`, both are scored on the held-out events stored since the active one's
+    snapshot. Otherwise it may be `by_validation`: of the scores that each got in its own training.
+    """
+
+    version: str
+    users: int = 0
+    ndcg: float = 0.0
+    lead: Estimate | None = None  # None where they could not be compared
+    by_validation: bool = False
+
+    @property
+    def lost(self) -> bool:
+        return self.lead is not None and self.lead.high < 0
+
+    def verdict(self, k: int) -> str:
+        if self.lead is None:
+            return (
+                f"It was not compared with the active model {self.version}: too few users have "
+                "held-out events that are new to both, and their validation events differ."
+            )
+        basis = (
+            "each on the validation events of its own training"
+            if self.by_validation
+            else f"on the held-out events of {self.users:,} users stored since its snapshot"
+        )
+        return (
+            f"It is {self.lead.relation} the active model {self.version}: NDCG@{k} "
+            f"{self.ndcg:.4f} against {self.ndcg - self.lead.value:.4f}, {basis}."
+        )
+
+
+class Evaluation(BaseModel):
+    split: str
+    k: int
+    train_events: int
+    test_events: int
+    new_users: int  # left out: they have no history before the test
+    models: dict[str, ModelScores]
+    against_active: Duel | None = None
+
+    @property
+    def method(self) -> str:
+        text = f"Trained on {self.train_events:,} events and tested on "
+        text += f"{SPLITS[self.split]} {self.test_events:,}."
+        left_out = f" Users with no earlier event are left out ({self.new_users:,})."
+        return text + left_out * bool(self.new_users)
+
+    def lead(self, name: str) -> Estimate | None:
+        """The model's NDCG less that of best-sellers."""
+        figures = self.main_figures(name)
+        return figures.ndcg_over.get(YARDSTICK) if figures else None
+
+    def main_figures(self, name: str) -> Figures | None:
+        """Over the whole catalogue, which is what users meet."""
+        views = self.models[name].views
+        return next((views[view] for view in views if view != "sampled"), None)
+
+    def verdict(self, name: str) -> str:
+        """Is this model better than showing best-sellers? One sentence."""
+        ours, lead = self.main_figures(name), self.lead(name)
+        if ours is not None and name == YARDSTICK:
+            return (
+                f"{name} is showing best-sellers: NDCG@{self.k} {ours.ndcg.value:.4f}, on the "
+                f"held-out events of {ours.users:,} users."
+            )
+        if ours is None or lead is None:
+            return f"{name} was not compared with best-sellers."
+        theirs = ours.ndcg.value - lead.value
+        among = " over the whole catalogue" if "sampled" in self.models[name].views else ""
+        return (
+            f"{name} is {lead.relation} showing best-sellers: NDCG@{self.k} "
+            f"{ours.ndcg.value:.4f} against {theirs:.4f}{among}, on the held-out events of "
+            f"{ours.users:,} users."
+        )

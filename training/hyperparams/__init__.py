@@ -1,0 +1,1 @@
+"""What a user may set, and the defaults that follow from the data."""

@@ -1,0 +1,1 @@
+"""Trains `deepcf-a-live`."""
