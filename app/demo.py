@@ -56,7 +56,7 @@ def synthetic_shop(seed: int = 0) -> tuple[list[ItemChange], list[Interaction]]:
     return items, events
 
 
-def stock_shop(database: Database) -> bool:
+def seed_demo(database: Database) -> bool:
     """Fills an empty database, and says whether it still needs a model."""
     with database.write() as transaction:
         if not transaction.state.last_interaction:

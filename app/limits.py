@@ -12,4 +12,4 @@ EVENT_TYPES = 500  # in a database, besides the usual ones
 ATTRIBUTE_NAMES = 1_000  # in a catalogue
 BODY_BYTES = 16 * 2**20
 BRACKETS = 1_100_000  # in a body: parsed, each takes 50 times its size
-LARGEST_VALUE = 1e15
+MAX_VALUE = 1e15

@@ -15,9 +15,9 @@ from benchmarks.datasets import load
 from deepcf.data.events import Events, Role
 from deepcf.ranking.ranker import Ranker
 from training.data.splits import Split
-from training.engine.context import Run
-from training.evaluation.evaluator import Exam
-from training.evaluation.metrics import Outcomes, mean
+from training.engine.context import RunContext
+from training.evaluation.evaluator import Evaluator
+from training.evaluation.metrics import PerUserResults, mean_with_ci
 from training.hyperparams.options import Options
 from training.pipeline import train_model
 
@@ -38,33 +38,35 @@ def all_alike(events: Events) -> Events:
     return Events.of(events.user, events.item, events.moment, Role.CONSUMED)
 
 
-def outcomes(split: Split, n_items: int, options: Options, run: Run) -> dict[str, Outcomes]:
-    exam = Exam(split, n_items)
-    exam.answers.pop("repeats", None)
-    trained = train_model(split.train, "deepcf-a-live", options, run, judge=False)
-    return dict(exam.take(Ranker(trained.model, trained.keys, lambda: exam.trend)))
+def per_user(
+    split: Split, n_items: int, options: Options, run: RunContext
+) -> dict[str, PerUserResults]:
+    evaluator = Evaluator(split, n_items)
+    evaluator.targets.pop("repeats", None)
+    trained = train_model(split.train, "deepcf-a-live", options, run, evaluate=False)
+    return dict(evaluator.evaluate(Ranker(trained.model, trained.keys, lambda: evaluator.trend)))
 
 
 def ablate(name: str) -> None:
-    problem, options = load(name), NARROW.model_copy(update={"epochs": EPOCHS[name]})
-    split, train = problem.split, problem.split.train
-    full: dict[str, Outcomes] = {}
+    dataset, options = load(name), NARROW.model_copy(update={"epochs": EPOCHS[name]})
+    split, train = dataset.split, dataset.split.train
+    full: dict[str, PerUserResults] = {}
 
     def show(
-        part: str, split: Split, without: tuple[str, ...] = (), run: Run | None = None
+        part: str, split: Split, without: tuple[str, ...] = (), run: RunContext | None = None
     ) -> None:
         chosen = options.model_copy(update={"without": without})
-        for view, found in outcomes(split, problem.n_items, chosen, run or Run()).items():
+        for view, found in per_user(split, dataset.n_items, chosen, run or RunContext()).items():
             base = full.setdefault(view, found)
             if len(found.ndcg) == len(base.ndcg):  # without types, "new" asks other users
-                change = mean(found.ndcg - base.ndcg, least=-1)
+                change = mean_with_ci(found.ndcg - base.ndcg, least=-1)
                 print(
                     f"| {name} | {view} | {part} | {found.ndcg.mean():.4f} | {change} |", flush=True
                 )
 
     with tempfile.TemporaryDirectory() as folder:
         for part in ((), *((part,) for part in HEAD_PARTS)):
-            show("".join(part) or "nothing", split, part, Run(resume_folder=Path(folder)))
+            show("".join(part) or "nothing", split, part, RunContext(resume_folder=Path(folder)))
             (Path(folder) / "head.safetensors").unlink()
     steps = len(np.unique(np.stack([train.user, train.moment]), axis=1)[0])
     if steps > len(np.unique(train.user)):

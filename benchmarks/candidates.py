@@ -15,16 +15,16 @@ from app.store.id_map import ensure_items
 from benchmarks.datasets import load
 from benchmarks.installation import Installation
 from deepcf.checkpoint import Checkpoint
-from deepcf.data.histories import Clock, Histories
-from deepcf.data.provenance import Origin
+from deepcf.data.histories import Histories, SeenWindow
+from deepcf.data.provenance import Provenance
 from deepcf.models.live import model as live
-from deepcf.ranking.constraints import Ask
-from deepcf.ranking.ranker import LONGEST_HISTORY, Ranker
-from training.engine.context import Run
+from deepcf.ranking.constraints import RankRequest
+from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
+from training.engine.context import RunContext
 from training.hyperparams.options import Options
 from training.pipeline import train_model
 
-K, PAIRS_AT_ONCE = 10, 20_000
+K, PAIRS_PER_BATCH = 10, 20_000
 
 
 @torch.inference_mode()
@@ -33,20 +33,20 @@ def kept(model: live.Live, exact: live.Live, histories: Histories, share: float)
     keys = np.arange(model.n_items)
     ranker = Ranker(model, keys, lambda: np.zeros(len(keys), dtype=np.float32))
     allowed, found = np.random.default_rng(0).random(len(keys)) < share, []
-    for row in np.flatnonzero(model.knows(histories)):
+    for row in np.flatnonzero(model.can_score(histories)):
         history = histories.take(np.array([row]))
-        query = exact.encode(history.latest(LONGEST_HISTORY))
-        parts = torch.from_numpy(keys)[None].split(PAIRS_AT_ONCE, 1)
+        query = exact.encode(history.latest(MAX_HISTORY_LENGTH))
+        parts = torch.from_numpy(keys)[None].split(PAIRS_PER_BATCH, 1)
         scores = torch.cat([exact.predict(query, part) for part in parts], 1)[0].numpy()
-        scores[~allowed] = scores[history.events.item[history.seen(Clock(0))]] = -np.inf
-        (served,) = ranker.top(history, [Ask(K, allowed)], Clock(0))
+        scores[~allowed] = scores[history.events.item[history.seen(SeenWindow(0))]] = -np.inf
+        (served,) = ranker.top(history, [RankRequest(K, allowed)], SeenWindow(0))
         found.append(np.isin(np.argpartition(scores, -K)[-K:], served.items).mean())
     return float(np.mean(found))
 
 
 def from_data_set(name: str, users: int) -> tuple[live.Live, Histories]:
     events = load(name).split.train
-    trained = train_model(events, "deepcf-a-live", Options(), Run(), judge=False)
+    trained = train_model(events, "deepcf-a-live", Options(), RunContext(), judge=False)
     histories = Histories.of(events)
     histories = histories.take(np.random.default_rng(0).permutation(len(histories))[:users])
     ranker = Ranker(trained.model, trained.keys, np.zeros)
@@ -73,9 +73,9 @@ def main() -> None:
     for source in arguments.sources:
         read = from_installation if Path(source).is_dir() else from_data_set
         model, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)
-        with tempfile.TemporaryDirectory() as folder, patch.object(live, "INDEXED_FROM", 0):
+        with tempfile.TemporaryDirectory() as folder, patch.object(live, "MIN_INDEXED_ITEMS", 0):
             ids = [""] * model.n_items
-            Checkpoint("deepcf-a-live", model, ids, Origin(), {}).save(Path(folder) / "model")
+            Checkpoint("deepcf-a-live", model, ids, Provenance(), {}).save(Path(folder) / "model")
             indexed = Checkpoint.load(Path(folder) / "model").model
         model.prepare()
         shares = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from app.ingest.parsing.event_rows import EventOptions
-from app.jobs.evaluate import Problem, Protocol, load_problem
+from app.jobs.evaluate import EvalDataset, EvalProtocol, load_eval_dataset
 from app.settings import Settings
 from deepcf.data.events import DAY, Events
 from training.data.splits import Split
@@ -24,31 +24,33 @@ def path_of(name: str) -> Path:
     return Path(folder).resolve() / name
 
 
-def load(name: str, *, sampled: bool = False) -> Problem:
+def load(name: str, *, sampled: bool = False) -> EvalDataset:
     """`sampled` adds each user's 99 negatives: the released ones, where there are any."""
     if name in LAST_EVENT:
-        return _load(f"{name}/events.csv.gz", ORDERED, Protocol("last"))
+        return _load(f"{name}/events.csv.gz", ORDERED, EvalProtocol("last"))
     if name == "ml-1m-ncf":
-        return _load(f"{name}/train.csv.gz", ORDERED, Protocol(test=path_of(f"{name}/test.csv.gz")))
+        return _load(
+            f"{name}/train.csv.gz", ORDERED, EvalProtocol(test=path_of(f"{name}/test.csv.gz"))
+        )
     if name == "pinterest-37k":
-        protocol = Protocol(
+        protocol = EvalProtocol(
             test=path_of(f"{name}/test.csv.gz"), negatives="99" if sampled else None
         )
         return _load(f"{name}/train.csv.gz", EventOptions(), protocol)
     if name == "online-retail":
-        problem = _load(f"{name}/online_retail.csv.gz", EventOptions(), Protocol("time"))
-        events = Events.join([problem.split.train, problem.split.held])
+        dataset = _load(f"{name}/online_retail.csv.gz", EventOptions(), EvalProtocol("time"))
+        events = Events.join([dataset.split.train, dataset.split.held])
         events = events[events.value > 0]
         return replace(
-            problem, split=Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")
+            dataset, split=Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")
         )
     file = {"retailrocket": "events.csv.gz", "ml-100k": "u.data", "ml-latest-small": "ratings.csv"}[
         name
     ]
-    return _load(f"{name}/{file}", EventOptions({"value": ""}), Protocol("last"))
+    return _load(f"{name}/{file}", EventOptions({"value": ""}), EvalProtocol("last"))
 
 
-def _load(file: str, options: EventOptions, protocol: Protocol) -> Problem:
+def _load(file: str, options: EventOptions, protocol: EvalProtocol) -> EvalDataset:
     with tempfile.TemporaryDirectory() as home:
         settings = Settings(home=Path(home), roles={})
-        return load_problem(settings, path_of(file), options, protocol, lambda *_: None)
+        return load_eval_dataset(settings, path_of(file), options, protocol, lambda *_: None)

@@ -12,10 +12,10 @@ import torch
 from benchmarks.datasets import load, path_of
 from deepcf.data.histories import Histories
 from deepcf.ranking.ranker import Ranker
-from training.engine.context import Run, choose_device
+from training.engine.context import RunContext, choose_device
 from training.engine.cpu_tuning import tune_process
-from training.engine.loop import Schedule, fit
-from training.evaluation.evaluator import Exam
+from training.engine.loop import FitConfig, fit
+from training.evaluation.evaluator import Evaluator
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
 from training.trainers.pair_objectives import Pointwise
@@ -32,19 +32,24 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     tune_process()
-    problem = load("ml-1m")
-    histories, exam = Histories.of(problem.split.train), Exam(problem.split, problem.n_items)
+    dataset = load("ml-1m")
+    histories, evaluator = (
+        Histories.of(dataset.split.train),
+        Evaluator(dataset.split, dataset.n_items),
+    )
     for name in ("neumf", "deepcf-a"):
-        config = config_for(name, Options(batch_size=arguments.batch), histories, problem.n_items)
-        model = trainer_for(name, config, histories.users, problem.n_items, 0).model
+        config = config_for(name, Options(batch_size=arguments.batch), histories, dataset.n_items)
+        model = trainer_for(name, config, histories.users, dataset.n_items, 0).model
         objective = Pointwise(model, histories)
         curve = fit(
-            objective, Schedule("timing", 2, 0.001), Run(device=choose_device(arguments.device))
+            objective,
+            FitConfig("timing", 2, 0.001),
+            RunContext(device=choose_device(arguments.device)),
         )
         rate = objective.steps * objective.size * (1 + config.negatives) / curve[-1].seconds
         started = time.perf_counter()
         model.prepare()
-        exam.take(Ranker(model, np.arange(problem.n_items), lambda: exam.trend))
+        evaluator.evaluate(Ranker(model, np.arange(dataset.n_items), lambda: evaluator.trend))
         show(name, config.batch_size, rate, time.perf_counter() - started)
     for batch in {RECBOLE_BATCH, config.batch_size} if arguments.python else ():
         script = Path(__file__).parent / "peers/recbole_neumf.py"

@@ -9,11 +9,11 @@ import numpy as np
 
 from benchmarks.datasets import load
 from deepcf.config import ModelName
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.evaluation.compare import compare
-from training.evaluation.metrics import mean
+from training.evaluation.metrics import mean_with_ci
 from training.evaluation.report import side_by_side
-from training.evaluation.results import Estimate, Evaluation, Figures
+from training.evaluation.results import Evaluation, MeanWithCI, RankingMetrics
 from training.hyperparams.options import Options
 
 # HR@10 and NDCG@10 as published, on MovieLens-1M and on the whole of Pinterest.
@@ -36,19 +36,21 @@ WITH_AND_WITHOUT_ATTENTION = (("mlp-a", "mlp"), ("deepcf-a", "neumf"))
 SEEDS = 3
 
 
-def runs_of(dataset: str, rows: list[str], folder: Path) -> dict[str, list[dict[str, Figures]]]:
+def runs_of(
+    dataset: str, rows: list[str], folder: Path
+) -> dict[str, list[dict[str, RankingMetrics]]]:
     """Each run is kept in the folder, and one that is there already is not run again."""
-    problem, runs = None, {}
+    loaded, runs = None, {}
     for row in rows:
         name = next(name for name in get_args(ModelName) if name == row.partition(",")[0])
         claimed = dataset == DATASETS[0] and any(row in pair for pair in WITH_AND_WITHOUT_ATTENTION)
         for seed in range(SEEDS if claimed else 1):
             file = folder / f"{dataset} {row} {seed}.json"
             if not file.exists():
-                problem = problem or load(dataset, sampled=True)
+                loaded = loaded or load(dataset, sampled=True)
                 models = {name: OPTIONS.get(row, Options())}
                 evaluation = compare(
-                    problem.split, problem.n_items, models, Run(seed), problem.candidates
+                    loaded.split, loaded.n_items, models, RunContext(seed), loaded.negatives
                 )
                 file.write_text(evaluation.model_dump_json())
             views = Evaluation.model_validate_json(file.read_text()).models[name].views
@@ -56,14 +58,14 @@ def runs_of(dataset: str, rows: list[str], folder: Path) -> dict[str, list[dict[
     return runs
 
 
-def averaged(runs: list[dict[str, Figures]], view: str, metric: str) -> Estimate:
+def averaged(runs: list[dict[str, RankingMetrics]], view: str, metric: str) -> MeanWithCI:
     estimates = [getattr(run[view], metric) for run in runs]
-    return Estimate(
-        **{end: fmean(getattr(one, end) for one in estimates) for end in Estimate.model_fields}
+    return MeanWithCI(
+        **{end: fmean(getattr(one, end) for one in estimates) for end in MeanWithCI.model_fields}
     )
 
 
-def show(dataset: str, runs: dict[str, list[dict[str, Figures]]]) -> None:
+def show(dataset: str, runs: dict[str, list[dict[str, RankingMetrics]]]) -> None:
     print(
         f"\n{dataset}\n\n| Model | Paper | Sampled | Spread over seeds | Whole catalogue |"
         "\n|---|---|---|---|---|"
@@ -86,7 +88,7 @@ def show(dataset: str, runs: dict[str, list[dict[str, Figures]]]) -> None:
         if len(runs.get(attending, [])) > 1 and plain in runs:
             pairs = zip(runs[attending], runs[plain], strict=True)
             gains = np.array([a["sampled"].ndcg.value - b["sampled"].ndcg.value for a, b in pairs])
-            gain = mean(gains, least=-1)
+            gain = mean_with_ci(gains, least=-1)
             print(f"\nSampled NDCG@10, {attending} less {plain}, over seeds: {gain}")
 
 

@@ -5,9 +5,9 @@ import argparse
 import numpy as np
 
 from benchmarks.datasets import LAST_EVENT, load
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.evaluation.compare import compare
-from training.evaluation.results import YARDSTICKS
+from training.evaluation.results import BASELINES
 from training.hyperparams.options import Options
 
 DATASETS = [*LAST_EVENT, "pinterest-37k", "online-retail"]
@@ -18,19 +18,19 @@ def main() -> None:
     parser.add_argument("datasets", nargs="*", default=DATASETS)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    models = dict.fromkeys(["deepcf-a-live", *YARDSTICKS], Options())
+    models = dict.fromkeys(["deepcf-a-live", *BASELINES], Options())
     print("| Data | View | Users |", " | ".join(models), "| Training |")
     for name in arguments.datasets:
-        problem = load(name)
-        scores = compare(problem.split, problem.n_items, models, Run(arguments.seed)).models
+        dataset = load(name)
+        scores = compare(dataset.split, dataset.n_items, models, RunContext(arguments.seed)).models
         ours = scores["deepcf-a-live"]
-        for view, figures in ours.views.items():
+        for view, metrics in ours.views.items():
             cells = " | ".join(str(scores[model].views[view].ndcg) for model in models)
-            print(f"| {name} | {view} | {figures.users:,} | {cells} | {ours.seconds:.0f} s |")
+            print(f"| {name} | {view} | {metrics.users:,} | {cells} | {ours.seconds:.0f} s |")
         if name in LAST_EVENT:
             # The published protocol counts a user whose last event is a repeat as a miss.
             new = ours.views["new"]
-            share = new.users / len(np.unique(problem.split.held.user))
+            share = new.users / len(np.unique(dataset.split.holdout.user))
             print(f"| {name} | repeats as misses | | {new.ndcg.value * share:.4f} |", flush=True)
 
 

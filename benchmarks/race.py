@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.datasets import load, path_of
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.evaluation.compare import compare
 from training.hyperparams.options import Options
 
@@ -82,11 +82,11 @@ def main() -> None:
         best = max(ndcg for _, ndcg in points)
         theirs = min(seconds for seconds, ndcg in points if ndcg >= NEAR_ENOUGH * best)
         print(f"{name}: SASRec comes within 2% of its best, {best:.4f}, after {theirs:.0f} s")
-        problem = load(name)
+        dataset = load(name)
         for share in (10, 30):
-            run = Run(deadline=time.monotonic() + 0.97 * theirs / share)
+            run = RunContext(deadline=time.monotonic() + 0.97 * theirs / share)
             ours = compare(
-                problem.split, problem.n_items, {"deepcf-a-live": Options()}, run
+                dataset.split, dataset.n_items, {"deepcf-a-live": Options()}, run
             ).models["deepcf-a-live"]
             print(
                 f"{name}: DeepCF {ours.views['new'].ndcg} in {ours.seconds:.1f} s, "

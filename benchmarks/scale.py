@@ -12,11 +12,11 @@ import numpy as np
 
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from training.data.snapshot import Snapshot
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.cpu_tuning import tune_process
-from training.engine.loop import Schedule, fit
+from training.engine.loop import FitConfig, fit
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
 from training.trainers.live.next_item import NextItem
@@ -36,9 +36,9 @@ def synthetic_events(n_events: int, n_items: int = ITEMS) -> Events:
 
 
 def write_snapshot(path: Path, n_events: int) -> None:
-    Snapshot(synthetic_events(n_events), [f"item-{key}" for key in range(ITEMS)], Origin()).save(
-        path
-    )
+    Snapshot(
+        synthetic_events(n_events), [f"item-{key}" for key in range(ITEMS)], Provenance()
+    ).save(path)
 
 
 def memory(n_events: int) -> None:
@@ -65,7 +65,7 @@ def epoch(n_events: int) -> None:
     histories = Histories.of(synthetic_events(n_events))
     config = config_for("deepcf-a-live", Options(negatives=512), histories, ITEMS)
     encoder = trainer_for("deepcf-a-live", config, histories.users, ITEMS, 0).model.encoder
-    (timed,) = fit(NextItem(encoder, histories), Schedule("timing", 1, 0.005), Run())
+    (timed,) = fit(NextItem(encoder, histories), FitConfig("timing", 1, 0.005), RunContext())
     print(
         f"{n_events:,} events: {timed.seconds:.1f} s, {1e6 * timed.seconds / n_events:.1f} µs each"
     )

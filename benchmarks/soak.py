@@ -21,7 +21,7 @@ from tests.support.lists import ok, top
 from tests.support.planted import START
 from tests.support.processes import children, wait_for
 from tests.support.traffic import traffic
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.hyperparams.options import Options
 from training.pipeline import train
 
@@ -53,7 +53,7 @@ def large_checkpoint(installation: Installation) -> Checkpoint:
     installation.store([Interaction(f"s{u}", f"i{i}", None, START + at) for u, i, at in rows])
     with installation.database.read() as transaction:
         snapshot = read_snapshot(transaction, {})
-    return train(snapshot, "deepcf-a-live", Options(epochs=1), Run())
+    return train(snapshot, "deepcf-a-live", Options(epochs=1), RunContext())
 
 
 def soak(installation: Installation, minutes: float) -> bool:

@@ -38,6 +38,6 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
-def places(sorted_rows: Ints) -> Ints:
+def positions_in_runs(sorted_rows: Ints) -> Ints:
     """Each element's position within its run of equal values."""
     return np.arange(len(sorted_rows)) - np.searchsorted(sorted_rows, sorted_rows)

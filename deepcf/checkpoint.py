@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from deepcf.config import ModelConfig, ModelName
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from deepcf.errors import CheckpointError
 from deepcf.files import atomically
-from deepcf.models import KINDS, Kind
+from deepcf.models import MODELS, ModelSpec
 from deepcf.models.base import Model, check_indices, check_like
-from deepcf.models.layers.item_neighbours import Neighbours
+from deepcf.models.layers.item_neighbours import ItemNeighbours
 
 FORMAT = 1
 WEIGHTS, MANIFEST = "model.safetensors", "checkpoint.json"
@@ -30,7 +30,7 @@ class _Manifest(BaseModel):
     format: int
     name: ModelName
     settings: dict[str, JsonValue]
-    origin: Origin
+    origin: Provenance
     scores: dict[str, JsonValue]
     n_users: PositiveInt
     item_ids: list[str] = Field(min_length=1)
@@ -41,14 +41,16 @@ class Checkpoint:
     name: ModelName
     model: Model[Any]
     item_ids: list[str]  # by the model's item index
-    origin: Origin
+    origin: Provenance
     scores: dict[str, JsonValue]
 
     def save(self, folder: Path) -> None:
         weights = self.model.state_dict()
         if not all(value.isfinite().all() for value in weights.values()):
             raise CheckpointError("The model's weights are not finite, so it was not saved.")
-        weights |= {DERIVED + name: value for name, value in self.model.derive().items()}
+        weights |= {
+            DERIVED + name: value for name, value in self.model.export_serving_state().items()
+        }
         manifest = _Manifest(
             format=FORMAT,
             name=self.name,
@@ -80,14 +82,14 @@ class Checkpoint:
             if stored.pop("checksum") != _checksum(folder, stored):
                 raise ValueError("its checksum does not match")
             manifest = _Manifest.model_validate(stored)
-            kind = KINDS[manifest.name]
-            config = kind.config.model_validate(manifest.settings)
+            spec = MODELS[manifest.name]
+            config = spec.config.model_validate(manifest.settings)
             weights = load_file(folder / WEIGHTS)
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
-            model = _with_weights(kind, config, len(manifest.item_ids), manifest.n_users, weights)
+            model = _with_weights(spec, config, len(manifest.item_ids), manifest.n_users, weights)
             if derived:
-                model.adopt(derived)
+                model.load_serving_state(derived)
             else:
                 model.prepare()
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
@@ -99,12 +101,12 @@ class Checkpoint:
 
 
 def _with_weights(
-    kind: Kind, config: ModelConfig, n_items: int, n_users: int, weights: dict[str, Tensor]
+    spec: ModelSpec, config: ModelConfig, n_items: int, n_users: int, weights: dict[str, Tensor]
 ) -> Model[Any]:
     """Built for one item and one user, and then given the stored tensors as they are."""
-    model = kind.build(config, 1, 1).requires_grad_(False)
+    model = spec.build(config, 1, 1).requires_grad_(False)
     # In a model of two items and three users, a size that differs is the number of those.
-    other, sizes = kind.build(config, 2, 3).state_dict(), {(1, 2): n_items, (1, 3): n_users}
+    other, sizes = spec.build(config, 2, 3).state_dict(), {(1, 2): n_items, (1, 3): n_users}
     model.n_items, model.n_users = n_items, n_users
     for name, tensor in model.state_dict(keep_vars=True).items():
         shape = [
@@ -113,7 +115,7 @@ def _with_weights(
         check_like(name, weights[name], torch.empty(shape, dtype=tensor.dtype, device="meta"))
         tensor.data = weights[name]
     for name, table in model.named_modules():
-        if isinstance(table, Neighbours):
+        if isinstance(table, ItemNeighbours):
             check_indices(name, table.items, n_items)
     return model
 

@@ -1,4 +1,4 @@
-"""Loops that Numba compiles on their first call, and then keeps on disk.
+"""Kernels: functions that Numba compiles on their first call, and caches on disk.
 
 Each new combination of argument types compiles again, which takes seconds. So callers keep to
 contiguous arrays of one type.
@@ -27,7 +27,7 @@ def _source_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-def compiled(function: Function) -> Function:
+def kernel(function: Function) -> Function:
     # Numba checks only the function's own file, but inlines functions and constants from others.
     # It names the cached code after the function, so this ties it to the whole package.
     function.__qualname__ += f"_{_source_digest()}"
@@ -37,7 +37,7 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**OPTIONS)(function))
 
 
-@compiled
+@kernel
 def log1p(x: np.float32) -> np.float32:
     """Right to 32-bit rounding. Unlike the C library's, it runs on eight numbers at a time."""
     one = np.float32(1)

@@ -9,7 +9,7 @@ from app.registry.register import register
 from app.settings import Settings
 from app.store.engine.database import Database
 from app.store.interactions import add_interactions
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from tests.support.planted import planted_checkpoint, planted_interactions
 from tests.support.processes import Shell, is_a_setting
 from tests.support.servers import api_server, postgres_server, s3_server
@@ -87,7 +87,7 @@ def shell(tmp_path, database_url):
 def planted(database):
     with database.write() as transaction:
         add_interactions(transaction, [planted_interactions()], all_or_nothing=True)
-    return Origin(
+    return Provenance(
         database=transaction.state.database_id, last_interaction=transaction.state.last_interaction
     )
 

@@ -33,8 +33,8 @@ def main(
 ) -> None:
     """Train from a snapshot file. An interrupted run goes on from its last epoch."""
     from training.engine import distributed
-    from training.engine.context import Run, choose_device
-    from training.engine.resume import Plan, resumable
+    from training.engine.context import RunContext, choose_device
+    from training.engine.resume import ResumeKey, resumable
     from training.pipeline import train
 
     logging.basicConfig(format="%(message)s")
@@ -44,19 +44,19 @@ def main(
     deadline, chosen = cli.deadline_in(max_minutes), choose_device(device or "auto")
     events, work = Snapshot.load(snapshot), output.with_name(f"{output.name}.unfinished")
     options = cli.options_from({"config": config})
-    plan = Plan(model=model or DEFAULT_MODEL, options=options, seed=seed, events=events.digest)
-    with distributed.joined(chosen):
+    key = ResumeKey(model=model or DEFAULT_MODEL, options=options, seed=seed, events=events.digest)
+    with distributed.init(chosen):
         leads = distributed.rank() == 0
         if leads:
-            resumable(work, plan)
+            resumable(work, key)
         with progress_bar() if leads else nullcontext(silent) as report:
             checkpoint = train(
-                events, plan.model, options, Run(seed, chosen, deadline, work, report)
+                events, key.model, options, RunContext(seed, chosen, deadline, work, report)
             )
     if leads:
         checkpoint.save(output)
         shutil.rmtree(work)
-        typer.echo(Evaluation.model_validate(checkpoint.scores).verdict(plan.model), err=True)
+        typer.echo(Evaluation.model_validate(checkpoint.scores).verdict(key.model), err=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""From events to a model: hold some out, learn, judge, and then learn from those too."""
+"""From events to a model: split, fit, evaluate on the holdout, and refit on all events."""
 
 import time
 from dataclasses import dataclass, replace
@@ -16,22 +16,22 @@ from deepcf.models.base import Model
 from deepcf.ranking.ranker import Ranker
 from training.data.snapshot import Snapshot
 from training.data.splits import split_for_validation
-from training.data.validation import Questions
-from training.engine.context import Run
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
 from training.engine.cpu_tuning import tune_process
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import start_or_continue
-from training.evaluation.challenger import Rival, duel, held_out
-from training.evaluation.evaluator import Exam
-from training.evaluation.metrics import Outcomes
-from training.evaluation.results import YARDSTICKS, Evaluation, View
+from training.evaluation.challenger import ActiveModel, compare_with_active, holdout_mask
+from training.evaluation.evaluator import Evaluator
+from training.evaluation.metrics import PerUserResults
+from training.evaluation.results import BASELINES, Evaluation, View
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
 
-LEAST_EVENTS, LEAST_USERS, LEAST_ITEMS = 50, 10, 5
-MOST_QUESTIONS = 30_000
-JUDGE_EVERY = 4
-MOST_JUDGED_CELLS = 200_000_000
+MIN_EVENTS, MIN_USERS, MIN_ITEMS = 50, 10, 5
+MAX_VALIDATION_CASES = 30_000
+EVAL_USER_STEP = 4
+MAX_EVAL_CELLS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,13 @@ class Trained:
 
 
 def train(
-    snapshot: Snapshot, name: ModelName, options: Options, run: Run, rival: Rival | None = None
+    snapshot: Snapshot,
+    name: ModelName,
+    options: Options,
+    run: RunContext,
+    active: ActiveModel | None = None,
 ) -> Checkpoint:
-    trained = train_model(snapshot.events, name, options, run, judge=True, rival=rival)
+    trained = train_model(snapshot.events, name, options, run, evaluate=True, active=active)
     assert trained.evaluation is not None
     own = trained.evaluation.models[name]
     own.curve, own.seconds = trained.curve, trained.seconds
@@ -59,16 +63,16 @@ def train_model(
     events: Events,
     name: ModelName,
     options: Options,
-    run: Run,
+    run: RunContext,
     *,
-    judge: bool,
-    rival: Rival | None = None,
+    evaluate: bool,
+    active: ActiveModel | None = None,
 ) -> Trained:
     started = time.monotonic()
     tune_process()
     run.report(Progress("preparing"))
     require_enough(events)
-    events, keys = _own_items(events)
+    events, keys = _reindex_items(events)
     users = events.user[events.weight > 0]
     users = users[run_starts(users)]
     split = split_for_validation(events, run.seed)
@@ -76,49 +80,59 @@ def train_model(
     config = config_for(name, options, histories, len(keys), run.deadline - started)
     start_or_continue(run, config)
     trainer = trainer_for(name, config, users, len(keys), run.seed)
-    judged = np.random.default_rng(run.seed).permutation(np.unique(split.held.user))[::JUDGE_EVERY]
-    examined = judged[: max(MOST_JUDGED_CELLS // len(keys), 100)]
+    reported_users = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))[
+        ::EVAL_USER_STEP
+    ]
+    eval_users = reported_users[: max(MAX_EVAL_CELLS // len(keys), 100)]
 
-    exam, taken = None, dict[str, dict[View, Outcomes]]()
+    evaluator, results = None, dict[str, dict[View, PerUserResults]]()
     before = time.monotonic()
-    if judge:
+    if evaluate:
         run.report(Progress("yardsticks"))
-        exam = Exam(split, len(keys), examined)
-        taken = {other: _yardstick(other, histories, exam) for other in YARDSTICKS if other != name}
-    # Judging the model takes about as long as the yardsticks did.
+        evaluator = Evaluator(split, len(keys), eval_users)
+        results = {
+            other: _evaluate_baseline(other, histories, evaluator)
+            for other in BASELINES
+            if other != name
+        }
+    # Evaluating the model takes about as long as the baselines did.
     reserve = time.monotonic() - before
 
-    questions = Questions.of(split, run.seed, MOST_QUESTIONS)
-    validation = questions[~np.isin(questions.users, judged)]
-    first_round = replace(run, deadline=replace(run, deadline=run.deadline - reserve).after(0.85))
-    curve = trainer.learn(histories, validation, first_round)
+    cases = ValidationCases.of(split, run.seed, MAX_VALIDATION_CASES)
+    validation = cases[~np.isin(cases.users, reported_users)]
+    first_round = replace(
+        run, deadline=replace(run, deadline=run.deadline - reserve).deadline_at(0.85)
+    )
+    curve = trainer.fit(histories, validation, first_round)
     evaluation = None
-    if exam is not None:
+    if evaluator is not None:
         run.report(Progress("judging"))
-        evaluation = exam.mark({name: _take(exam, trainer.model), **taken})
+        evaluation = evaluator.summarize({name: _evaluate(evaluator, trainer.model), **results})
 
-    del histories, exam  # frees the memory of the first round
-    if evaluation is not None and rival is not None:
-        evaluation.against_active = duel(trainer, keys, rival, split, examined, run)
+    del histories, evaluator  # frees the memory of the first round
+    if evaluation is not None and active is not None:
+        evaluation.against_active = compare_with_active(
+            trainer, keys, active, split, eval_users, run
+        )
 
-    split = replace(split, train=split.held)
+    split = replace(split, train=split.holdout)
     everything = Histories.of(events)
-    curve += trainer.catch_up(everything, held_out(everything.events, split.held), run)
+    curve += trainer.refit(everything, holdout_mask(everything.events, split.holdout), run)
     trainer.model.prepare()
     return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
 
 
 def require_enough(events: Events) -> None:
-    standing = Histories.of(events).events
-    positives = standing[standing.weight > 0] if (standing.weight == 0).any() else standing
+    effective = Histories.of(events).events
+    positives = effective[effective.weight > 0] if (effective.weight == 0).any() else effective
     starts = np.flatnonzero(run_starts(positives.user))
     varied = np.minimum.reduceat(positives.item, starts) < np.maximum.reduceat(
         positives.item, starts
     )
     needs = {
-        "positive events": (len(positives), LEAST_EVENTS),
-        "users with two or more items": (int(varied.sum()), LEAST_USERS),
-        "items": (int(np.count_nonzero(np.bincount(positives.item))), LEAST_ITEMS),
+        "positive events": (len(positives), MIN_EVENTS),
+        "users with two or more items": (int(varied.sum()), MIN_USERS),
+        "items": (int(np.count_nonzero(np.bincount(positives.item))), MIN_ITEMS),
     }
     missing = [
         f"{least} {what} (there are {have})"
@@ -131,7 +145,7 @@ def require_enough(events: Events) -> None:
         )
 
 
-def _own_items(events: Events) -> tuple[Events, Ints]:
+def _reindex_items(events: Events) -> tuple[Events, Ints]:
     """Numbers the items that have a positive from 0, and drops the events of any other."""
     liked = np.bincount(events.item, events.weight) > 0
     if not (kept := liked[events.item]).all():
@@ -141,15 +155,17 @@ def _own_items(events: Events) -> tuple[Events, Ints]:
     return events, np.flatnonzero(liked)
 
 
-def _yardstick(name: ModelName, histories: Histories, exam: Exam) -> dict[View, Outcomes]:
-    n_items = len(exam.trend)
+def _evaluate_baseline(
+    name: ModelName, histories: Histories, evaluator: Evaluator
+) -> dict[View, PerUserResults]:
+    n_items = len(evaluator.trend)
     trainer = trainer_for(
         name, config_for(name, Options(), histories, n_items), histories.users, n_items, 0
     )
-    trainer.catch_up(histories, np.zeros(len(histories.events), dtype=bool), Run())
-    return _take(exam, trainer.model)
+    trainer.refit(histories, np.zeros(len(histories.events), dtype=bool), RunContext())
+    return _evaluate(evaluator, trainer.model)
 
 
-def _take(exam: Exam, model: Model[Any]) -> dict[View, Outcomes]:
+def _evaluate(evaluator: Evaluator, model: Model[Any]) -> dict[View, PerUserResults]:
     model.prepare()
-    return exam.take(Ranker(model, np.arange(model.n_items), lambda: exam.trend))
+    return evaluator.evaluate(Ranker(model, np.arange(model.n_items), lambda: evaluator.trend))

@@ -12,11 +12,11 @@ from app.logs import request_id
 
 log = logging.getLogger("deepcf")
 HEADER, GIVEN_ID = b"x-request-id", re.compile(rb"[\w.:=+/-]{1,128}")
-SLOW_SECONDS, LINES_A_SECOND = 1.0, 50
+SLOW_SECONDS, MAX_LINES_PER_SECOND = 1.0, 50
 CLIENT_LEFT = 499  # as nginx counts it
 
 
-class Watcher:
+class AccessLogMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self.app, self._second, self._lines = app, 0, 0
 
@@ -64,4 +64,4 @@ class Watcher:
         if (second := int(time.monotonic())) != self._second:
             self._second, self._lines = second, 0
         self._lines += 1
-        return self._lines <= LINES_A_SECOND
+        return self._lines <= MAX_LINES_PER_SECOND

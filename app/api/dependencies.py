@@ -7,7 +7,7 @@ from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
 from app.schemas.fields import checked_id
-from app.schemas.records import Strict
+from app.schemas.records import StrictModel
 from app.serving.service import Service
 
 
@@ -23,7 +23,7 @@ async def _service(request: Request) -> Service:
     return service
 
 
-class _NoParameters(Strict):
+class _NoParameters(StrictModel):
     pass
 
 
@@ -34,5 +34,5 @@ async def _refuse_parameters(_: Annotated[_NoParameters, Query()]) -> None:
 PathId = Annotated[
     str, Path(description="Percent-encoded: a slash is %2F."), AfterValidator(decoded_id)
 ]
-Running = Annotated[Service, Depends(_service)]
+ServiceDep = Annotated[Service, Depends(_service)]
 NO_QUERY = [Depends(_refuse_parameters)]

@@ -21,7 +21,7 @@ STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     BrokenExecutor: 503,  # a process beside the worker was killed
 }
-MOST_ERRORS = 20
+MAX_ERRORS = 20
 
 
 class FieldError(BaseModel):
@@ -65,7 +65,7 @@ def response_to(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, headers=error.headers)
     if isinstance(error, RequestValidationError):
-        errors = [_field_error(found) for found in error.errors()[:MOST_ERRORS]]
+        errors = [_field_error(found) for found in error.errors()[:MAX_ERRORS]]
         return problem(422, f"{errors[0].field}: {errors[0].message}", errors)
     status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
     return problem(status, str(error), headers={"Retry-After": "1"} if status == 503 else None)

@@ -8,7 +8,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 
 from app import dashboard
-from app.api.access_log import Watcher
+from app.api.access_log import AccessLogMiddleware
 from app.api.errors import DOCUMENTED, handle_errors
 from app.api.guard import Guard
 from app.api.routes import (
@@ -68,7 +68,7 @@ def create_app(settings: Settings, *, owns_process: bool = False) -> FastAPI:
             allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
             expose_headers=["Retry-After", "X-Request-Id"],
         )
-    app.add_middleware(Watcher)
+    app.add_middleware(AccessLogMiddleware)
     handle_errors(app)
     return app
 

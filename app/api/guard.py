@@ -29,7 +29,7 @@ TOO_NESTED = f"body: has more than the limit of {limits.BRACKETS:,} opening brac
 BODY_IDLE_SECONDS, BODY_SECONDS = 10, 30
 TOO_SLOW = f"body: took over {BODY_SECONDS} seconds to arrive, or paused for {BODY_IDLE_SECONDS}"
 # Of all the requests under way. Parsed, a body takes many times its size. Small ones always pass.
-MOST_BODY_BYTES, SMALL_BODY = 4 * limits.BODY_BYTES, 2**14
+MAX_BODY_BYTES, SMALL_BODY = 4 * limits.BODY_BYTES, 2**14
 
 
 class Guard:
@@ -65,7 +65,7 @@ class Guard:
                 raise HTTPException(413, TOO_NESTED)
             if size > limits.BODY_BYTES:
                 raise HTTPException(413, TOO_LARGE)
-            if size > SMALL_BODY and self._body_bytes > MOST_BODY_BYTES:
+            if size > SMALL_BODY and self._body_bytes > MAX_BODY_BYTES:
                 raise HTTPException(503, str(OverloadedError()), {"Retry-After": "1"})
             return message
 
@@ -80,7 +80,7 @@ class Guard:
         size = int(headers.get(b"content-length", 0))
         if size > limits.BODY_BYTES:
             return problem(413, TOO_LARGE)
-        if size > SMALL_BODY and self._body_bytes + size > MOST_BODY_BYTES:
+        if size > SMALL_BODY and self._body_bytes + size > MAX_BODY_BYTES:
             return response_to(OverloadedError())
         return None
 

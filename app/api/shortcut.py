@@ -21,12 +21,12 @@ from app.api.dependencies import decoded_id
 from app.api.errors import STATUSES, response_to
 from app.api.routes import interactions, items, recommendations
 from app.ingest.writer import store_events, store_items
-from app.schemas.interactions import Events
-from app.schemas.recommendations import Candidates, Page, Visit
+from app.schemas.interactions import EventBatch
+from app.schemas.recommendations import Page, RecommendRequest, RerankRequest
 from app.serving.service import Service
 from app.store.engine.database import Database
 
-LARGE_BODY, LONGEST_QUERY = 2**15, 1024
+LARGE_BODY, MAX_QUERY = 2**15, 1024
 ANSWERED: tuple[type[Exception], ...] = (HTTPException, *STATUSES)
 REPEATABLE = {name for name, one in Page.model_fields.items() if get_origin(one.annotation) is list}
 
@@ -38,12 +38,12 @@ class Way(NamedTuple):
 
 
 WAYS: dict[Callable[..., Any], Way] = {
-    recommendations.for_a_user: Way(Page),
+    recommendations.recommend_for_user: Way(Page),
     recommendations.similar: Way(Page),
     recommendations.trending: Way(Page),
-    recommendations.rerank: Way(Candidates),
-    recommendations.for_a_visit: Way(Visit),
-    interactions.record: Way(Events, store_events),
+    recommendations.rerank: Way(RerankRequest),
+    recommendations.recommend: Way(RecommendRequest),
+    interactions.record: Way(EventBatch, store_events),
     items.replace: Way(None, partial(store_items, replace=True)),
     items.change: Way(None, partial(store_items, replace=False)),
 }
@@ -77,7 +77,7 @@ class Shortcut:
         self, route: APIRoute, ids: tuple[str, ...], scope: Scope, receive: Receive, send: Send
     ) -> None:
         query, (takes, store_large), answer = scope["query_string"], WAYS[route.endpoint], None
-        if len(query) > (LONGEST_QUERY if takes is Page else 0):
+        if len(query) > (MAX_QUERY if takes is Page else 0):
             return await self.app(scope, receive, send)
         service: Service = scope["state"]["service"]
         body = b"" if takes is Page else await Request(scope, receive).body()

@@ -10,11 +10,11 @@ import typer
 
 from app.cli import event_types, import_options
 from app.cli.import_options import Column
-from app.cli.output import Json, installation, result, say
+from app.cli.output import Json, log, open_app, result
 from deepcf.errors import DeepCFError
 
 if TYPE_CHECKING:
-    from app.ingest.summary import Destination
+    from app.ingest.summary import ImportContext
 
 commands = typer.Typer()
 DryRun = Annotated[
@@ -50,8 +50,8 @@ def import_(
     from app.ingest.events import import_events
 
     options = import_options.event_options(context.params)
-    with _importing(files, rejects, dry_run=dry_run, as_json=json) as destination:
-        import_events(files, options, destination)
+    with _importing(files, rejects, dry_run=dry_run, as_json=json) as target:
+        import_events(files, options, target)
 
 
 @commands.command("import-items")
@@ -78,8 +78,8 @@ def import_items(
     options = ItemOptions(
         import_options.named_columns(context.params), attribute or (), decimal, encoding
     )
-    with _importing([file], rejects, dry_run=dry_run, as_json=json) as destination:
-        items.import_items(file, options, destination)
+    with _importing([file], rejects, dry_run=dry_run, as_json=json) as target:
+        items.import_items(file, options, target)
 
 
 @commands.command()
@@ -93,11 +93,11 @@ def export(
 
     if json and output is None:
         raise DeepCFError("--json prints a summary in place of the export; give --output too.")
-    with installation() as (settings, database), database.read() as transaction:
+    with open_app() as (settings, database), database.read() as transaction:
         refuse_overwriting(output, settings)
         with open_output(output) as file:
             lines = write_export(transaction, file)
-    say(f"Exported {lines:,} records.")
+    log(f"Exported {lines:,} records.")
     result({"records": lines}, None, as_json=json)
 
 
@@ -107,7 +107,7 @@ def snapshot(output: Path, json: Json = False) -> None:
     from app.ingest.output import refuse_overwriting
     from app.store.event_arrays import read_snapshot
 
-    with installation() as (settings, database), database.read() as transaction:
+    with open_app() as (settings, database), database.read() as transaction:
         refuse_overwriting(output, settings)
         taken = read_snapshot(transaction, settings.roles)
     taken.save(output)
@@ -124,22 +124,22 @@ commands.add_typer(event_types.commands, name="types")
 @contextmanager
 def _importing(
     files: list[Path], rejects: Path | None, *, dry_run: bool, as_json: bool
-) -> Iterator["Destination"]:
+) -> Iterator["ImportContext"]:
     from app.ingest.output import refuse_overwriting
     from app.ingest.rejects import expire
-    from app.ingest.summary import Destination, Ledger, Summary
-    from app.store.engine.dry_run import rehearsal
+    from app.ingest.summary import ImportContext, ImportReport, Summary
+    from app.store.engine.dry_run import scratch_copy
 
     summary = Summary(dry_run=dry_run)
-    with installation() as (settings, database), import_options.reading_bar() as report:
+    with open_app() as (settings, database), import_options.reading_bar() as report:
         refuse_overwriting(rejects, settings, *files)
         expire(settings.rejects)
         own = settings.rejects / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.csv"
         with (
-            rehearsal(database) if dry_run else nullcontext(database) as target,
-            Ledger(summary, rejects or own, shared=rejects is None) as ledger,
+            scratch_copy(database) if dry_run else nullcontext(database) as target,
+            ImportReport(summary, rejects or own, shared=rejects is None) as import_report,
         ):
-            yield Destination(target, settings.roles, ledger, report)
+            yield ImportContext(target, settings.roles, import_report, report)
         if summary.stored and not dry_run:
             database.analyse()
     import_options.describe(summary)

@@ -7,12 +7,12 @@ import typer
 
 from app.cli import import_options
 from app.cli.import_options import Column
-from app.cli.output import Json, result, say, table
+from app.cli.output import Json, log, result, table
 from deepcf.config import ModelName
 from deepcf.errors import DeepCFError
 from training import cli
 from training.engine.progress import progress_bar
-from training.evaluation.results import VIEW_TITLES, YARDSTICKS, Evaluation
+from training.evaluation.results import BASELINES, VIEW_TITLES, Evaluation
 from training.hyperparams.options import Options
 
 commands = typer.Typer()
@@ -26,7 +26,7 @@ def evaluate(
     ] = None,
     models: Annotated[
         str | None,
-        typer.Option(help="Names with commas between; by default yours and three yardsticks."),
+        typer.Option(help="Names with commas between; by default yours and three baselines."),
     ] = None,
     split: Annotated[
         Literal["time", "last"] | None,
@@ -60,41 +60,41 @@ def evaluate(
 ) -> None:
     """Is it better than showing best-sellers? Trains and compares models; changes nothing."""
     from app.ingest.output import open_output, refuse_overwriting
-    from app.jobs.evaluate import Protocol, load_problem
+    from app.jobs.evaluate import EvalProtocol, load_eval_dataset
     from app.settings import Settings
-    from training.engine.context import Run, choose_device
+    from training.engine.context import RunContext, choose_device
     from training.evaluation.compare import compare
 
     settings = Settings.load()
     refuse_overwriting(report, settings, file, test, config, Path(negatives) if negatives else None)
     chosen = _chosen(models, settings.model, Options.read(config, {}))
-    protocol = Protocol(split, test, negatives, seed)
+    protocol = EvalProtocol(split, test, negatives, seed)
     with import_options.reading_bar() as show:
-        problem = load_problem(
+        dataset = load_eval_dataset(
             settings, file, import_options.event_options(context.params), protocol, show
         )
-    import_options.describe(problem.summary)
+    import_options.describe(dataset.summary)
     with progress_bar() as progress:
-        run = Run(seed, choose_device(device or settings.device), report=progress)
-        evaluation = compare(problem.split, problem.n_items, chosen, run, problem.candidates, k)
+        run = RunContext(seed, choose_device(device or settings.device), report=progress)
+        evaluation = compare(dataset.split, dataset.n_items, chosen, run, dataset.negatives, k)
     result(evaluation, _tables(evaluation), as_json=json)
     if report:
         from training.evaluation.report import render_report
 
         with open_output(report) as html:
             html.write(render_report(evaluation))
-        say(f"The report is in {report}.")
+        log(f"The report is in {report}.")
 
 
 def _chosen(listed: str | None, default: ModelName, options: Options) -> dict[ModelName, Options]:
     if listed is None:
-        return dict.fromkeys([default, *YARDSTICKS], Options()) | {default: options}
+        return dict.fromkeys([default, *BASELINES], Options()) | {default: options}
     known: dict[str, ModelName] = {name: name for name in get_args(ModelName)}
     names = [name.strip() for name in listed.split(",")]
     if unknown := [name for name in names if name not in known]:
         raise DeepCFError(f"There is no model {unknown[0]!r}; choose from {', '.join(known)}.")
     return {
-        known[name]: Options() if name in (*YARDSTICKS, "itempop") and len(names) > 1 else options
+        known[name]: Options() if name in (*BASELINES, "itempop") and len(names) > 1 else options
         for name in names
     }
 

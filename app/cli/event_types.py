@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.output import Json, installation, result, say, table
+from app.cli.output import Json, log, open_app, result, table
 from app.schemas.usual_types import RoleName
 from deepcf.errors import DeepCFError
 
@@ -16,7 +16,7 @@ def list_(json: Json = False) -> None:
     """Each type with its role and its number of events."""
     from app.store.event_types import list_types
 
-    with installation() as (settings, database), database.read() as transaction:
+    with open_app() as (settings, database), database.read() as transaction:
         types = list_types(transaction, settings.roles)
     rows = [
         [
@@ -53,10 +53,10 @@ def set_(
         raise DeepCFError(f"--scale: {problem}.") from None
     except ValueError as error:
         raise DeepCFError(f"The type {error}; correct it.") from None
-    with installation() as (settings, database), database.write() as transaction:
+    with open_app() as (settings, database), database.write() as transaction:
         done = set_role(transaction, settings.roles, name, change.role, change.scale)
     if done.role != role:
-        say(f"The role {role} is stored, but DEEPCF_ROLES overrides it here.")
+        log(f"The role {role} is stored, but DEEPCF_ROLES overrides it here.")
     text = f"The type {name!r} counts as {_described(done.role, done.scale)}."
     if done.events:
         text += f" That holds for its {done.events:,} events; the next training learns from it."

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from app.cli.output import say
+from app.cli.output import log
 from deepcf.errors import DeepCFError
 from training.engine.progress import Progress, progress_bar
 
 if TYPE_CHECKING:
     from app.ingest.parsing.event_rows import EventOptions
-    from app.ingest.summary import Reporter, Summary
+    from app.ingest.summary import ImportProgress, Summary
 
 
 def _reading(text: str, *names: str) -> Any:
@@ -55,7 +55,7 @@ def event_options(arguments: dict[str, Any]) -> "EventOptions":
 
 
 @contextmanager
-def reading_bar() -> Iterator["Reporter"]:
+def reading_bar() -> Iterator["ImportProgress"]:
     with progress_bar() as report:
         yield lambda stage, share: report(Progress(stage, share))
 
@@ -63,20 +63,20 @@ def reading_bar() -> Iterator["Reporter"]:
 def describe(summary: "Summary") -> None:
     """Says what was chosen and what was rejected."""
     for file in summary.files:
-        say(
+        log(
             f"{file.file}: "
             + ", ".join(f"{role} = {name!r}" for role, name in file.columns.items())
         )
         for note in file.notes:
-            say(f"  {note}")
+            log(f"  {note}")
     for name, role in summary.roles.items():
         line = f"  type {name!r} counts" if name else "  events with no type count"
         line += f" as {role}" if role else " as nothing, until it has a role"
         if top := summary.scales.get(name):
             line += f", out of {top:g}: up to {0.4 * top:g} is a dislike"
             line += f", and up to {0.6 * top:g} a weak positive"
-        say(line)
+        log(line)
     for reason, count in summary.reasons.items():
-        say(f"  rejected {count:,}: {reason}")
+        log(f"  rejected {count:,}: {reason}")
     if summary.rejects_file:
-        say(f"  each reject is in {summary.rejects_file}, with its line and reason")
+        log(f"  each reject is in {summary.rejects_file}, with its line and reason")

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.output import Json, installation, result, table
+from app.cli.output import Json, open_app, result, table
 from training import cli
 
 if TYPE_CHECKING:
-    from app.store.jobs import ShownJob
+    from app.store.jobs import JobResponse
 
 commands = typer.Typer(
     help="Queue, follow and cancel the worker's trainings.", no_args_is_help=True
@@ -22,9 +22,9 @@ def add(model: cli.ModelOption = None, force: Force = False, json: Json = False)
     """Queue a training for `deepcf worker`."""
     from app.store import jobs
 
-    with installation() as (settings, database), database.write() as transaction:
-        order = jobs.Order(model or settings.model, force, named=model is not None)
-        job = jobs.enqueue(transaction, order).shown()
+    with open_app() as (settings, database), database.write() as transaction:
+        spec = jobs.JobSpec(model or settings.model, force, named=model is not None)
+        job = jobs.enqueue(transaction, spec).to_response()
     result(job, f"Queued the job {job.id}.", as_json=json)
 
 
@@ -33,7 +33,7 @@ def list_(json: Json = False) -> None:
     """The newest jobs, with their progress or their result."""
     from app.store import jobs
 
-    with installation() as (_, database), database.read() as transaction:
+    with open_app() as (_, database), database.read() as transaction:
         listed = jobs.list_jobs(transaction)
     rows = [[job.id, job.created[:19], job.model, job.status, _detail(job)] for job in listed]
     text = table(["Job", "Created (UTC)", "Model", "Status", ""], rows)
@@ -45,10 +45,10 @@ def cancel(job_id: JobId, json: Json = False) -> None:
     """Stop a queued or running job."""
     from app.store import jobs
 
-    with installation() as (_, database), database.write() as transaction:
-        job = jobs.cancel(transaction, job_id).shown()
+    with open_app() as (_, database), database.write() as transaction:
+        job = jobs.cancel(transaction, job_id).to_response()
     result(job, f"Cancelled the job {job.id}.", as_json=json)
 
 
-def _detail(job: "ShownJob") -> str:
+def _detail(job: "JobResponse") -> str:
     return f"{job.progress.stage} {job.progress.share:.0%}" if job.progress else job.message or ""

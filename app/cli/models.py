@@ -7,12 +7,12 @@ import typer
 
 from app.cli import jobs
 from app.cli.jobs import Force
-from app.cli.output import Json, installation, result, say, table
+from app.cli.output import Json, log, open_app, result, table
 from training import cli
 from training.engine.progress import progress_bar
 
 if TYPE_CHECKING:
-    from app.registry.register import Outcome
+    from app.registry.register import Registration
 
 commands = typer.Typer()
 models = typer.Typer(help="List model versions, and choose the active one.", no_args_is_help=True)
@@ -43,15 +43,15 @@ def train(
 ) -> None:
     """Train on the stored events, and activate the model unless it fails the gate."""
     deadline, options = cli.deadline_in(max_minutes), cli.options_from(context.params)
-    from app.jobs.train import Request, train_and_register
+    from app.jobs.train import TrainRequest, train_and_register
 
-    with installation() as (settings, database), progress_bar() as report:
-        request = Request(
+    with open_app() as (settings, database), progress_bar() as report:
+        request = TrainRequest(
             model or settings.model, device or settings.device, options, seed, deadline, force
         )
         outcome = train_and_register(database, settings, request, report)
     if outcome.resumed:
-        say("Went on from an interrupted training.")
+        log("Went on from an interrupted training.")
     _finish(outcome, as_json=json)
 
 
@@ -62,13 +62,13 @@ commands.add_typer(jobs.commands, name="jobs")
 @models.command("list")
 def list_(json: Json = False) -> None:
     """Every version that is kept, newest first, with its validation score."""
-    from app.registry.versions import shown_versions
+    from app.registry.versions import describe_versions
 
-    with installation() as (_, database), database.read() as transaction:
-        listed = shown_versions(transaction)
+    with open_app() as (_, database), database.read() as transaction:
+        listed = describe_versions(transaction)
     rows = []
     for one in listed:
-        own, lead = one.scores.main_figures(one.model), one.scores.lead(one.model)
+        own, lead = one.scores.primary_metrics(one.model), one.scores.ndcg_delta(one.model)
         status = "active" if one.active else "refused" if one.refusal else ""
         over = f"{lead.value:+.4f}" if lead else ""
         rows.append([one.version, one.model, own.ndcg if own else "", over, status])
@@ -98,20 +98,20 @@ def add(folder: Path, force: Force = False, json: Json = False) -> None:
     from app.registry.register import register
     from deepcf.checkpoint import Checkpoint
 
-    with installation() as (settings, database):
+    with open_app() as (settings, database):
         _finish(register(database, settings, Checkpoint.load(folder), force=force), as_json=json)
 
 
 def _activate(version: str | None, *, as_json: bool) -> None:
     from app.registry import versions
 
-    with installation() as (settings, database):
+    with open_app() as (settings, database):
         done = versions.activate(database, settings, version)
     result(done, f"Activated {done.version}.", as_json=as_json)
 
 
-def _finish(outcome: "Outcome", *, as_json: bool) -> None:
+def _finish(outcome: "Registration", *, as_json: bool) -> None:
     result(outcome, outcome.message if outcome.activated else None, as_json=as_json)
     if not outcome.activated:
-        say(outcome.message)
+        log(outcome.message)
         raise typer.Exit(REFUSED)

@@ -18,7 +18,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 
 
 @contextmanager
-def installation() -> Iterator[tuple["Settings", "Database"]]:
+def open_app() -> Iterator[tuple["Settings", "Database"]]:
     from app.settings import Settings
     from app.store.engine.database import Database
 
@@ -27,7 +27,7 @@ def installation() -> Iterator[tuple["Settings", "Database"]]:
         yield settings, database
 
 
-def say(text: str) -> None:
+def log(text: str) -> None:
     print(escape_control(text), file=sys.stderr)
 
 

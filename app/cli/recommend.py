@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.import_options import reading_bar
-from app.cli.output import Json, installation, result, say, table
+from app.cli.output import Json, log, open_app, result, table
 from deepcf.config import Seen
 from deepcf.errors import DeepCFError
 
@@ -37,7 +37,7 @@ def recommend(
     explain: Annotated[bool, typer.Option("--explain", help="Give each item's reason.")] = False,
     json: Json = False,
 ) -> None:
-    """The lists that the API would give, for some users or for a mailing."""
+    """The lists that the API would give, for some users or for all."""
     from app.ingest.output import refuse_overwriting
     from app.serving.export import checked_request, lists_for, write_lists
     from app.serving.process import tune_for_serving
@@ -46,12 +46,12 @@ def recommend(
         raise DeepCFError("Give either user ids or --all --output FILE.")
     filters = checked_request(context.params, users or [])
     tune_for_serving()
-    with installation() as (settings, database), reading_bar() as report:
+    with open_app() as (settings, database), reading_bar() as report:
         refuse_overwriting(output, settings)
         lists = lists_for(database, settings, users or None, filters, report)
         if output or everyone:
             count = write_lists(lists, output)
-            say(f"Wrote the lists of {count:,} users.")
+            log(f"Wrote the lists of {count:,} users.")
             result({"users": count}, None, as_json=json)
             return
         results = list(lists)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.output import installation, say
+from app.cli.output import log, open_app
 from training.engine.progress import progress_bar
 from training.hyperparams.options import Options
 
@@ -47,23 +47,23 @@ def demo(
     ),
 ) -> None:
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
-    from app.demo import stock_shop
-    from app.jobs.train import Request, train_and_register
+    from app.demo import seed_demo
+    from app.jobs.train import TrainRequest, train_and_register
     from deepcf.config import DEFAULT_MODEL
 
     # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
     os.environ["DEEPCF_HOME"] = str(folder)
     os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"
     os.environ["DEEPCF_CHECKPOINT_URL"] = str(folder / "checkpoints")
-    with installation() as (settings, database):
-        if stock_shop(database):
+    with open_app() as (settings, database):
+        if seed_demo(database):
             with progress_bar() as report:
-                request = Request(DEFAULT_MODEL, "cpu", Options(), force=True)
-                say(train_and_register(database, settings, request, report).message)
+                request = TrainRequest(DEFAULT_MODEL, "cpu", Options(), force=True)
+                log(train_and_register(database, settings, request, report).message)
     key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
     address = f"http://127.0.0.1:{port}"
-    say(f"The shop is synthetic. Open {address}, or try:")
-    say(f"  curl{key} '{address}/users/1/recommendations?k=3'")
+    log(f"The shop is synthetic. Open {address}, or try:")
+    log(f"  curl{key} '{address}/users/1/recommendations?k=3'")
     with subprocess.Popen([sys.executable, "-P", "-m", "app.cli", "worker"]) as own_worker:
         try:
             serve(port=port)

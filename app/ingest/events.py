@@ -7,18 +7,18 @@ from itertools import compress
 from pathlib import Path
 
 from app.ingest import export
-from app.ingest.parsing.event_rows import EventFile, EventOptions, Reading
+from app.ingest.parsing.event_rows import EventFile, EventOptions, ParsedBatch
 from app.ingest.sources.table import Row
-from app.ingest.summary import Destination, naming
+from app.ingest.summary import ImportContext, with_file_context
 from app.ingest.type_check import roles_to_store, scales_to_store
 from app.schemas.records import Interaction
 from app.schemas.roles import type_key
 from app.store.daily_counts import counts_by_type
 from app.store.engine.database import Transaction
 from app.store.event_types import has_events, read_roles, store_role
-from app.store.interactions import Fate, add_interactions, are_stored, fingerprint
+from app.store.interactions import WriteStatus, add_interactions, are_stored, fingerprint
 
-ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MOST_TYPES_SHOWN = 20_000, 8, 50
+ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MAX_TYPES_SHOWN = 20_000, 8, 50
 # The storing thread waits this long for the interpreter's lock after each statement.
 SWITCH_SECONDS = 0.0002
 UNTYPED_RATINGS = (
@@ -27,26 +27,26 @@ UNTYPED_RATINGS = (
 )
 
 
-def import_events(paths: Sequence[Path], options: EventOptions, destination: Destination) -> None:
+def import_events(paths: Sequence[Path], options: EventOptions, target: ImportContext) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
-    files = _checked(paths, options, destination)
+    files = _checked(paths, options, target)
     for file in files:
         path = file.source.path
         # The next rows are read while the database stores the last.
-        with naming(path), file.open() as table, ThreadPoolExecutor(1) as storer:
+        with with_file_context(path), file.open() as table, ThreadPoolExecutor(1) as storer:
             storing: Future[None] | None = None
             for rows in _commits(table.batches(file.used)):
-                reading = file.read(rows)
+                batch = file.read(rows)
                 if storing:
                     storing.result()
-                storing = storer.submit(_store, file, reading, destination)
-                destination.report(f"storing {path.name}", file.source.share_read)
+                storing = storer.submit(_store, file, batch, target)
+                target.progress(f"storing {path.name}", file.source.share_read)
             if storing:
                 storing.result()
-    with destination.database.read() as transaction:
-        roles, summary = read_roles(transaction, destination.overrides), destination.ledger.summary
+    with target.database.read() as transaction:
+        roles, summary = read_roles(transaction, target.overrides), target.report.summary
     for name, _ in (
-        pair for file in files for pair in file.types.rows.most_common(MOST_TYPES_SHOWN)
+        pair for file in files for pair in file.types.rows.most_common(MAX_TYPES_SHOWN)
     ):
         summary.roles[name or ""] = roles.of(name)
         if roles.of(name) == "rated":
@@ -66,54 +66,54 @@ def _commits(batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
 
 
 def _checked(
-    paths: Sequence[Path], options: EventOptions, destination: Destination
+    paths: Sequence[Path], options: EventOptions, target: ImportContext
 ) -> list[EventFile]:
-    """Once no file is in doubt, it stores the roles and scales that follow from them."""
-    with destination.database.read() as transaction:
-        roles = read_roles(transaction, destination.overrides)
+    """Validates every file, and then stores the roles and scales that follow from them."""
+    with target.database.read() as transaction:
+        roles = read_roles(transaction, target.overrides)
         with_events = set(map(type_key, counts_by_type(transaction)))
     files, new_roles = [], []
     for path in paths:
-        with naming(path):
-            files.append(EventFile(path, options, roles, destination.report))
+        with with_file_context(path):
+            files.append(EventFile(path, options, roles, target.progress))
             new_roles += roles_to_store(files[-1].types, roles)
-            destination.ledger.summary.files.append(files[-1].summary)
+            target.report.summary.files.append(files[-1].summary)
     if new_roles := new_roles + scales_to_store([file.types for file in files], roles, with_events):
-        with destination.database.write() as transaction:
+        with target.database.write() as transaction:
             for stored in new_roles:
                 store_role(transaction, stored)
     return files
 
 
-def _store(file: EventFile, reading: Reading, destination: Destination) -> None:
-    path, ledger, records = file.source.path, destination.ledger, reading.records
-    for row, reason in reading.rejected:
-        ledger.reject(path, row, reason, file.names)
-    changed, refused = export.restore(destination.database, [record for _, record in records])
-    ledger.count(changed, out_of=len(records) - len(refused))
+def _store(file: EventFile, batch: ParsedBatch, target: ImportContext) -> None:
+    path, report, records = file.source.path, target.report, batch.records
+    for row, reason in batch.rejected:
+        report.reject(path, row, reason, file.names)
+    changed, refused = export.restore(target.database, [record for _, record in records])
+    report.count(changed, out_of=len(records) - len(refused))
     for place, reason in refused.items():
-        ledger.reject(path, records[place][0], reason)
-    with destination.database.write() as transaction:
-        interactions = _as_stored_before(transaction, file, reading)
-        (fates,) = add_interactions(transaction, [interactions], all_or_nothing=False)
-    stored = fates.count(Fate.STORED)
-    ledger.count(stored, out_of=stored + fates.count(Fate.DUPLICATE))
-    if stored < len(fates):
-        for row, fate in zip(reading.accepted, fates, strict=True):
-            if fate is Fate.CONFLICT:
-                ledger.reject(
+        report.reject(path, records[place][0], reason)
+    with target.database.write() as transaction:
+        interactions = _as_stored_before(transaction, file, batch)
+        (statuses,) = add_interactions(transaction, [interactions], all_or_nothing=False)
+    stored = statuses.count(WriteStatus.STORED)
+    report.count(stored, out_of=stored + statuses.count(WriteStatus.DUPLICATE))
+    if stored < len(statuses):
+        for row, status in zip(batch.accepted, statuses, strict=True):
+            if status is WriteStatus.CONFLICT:
+                report.reject(
                     path, row, "the event_id is already used for other content", file.names
                 )
-            elif fate is Fate.ERASED:  # and so not copied to yet another file
-                ledger.reject(path, row, "the user was erased")
+            elif status is WriteStatus.ERASED:  # and so not copied to yet another file
+                report.reject(path, row, "the user was erased")
 
 
 def _as_stored_before(
-    transaction: Transaction, file: EventFile, reading: Reading
+    transaction: Transaction, file: EventFile, batch: ParsedBatch
 ) -> list[Interaction]:
     """Version 0.1.0 kept a rating under its row's own type. Such a row is no new event."""
-    rows = reading.interactions
-    if not any(has_events(transaction, name or "") for name in set(reading.own_types)):
+    rows = batch.interactions
+    if not any(has_events(transaction, name or "") for name in set(batch.own_types)):
         return rows
     older = {
         at: row._replace(
@@ -122,7 +122,7 @@ def _as_stored_before(
                 row.item_id, name, row.time, row.value, row.event_id, row.occurrence
             ),
         )
-        for at, (row, name) in enumerate(zip(rows, reading.own_types, strict=True))
+        for at, (row, name) in enumerate(zip(rows, batch.own_types, strict=True))
         if row.type != name
     }
     found = dict(compress(older.items(), are_stored(transaction, list(older.values()))))

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from app.errors import ConflictError
 from app.ingest.sources.table import Table
 from app.schemas.fields import Id, checked_text
-from app.schemas.records import ItemChange, Scale, Strict
+from app.schemas.records import ItemChange, Scale, StrictModel
 from app.schemas.roles import StoredRole, type_key
 from app.schemas.usual_types import RoleName
 from app.store import erasures, history, items, users
@@ -26,7 +26,7 @@ class _Item(ItemChange):
     deleted: bool = False
 
 
-class _Merge(Strict):
+class _Merge(StrictModel):
     deepcf_record: Literal["merge"]
     user_id: Id
     other_id: Id = Field(alias="from")
@@ -39,7 +39,7 @@ class _Merge(Strict):
         return users.merge(transaction, self.user_id, self.other_id)
 
 
-class _Erasure(Strict):
+class _Erasure(StrictModel):
     deepcf_record: Literal["erasure"]
     hash_key: Id
     digest: Id
@@ -51,7 +51,7 @@ class _Erasure(Strict):
         )
 
 
-class TypeRecord(Strict):
+class TypeRecord(StrictModel):
     deepcf_record: Literal["type"]
     name: Annotated[str, AfterValidator(checked_text)]
     role: RoleName | None = None
@@ -124,7 +124,7 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
     for item in items.all_items(transaction):
         yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
     for row in history.all_interactions(transaction):
-        fields = {**row.shown(), "ordered": row.ordered or None}
+        fields = {**row.to_response(), "ordered": row.ordered or None}
         yield {name: value for name, value in fields.items() if value is not None}
     for user_id, other_id in users.all_merges(transaction):
         yield {KIND: "merge", "user_id": user_id, "from": other_id}

@@ -41,6 +41,6 @@ def refuse_overwriting(output: Path | None, settings: Settings, *inputs: Path | 
             raise DeepCFError(f"{output} would overwrite {path}, which is read; name another file.")
 
 
-def inert(text: str) -> str:
+def escape_formula(text: str) -> str:
     """A CSV cell that a spreadsheet will show as text, not run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -10,7 +10,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from app import limits
-from app.ingest.output import inert
+from app.ingest.output import escape_formula
 from deepcf.files import atomically, locked
 
 KEPT_DAYS = 30
@@ -25,7 +25,12 @@ def describe(file: Path, line: int, reason: str, cells: Mapping[str, object]) ->
         name: cell if isinstance(cell, float | None) else str(cell)[:longest]
         for name, cell in cells.items()
     }
-    return [inert(str(file)), line, reason, json.dumps(short, ensure_ascii=False) if short else ""]
+    return [
+        escape_formula(str(file)),
+        line,
+        reason,
+        json.dumps(short, ensure_ascii=False) if short else "",
+    ]
 
 
 def append(path: Path, lines: Sequence[list[object]], *, first: bool, shared: bool) -> None:

@@ -16,8 +16,8 @@ from app.store.engine.database import Database
 from deepcf.errors import DeepCFError
 
 # What is being done, and the share of it that is done.
-Reporter: TypeAlias = Callable[[str, float], None]
-REJECTS_AT_ONCE = 5_000
+ImportProgress: TypeAlias = Callable[[str, float], None]
+REJECTS_PER_BATCH = 5_000
 
 
 class FileSummary(BaseModel):
@@ -40,7 +40,7 @@ class Summary(BaseModel):
 
 
 @dataclass
-class Ledger:
+class ImportReport:
     """Counts rows, and writes each reject out. The file appears with the first of them."""
 
     summary: Summary
@@ -50,7 +50,7 @@ class Ledger:
     _reasons: Counter[str] = field(default_factory=Counter)
     _started: bool = False
 
-    def __enter__(self) -> "Ledger":
+    def __enter__(self) -> "ImportReport":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -69,7 +69,7 @@ class Ledger:
         self._unwritten.append(rejects.describe(file, row.line, reason, cells))
         self.summary.rejected += 1
         self._reasons[reason] += 1
-        if len(self._unwritten) >= REJECTS_AT_ONCE:
+        if len(self._unwritten) >= REJECTS_PER_BATCH:
             self._write()
 
     def _write(self) -> None:
@@ -79,15 +79,15 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Destination:
+class ImportContext:
     database: Database
     overrides: Mapping[str, RoleName]  # of the stored roles
-    ledger: Ledger
-    report: Reporter
+    report: ImportReport
+    progress: ImportProgress
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def with_file_context(path: Path) -> Iterator[None]:
     """Puts the file's name in front of whatever is wrong with it."""
     try:
         yield

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from app.schemas.roles import SCALES, USUAL_SCALE, Roles, StoredRole, scale_for, type_key
 from deepcf.errors import DeepCFError
 
-MOST_NAMED = 10
-# A scale is in doubt if all but this share of the ratings fit the one below it.
+MAX_NAMED = 10
+# A scale is ambiguous if all but this share of the ratings fit the one below it.
 OUTLIERS = 0.05
 # With this many ratings, it is no chance that none is near the top of a scale.
 ENOUGH_RATINGS = 200
@@ -34,8 +34,8 @@ def roles_to_store(found: TypesFound, roles: Roles) -> list[StoredRole]:
     ]
     if found.is_export or not unknown:
         return [StoredRole(name, "consumed") for name in unknown]
-    named = ", ".join(f"{name!r} ({found.rows[name]:,})" for name in unknown[:MOST_NAMED])
-    more = f" and {len(unknown) - MOST_NAMED:,} more" if len(unknown) > MOST_NAMED else ""
+    named = ", ".join(f"{name!r} ({found.rows[name]:,})" for name in unknown[:MAX_NAMED])
+    more = f" and {len(unknown) - MAX_NAMED:,} more" if len(unknown) > MAX_NAMED else ""
     raise DeepCFError(
         f"these event types have no role: {named}{more}; give each one with `deepcf types set "
         f"{shlex.quote(unknown[0])} ROLE` (consumed, browsed, rated, undone, disliked or ignored), "

@@ -11,15 +11,21 @@ from typing import Literal
 import numpy as np
 
 from app.ingest.events import import_events
-from app.ingest.parsing.columns import EVENT_COLUMNS, Finder, column_named
+from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector, column_named
 from app.ingest.parsing.event_rows import EventOptions
-from app.ingest.sources.file import Source, open_table
-from app.ingest.summary import Destination, Ledger, Reporter, Summary, naming
+from app.ingest.sources.file import FileSource, open_table
+from app.ingest.summary import (
+    ImportContext,
+    ImportProgress,
+    ImportReport,
+    Summary,
+    with_file_context,
+)
 from app.schemas.roles import Roles, StoredRole, type_key
 from app.settings import Settings
 from app.store.engine.backends import is_configured
 from app.store.engine.database import Database, Transaction
-from app.store.engine.dry_run import rehearsal
+from app.store.engine.dry_run import scratch_copy
 from app.store.event_arrays import events_after
 from app.store.event_types import list_types, read_roles, store_role
 from app.store.history import all_interactions
@@ -28,12 +34,12 @@ from app.store.interactions import add_interactions
 from deepcf.data.events import Events
 from deepcf.errors import DeepCFError
 from training.data.splits import Split, mostly_timed, split_by_time, split_last
-from training.evaluation.compare import sample_candidates
-from training.evaluation.evaluator import Candidates
+from training.evaluation.compare import sample_negatives
+from training.evaluation.evaluator import SampledNegatives
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvalProtocol:
     split: Literal["time", "last"] | None = None
     test: Path | None = None
     negatives: str | None = None  # a count, or a file
@@ -41,20 +47,20 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Problem:
+class EvalDataset:
     split: Split
     n_items: int
-    candidates: Candidates | None
+    negatives: SampledNegatives | None
     summary: Summary  # of the files that were read
 
 
-def load_problem(
+def load_eval_dataset(
     settings: Settings,
     file: Path | None,
     options: EventOptions,
-    protocol: Protocol,
-    report: Reporter,
-) -> Problem:
+    protocol: EvalProtocol,
+    report: ImportProgress,
+) -> EvalDataset:
     """Files go through the importer into scratch databases, so they read exactly as if imported."""
     summary, negatives, stored = Summary(), protocol.negatives, _set_roles(settings)
     if protocol.test and protocol.split:
@@ -70,8 +76,10 @@ def load_problem(
             with scratch.write() as transaction:
                 for one in stored.values():
                     store_role(transaction, one)
-            with Ledger(summary, Path(folder) / "rejects.csv") as ledger:
-                import_events([path], options, Destination(scratch, settings.roles, ledger, report))
+            with ImportReport(summary, Path(folder) / "rejects.csv") as import_report:
+                import_events(
+                    [path], options, ImportContext(scratch, settings.roles, import_report, report)
+                )
             summary.rejects_file = None
             yield scratch
 
@@ -86,27 +94,27 @@ def load_problem(
                 for one in list_types(transaction, settings.roles)
                 if one.scale
             }
-        held, candidates = None, None
+        holdout, candidates = None, None
         if protocol.test or listing:
-            scratch = database if file else stack.enter_context(rehearsal(database))
+            scratch = database if file else stack.enter_context(scratch_copy(database))
             transaction = stack.enter_context(scratch.write())
             if protocol.test:
                 with imported(protocol.test) as tests, tests.read() as reading:
-                    held = _added(transaction, reading, roles)
+                    holdout = _added(transaction, reading, roles)
             if source := listing or (None if negatives else protocol.test):
                 candidates = _listed_candidates(transaction, source, options)
             state = transaction.state
 
-    split = _split(events, protocol) if held is None else Split(events, held, "file")
+    split = _split(events, protocol) if holdout is None else Split(events, holdout, "file")
     if negatives and not listing:
-        candidates = sample_candidates(split, int(negatives), protocol.seed)
-    lacking = np.setdiff1d(split.held.user, candidates.users if candidates else [])
+        candidates = sample_negatives(split, int(negatives), protocol.seed)
+    lacking = np.setdiff1d(split.holdout.user, candidates.users if candidates else [])
     if (listing or candidates) and len(lacking):
         raise DeepCFError(
             f"{listing or protocol.test} has no negatives for {len(lacking):,} of the tested "
             "users; complete it, or give --negatives 99."
         )
-    return Problem(split, state.next_item, candidates, summary)
+    return EvalDataset(split, state.next_item, candidates, summary)
 
 
 def _set_roles(settings: Settings) -> dict[str, StoredRole]:
@@ -117,7 +125,7 @@ def _set_roles(settings: Settings) -> dict[str, StoredRole]:
         return {key: one for key, one in read_roles(transaction, {}).stored.items() if one.role}
 
 
-def _split(events: Events, protocol: Protocol) -> Split:
+def _split(events: Events, protocol: EvalProtocol) -> Split:
     if protocol.split == "time" and not events.timed.any():
         raise DeepCFError("These events have no times to split by; use --split last.")
     if protocol.split == "time" or (protocol.split is None and mostly_timed(events)):
@@ -138,28 +146,28 @@ def _added(transaction: Transaction, tests: Transaction, roles: Roles) -> Events
 
 def _listed_candidates(
     transaction: Transaction, path: Path, options: EventOptions
-) -> Candidates | None:
+) -> SampledNegatives | None:
     """From a `negatives` column of ids with spaces between, or He et al.'s `.negative` file."""
-    with naming(path):
+    with with_file_context(path):
         listed = dict(_negatives(path, options))
     users = find_users(transaction, listed)
     items = ensure_items(transaction, (item for ids in listed.values() for item in ids))
-    slates = {
+    by_user = {
         users[name].owner: np.array([items[item] for item in listed[name]], dtype=np.int64)
         for name in users
     }
     return (
-        Candidates(np.array(sorted(slates)), [slates[user] for user in sorted(slates)])
-        if slates
+        SampledNegatives(np.array(sorted(by_user)), [by_user[user] for user in sorted(by_user)])
+        if by_user
         else None
     )
 
 
 def _negatives(path: Path, options: EventOptions) -> Iterator[tuple[str, list[str]]]:
-    finder = Finder(EVENT_COLUMNS, options.columns)
-    with open_table(Source(path, options.encoding), finder.score) as table:
+    detector = ColumnDetector(EVENT_COLUMNS, options.columns)
+    with open_table(FileSource(path, options.encoding), detector.score) as table:
         columns = column_named("negatives", table.header)
-        user = finder.find(table.header)["user"] if columns else 0
+        user = detector.find(table.header)["user"] if columns else 0
         for row in chain.from_iterable(table.batches(None)):
             if columns and not row.fault and len(row.cells) > max(columns[0], user):
                 cell = row.cells[columns[0]] or ""

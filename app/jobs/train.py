@@ -8,7 +8,7 @@ from pathlib import Path
 
 from app.registry import gate
 from app.registry.checkpoints import Checkpoints
-from app.registry.register import Outcome, register
+from app.registry.register import Registration, register
 from app.settings import Settings
 from app.store import jobs
 from app.store.engine.database import Database, State
@@ -17,44 +17,44 @@ from deepcf.config import Device, ModelName
 from deepcf.errors import DeepCFError
 from deepcf.files import locked
 from training.data.snapshot import Snapshot
-from training.engine.context import Run, choose_device
+from training.engine.context import RunContext, choose_device
 from training.engine.progress import Progress, Reporter
-from training.engine.resume import Plan, resumable, saved_settings
+from training.engine.resume import ResumeKey, resumable, saved_settings
 from training.hyperparams.options import Options
 from training.pipeline import train
 
 # An interrupted training goes on with its own snapshot, unless more than this share came since.
-STALE_SHARE = 0.02
+STALE_FRACTION = 0.02
 
 
 @dataclass(frozen=True)
-class Request:
+class TrainRequest:
     model: ModelName
     device: Device
     options: Options
     seed: int = 0
     deadline: float = math.inf  # on the monotonic clock
     force: bool = False
-    claim: jobs.Claim | None = None  # where a worker trains for a job
+    lease: jobs.Lease | None = None  # where a worker trains for a job
 
 
 def train_and_register(
-    database: Database, settings: Settings, request: Request, report: Reporter
-) -> Outcome:
+    database: Database, settings: Settings, request: TrainRequest, report: Reporter
+) -> Registration:
     device, work = choose_device(request.device), settings.home / "unfinished-training"
     Checkpoints(settings).check_writable()  # better found before the training than after
     settings.home.mkdir(parents=True, exist_ok=True)
     report(Progress("waiting for another training"))
     with locked(settings.home / "training.lock"):
-        run = Run(request.seed, device, request.deadline, work, report)
+        run = RunContext(request.seed, device, request.deadline, work, report)
         report(Progress("reading events"))
         snapshot, resumed = _snapshot(database, settings, request, work)
-        match = gate.Match()
+        baseline = gate.GateBaseline()
         if not request.force:
-            match = gate.match(database, settings, snapshot)
+            baseline = gate.load_baseline(database, settings, snapshot)
         settings_before = saved_settings(work)
         try:
-            checkpoint = train(snapshot, request.model, request.options, run, match.rival)
+            checkpoint = train(snapshot, request.model, request.options, run, baseline.active)
         except (DeepCFError, RuntimeError):
             shutil.rmtree(work)  # going on from there would fail the same way
             raise
@@ -64,8 +64,8 @@ def train_and_register(
             settings,
             checkpoint,
             force=request.force,
-            damaged=match.damaged,
-            claim=request.claim,
+            damaged=baseline.damaged,
+            lease=request.lease,
         )
         shutil.rmtree(work)
     resumed &= settings_before in (None, checkpoint.model.config.model_dump_json())
@@ -73,14 +73,16 @@ def train_and_register(
 
 
 def _snapshot(
-    database: Database, settings: Settings, request: Request, work: Path
+    database: Database, settings: Settings, request: TrainRequest, work: Path
 ) -> tuple[Snapshot, bool]:
     def resumes(snapshot: Snapshot, state: State) -> bool:
         roles = state.roles_changed, sorted(settings.roles.items())
         events = f"{snapshot.digest} {state.removals} {roles}"
         return resumable(
             work,
-            Plan(model=request.model, options=request.options, seed=request.seed, events=events),
+            ResumeKey(
+                model=request.model, options=request.options, seed=request.seed, events=events
+            ),
         )
 
     saved = work / "snapshot.safetensors"
@@ -89,8 +91,9 @@ def _snapshot(
         with suppress(DeepCFError):
             snapshot = Snapshot.load(saved)
             since = state.last_interaction - snapshot.origin.last_interaction
-            recent = snapshot.origin.database == state.database_id and since <= STALE_SHARE * len(
-                snapshot.events
+            recent = (
+                snapshot.origin.database == state.database_id
+                and since <= STALE_FRACTION * len(snapshot.events)
             )
             if recent and resumes(snapshot, state):
                 return snapshot, True

@@ -26,12 +26,14 @@ from deepcf.errors import DeepCFError, TooLittleDataError
 from training.engine.progress import Progress
 
 log = logging.getLogger("deepcf")
-CUT_OFF = os.EX_TEMPFAIL  # the exit status of a trainer that lost its worker or the database
-PATIENCE = 0.75  # as a share of the silence after which a job is taken over
+EXIT_LEASE_LOST = (
+    os.EX_TEMPFAIL
+)  # the exit status of a trainer that lost its worker or the database
+WATCHDOG_FRACTION = 0.75  # as a share of the silence after which a job is taken over
 SECONDS_BETWEEN_REPORTS = 0.25
 
 
-class Trainer:
+class TrainingProcess:
     """The worker's end of the pipe."""
 
     def __init__(self, pipe: Connection) -> None:
@@ -41,10 +43,10 @@ class Trainer:
 
     @classmethod
     @contextmanager
-    def started(cls, settings: Settings, claim: jobs.Claim) -> Iterator[Self]:
+    def started(cls, settings: Settings, lease: jobs.Lease) -> Iterator[Self]:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        process = context.Process(target=_train, args=(settings, claim, theirs), daemon=True)
+        process = context.Process(target=_train, args=(settings, lease, theirs), daemon=True)
         with theirs:
             process.start()
         trainer = cls(ours)
@@ -66,7 +68,7 @@ class Trainer:
             return False
         return True
 
-    def reassure(self) -> None:
+    def send_heartbeat(self) -> None:
         with suppress(OSError):  # it has just ended
             self._pipe.send(None)
 
@@ -86,30 +88,30 @@ class _Reports:
             self._sent = time.monotonic()
 
 
-def _train(settings: Settings, claim: jobs.Claim, pipe: Connection) -> None:
+def _train(settings: Settings, lease: jobs.Lease, pipe: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # sent to the whole group, they are the worker's
     configure_logs(settings.log_format)
-    patience = PATIENCE * settings.takeover_seconds
-    threading.Thread(target=_outlive_no_claim, args=(pipe, patience), daemon=True).start()
+    timeout = WATCHDOG_FRACTION * settings.takeover_seconds
+    threading.Thread(target=_watchdog, args=(pipe, timeout), daemon=True).start()
     try:
         with Database.open(settings) as database:
-            if failure := _attempt(database, settings, claim, pipe):
+            if failure := _attempt(database, settings, lease, pipe):
                 with database.write() as transaction:
-                    jobs.finish(transaction, claim, *failure)
+                    jobs.finish(transaction, lease, *failure)
     except UnavailableError:
-        os._exit(CUT_OFF)
+        os._exit(EXIT_LEASE_LOST)
 
 
 def _attempt(
-    database: Database, settings: Settings, claim: jobs.Claim, pipe: Connection
+    database: Database, settings: Settings, lease: jobs.Lease, pipe: Connection
 ) -> tuple[jobs.Status, str] | None:
     # Imported here, so that the worker itself never holds PyTorch.
-    from app.jobs.train import Request, train_and_register
+    from app.jobs.train import TrainRequest, train_and_register
     from training.hyperparams.options import Options
 
-    order = claim.order
-    request = Request(order.model, settings.device, Options(), force=order.force, claim=claim)
+    spec = lease.spec
+    request = TrainRequest(spec.model, settings.device, Options(), force=spec.force, lease=lease)
     try:
         train_and_register(database, settings, request, _Reports(pipe))
     except TooLittleDataError as error:
@@ -122,7 +124,7 @@ def _attempt(
             "space of DEEPCF_HOME."
         )
     except Exception as error:  # as when a GPU's memory runs out
-        log.exception("Job %s broke off.", claim.job_id)
+        log.exception("Job %s broke off.", lease.job_id)
         return (
             "failed",
             f"The training broke off with {type(error).__name__}; see the worker's log.",
@@ -130,8 +132,8 @@ def _attempt(
     return None
 
 
-def _outlive_no_claim(pipe: Connection, patience: float) -> None:
+def _watchdog(pipe: Connection, timeout: float) -> None:
     with suppress(EOFError, OSError):
-        while pipe.poll(patience):
+        while pipe.poll(timeout):
             pipe.recv()
-    os._exit(CUT_OFF)
+    os._exit(EXIT_LEASE_LOST)

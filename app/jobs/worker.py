@@ -1,4 +1,4 @@
-"""`deepcf worker`: takes the next job, and keeps its claim alive while a trainer runs it."""
+"""`deepcf worker`: takes the next job, and renews its lease while a child process trains."""
 
 import logging
 import signal
@@ -6,8 +6,8 @@ import time
 
 from app.errors import UnavailableError
 from app.ingest import rejects
-from app.jobs.retrain_policy import Schedule, needs_training
-from app.jobs.training_process import CUT_OFF, Trainer
+from app.jobs.retrain_policy import RetrainPolicy, needs_training
+from app.jobs.training_process import EXIT_LEASE_LOST, TrainingProcess
 from app.logs import configure_logs
 from app.settings import Settings
 from app.store import jobs
@@ -15,7 +15,7 @@ from app.store.engine.database import Database
 
 log = logging.getLogger("deepcf")
 # Each heartbeat is a write, which takes the database's one write lock.
-BEAT_SECONDS = 1.0
+HEARTBEAT_SECONDS = 1.0
 
 
 def run_worker(settings: Settings) -> None:
@@ -33,7 +33,7 @@ def run_worker(settings: Settings) -> None:
 class Worker:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database, self.settings = database, settings
-        self._schedule, self._stopping = Schedule(settings), False
+        self._policy, self._stopping = RetrainPolicy(settings), False
         self._watched: jobs.Job | None = None
         self._silent_since = 0.0
         self._problem: str | None = None
@@ -45,23 +45,23 @@ class Worker:
         while not self._stopping:
             try:
                 rejects.expire(self.settings.rejects)
-                if claim := self.take_job():
-                    self._supervise(claim)
+                if lease := self.take_job():
+                    self._supervise(lease)
                     continue
             except (UnavailableError, OSError) as error:
                 self._watched = None  # nobody could send a heartbeat meanwhile
-                self._complain(error)
-            time.sleep(BEAT_SECONDS)
+                self._log_once(error)
+            time.sleep(HEARTBEAT_SECONDS)
 
-    def take_job(self) -> jobs.Claim | None:
+    def take_job(self) -> jobs.Lease | None:
         with self.database.read() as transaction:
-            job, due = jobs.next_job(transaction), self._schedule.is_due(transaction)
+            job, due = jobs.next_job(transaction), self._policy.is_due(transaction)
         self._problem = None
         if not due and (job is None or (job.status == "running" and not self._abandoned(job))):
             return None
         with self.database.write() as transaction:
             if due and needs_training(transaction, self.settings):  # or another worker was first
-                job = jobs.enqueue(transaction, jobs.Order(self.settings.model, scheduled=True))
+                job = jobs.enqueue(transaction, jobs.JobSpec(self.settings.model, scheduled=True))
             return jobs.claim(transaction, job, self.settings.model) if job else None
 
     def _abandoned(self, job: jobs.Job) -> bool:
@@ -70,31 +70,31 @@ class Worker:
             self._watched, self._silent_since = job, time.monotonic()
         return time.monotonic() - self._silent_since > self.settings.takeover_seconds
 
-    def _supervise(self, claim: jobs.Claim) -> None:
-        log.info("Job %s: training %s.", claim.job_id, claim.order.model)
-        with Trainer.started(self.settings, claim) as trainer:
-            while trainer.follow(BEAT_SECONDS) and not self._stopping:
+    def _supervise(self, lease: jobs.Lease) -> None:
+        log.info("Job %s: training %s.", lease.job_id, lease.spec.model)
+        with TrainingProcess.started(self.settings, lease) as process:
+            while process.follow(HEARTBEAT_SECONDS) and not self._stopping:
                 try:
                     with self.database.write() as transaction:
-                        if not jobs.renew(transaction, claim, trainer.progress):
+                        if not jobs.renew(transaction, lease, process.progress):
                             break
-                    trainer.reassure()
+                    process.send_heartbeat()
                 except UnavailableError as error:
-                    self._complain(error)
+                    self._log_once(error)
         with self.database.write() as transaction:
-            if self._stopping or trainer.status == CUT_OFF:
-                jobs.release(transaction, claim, counts=not self._stopping)
+            if self._stopping or process.status == EXIT_LEASE_LOST:
+                jobs.release(transaction, lease, counts=not self._stopping)
             else:  # this changes nothing unless the trainer died before it could end the job
                 message = (
-                    f"The training died with status {trainer.status}; check the worker's log "
+                    f"The training died with status {process.status}; check the worker's log "
                     "and its memory."
                 )
-                jobs.finish(transaction, claim, "failed", message)
-            job = jobs.get_job(transaction, claim.job_id)
+                jobs.finish(transaction, lease, "failed", message)
+            job = jobs.get_job(transaction, lease.job_id)
         level = logging.ERROR if job.status == "failed" else logging.INFO
         log.log(level, "Job %s: %s. %s", job.id, job.status, job.message or "It goes on later.")
 
-    def _complain(self, error: Exception) -> None:
+    def _log_once(self, error: Exception) -> None:
         if str(error) != self._problem:
             log.error("%s", error)
         self._problem = str(error)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from app.registry.storage import Folder, open_shelf
+from app.registry.storage import LocalStorage, open_storage
 from app.settings import Settings
 from deepcf.checkpoint import MANIFEST, Checkpoint
 from deepcf.errors import CheckpointError
@@ -31,8 +31,8 @@ def new_version() -> str:
 class Checkpoints:
     def __init__(self, settings: Settings) -> None:
         url, self._own = settings.checkpoint_url, settings.checkpoints
-        self._shelf = open_shelf(url.get_secret_value()) if url else Folder(self._own)
-        self._in_place = self._shelf == Folder(self._own.absolute()) or url is None
+        self._storage = open_storage(url.get_secret_value()) if url else LocalStorage(self._own)
+        self._in_place = self._storage == LocalStorage(self._own.absolute()) or url is None
         self._cache = settings.home / "checkpoint-cache"
 
     def save(self, version: str, checkpoint: Checkpoint) -> None:
@@ -40,13 +40,13 @@ class Checkpoints:
             return checkpoint.save(self._own / version)
         with self._cache_locked(), scratch_in(self._cache) as scratch:
             checkpoint.save(scratch / version)
-            return self._shelf.put(scratch / version, last=MANIFEST)
+            return self._storage.put(scratch / version, last=MANIFEST)
 
     def check_writable(self) -> None:
         if not self._in_place:
             with self._cache_locked(), scratch_in(self._cache) as scratch:
                 (scratch / MANIFEST).touch()
-                self._shelf.put(scratch, last=MANIFEST)
+                self._storage.put(scratch, last=MANIFEST)
                 self.remove(scratch.name)
 
     def load(self, version: str) -> Checkpoint:
@@ -59,7 +59,7 @@ class Checkpoints:
             except CheckpointError:
                 discard(copy)
                 with atomically(copy) as fetched:
-                    self._shelf.get(version, fetched)
+                    self._storage.get(version, fetched)
                 checkpoint = Checkpoint.load(copy)
             copy.touch()
             by_use = sorted(self._cache.iterdir(), key=lambda path: -path.stat().st_mtime_ns)
@@ -73,15 +73,15 @@ class Checkpoints:
             Checkpoint.load(self._own / version)
             return
         with self._cache_locked(), scratch_in(self._cache) as scratch:
-            self._shelf.get(version, scratch / version)
+            self._storage.get(version, scratch / version)
             Checkpoint.load(scratch / version)
 
     def remove(self, version: str) -> None:
-        self._shelf.remove(version, first=MANIFEST)
+        self._storage.remove(version, first=MANIFEST)
 
-    def sweep(self, registered: Collection[str], database_id: str) -> None:
+    def remove_orphans(self, registered: Collection[str], database_id: str) -> None:
         """Removes what killed trainings left, and nothing that another installation put there."""
-        for name, changed in self._shelf.last_changes().items():
+        for name, changed in self._storage.last_changes().items():
             if name in registered or time.time() - changed < STALE_SECONDS:
                 continue
             if name.startswith(PARTIAL) or (
@@ -90,7 +90,7 @@ class Checkpoints:
                 self.remove(name)
 
     def _is_of(self, version: str, database_id: str) -> bool:
-        manifest = self._shelf.read(f"{version}/{MANIFEST}")
+        manifest = self._storage.read(f"{version}/{MANIFEST}")
         with suppress(ValueError, KeyError, TypeError):
             return manifest is None or json.loads(manifest)["origin"]["database"] == database_id
         return False

@@ -13,8 +13,8 @@ from app.store.event_types import read_roles
 from app.store.models import ModelVersion, active_version
 from deepcf.errors import CheckpointError
 from training.data.snapshot import Snapshot
-from training.evaluation.challenger import Rival
-from training.evaluation.results import Duel, Estimate, Evaluation, Figures
+from training.evaluation.challenger import ActiveModel
+from training.evaluation.results import ActiveComparison, Evaluation, MeanWithCI, RankingMetrics
 
 ROLLED_BACK = "The active model was chosen by a rollback, and too few events have come since."
 DAMAGED = "It was not compared with the active model, whose checkpoint does not load."
@@ -23,58 +23,62 @@ SIMILAR_DATA = 0.1
 
 
 @dataclass(frozen=True)
-class Match:
-    rival: Rival | None = None
+class GateBaseline:
+    active: ActiveModel | None = None
     damaged: str | None = None  # the active version, if its checkpoint does not load
 
 
-def match(database: Database, settings: Settings, snapshot: Snapshot) -> Match:
+def load_baseline(database: Database, settings: Settings, snapshot: Snapshot) -> GateBaseline:
     with database.read() as transaction:
         active = active_version(transaction)
         if active is None:
-            return Match()
+            return GateBaseline()
         roles = read_roles(transaction, settings.roles)
         later = events_after(transaction, roles, active.last_interaction)
     try:
         checkpoint = Checkpoints(settings).load(active.version)
     except CheckpointError:
-        return Match(damaged=active.version)
+        return GateBaseline(damaged=active.version)
     numbers = {item_id: number for number, item_id in enumerate(snapshot.item_ids)}
     keys = np.array([numbers.get(item_id, -1) for item_id in checkpoint.item_ids])
-    return Match(Rival(active.version, checkpoint.model, keys, later))
+    return GateBaseline(ActiveModel(active.version, checkpoint.model, keys, later))
 
 
-def against_active(scores: Evaluation, model: str, active: ModelVersion) -> Duel:
+def against_active(scores: Evaluation, model: str, active: ModelVersion) -> ActiveComparison:
     """The comparison made in training, if that was with this model, or one of stored scores."""
     paired, stored = scores.against_active, Evaluation.model_validate(active.scores)
     lead = paired.lead if paired and paired.version == active.version else None
     growth = abs(scores.train_events - stored.train_events) / stored.train_events
     similar = growth <= SIMILAR_DATA and scores.split == stored.split
-    unpaired = _by_validation(scores.main_figures(model), stored.main_figures(active.name), active)
+    unpaired = _by_validation(
+        scores.primary_metrics(model), stored.primary_metrics(active.name), active
+    )
     if paired and lead:
         # A few new users can hide a wide gap between two kinds of model.
         surer = unpaired.lead is not None and unpaired.lead.margin < lead.margin
         return unpaired if surer and similar and model != active.name else paired
     # A score moves with the data, and that must not keep a model from being retrained.
-    return unpaired if similar or model != active.name else Duel(version=active.version)
+    return unpaired if similar or model != active.name else ActiveComparison(version=active.version)
 
 
-def _by_validation(ours: Figures | None, theirs: Figures | None, active: ModelVersion) -> Duel:
+def _by_validation(
+    ours: RankingMetrics | None, theirs: RankingMetrics | None, active: ModelVersion
+) -> ActiveComparison:
     if ours is None or theirs is None:
-        return Duel(version=active.version)
+        return ActiveComparison(version=active.version)
     ndcg, other = ours.ndcg, theirs.ndcg
     value, margin = ndcg.value - other.value, math.hypot(ndcg.margin, other.margin)
-    lead = Estimate(value=value, low=value - margin, high=value + margin)
-    return Duel(
+    lead = MeanWithCI(value=value, low=value - margin, high=value + margin)
+    return ActiveComparison(
         version=active.version, users=ours.users, ndcg=ndcg.value, lead=lead, by_validation=True
     )
 
 
 def passes(scores: Evaluation, model: str) -> bool:
-    lead, duel = scores.lead(model), scores.against_active
-    return (lead is None or lead.high >= 0) and not (duel and duel.lost)
+    lead, comparison = scores.ndcg_delta(model), scores.against_active
+    return (lead is None or lead.high >= 0) and not (comparison and comparison.lost)
 
 
 def verdict(scores: Evaluation, model: str) -> str:
-    duel = scores.against_active
-    return scores.verdict(model) + (f" {duel.verdict(scores.k)}" if duel else "")
+    comparison = scores.against_active
+    return scores.verdict(model) + (f" {comparison.verdict(scores.k)}" if comparison else "")

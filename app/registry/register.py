@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.errors import ConflictError
 from app.registry import gate
 from app.registry.checkpoints import Checkpoints, new_version
-from app.registry.versions import held_back, prune
+from app.registry.versions import paused_by_rollback, prune
 from app.schemas.fields import now
 from app.settings import Settings
 from app.store import jobs, models
@@ -16,7 +16,7 @@ from training.evaluation.results import Evaluation
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Registration:
     version: str
     model: str
     activated: bool
@@ -32,12 +32,12 @@ def register(
     *,
     force: bool,
     damaged: str | None = None,
-    claim: jobs.Claim | None = None,
-) -> Outcome:
+    lease: jobs.Lease | None = None,
+) -> Registration:
     """Saves a checkpoint, and activates it unless it fails the gate.
 
     It is held against the model that is active at that instant, unless that version is `damaged`.
-    The job of a `claim` ends in the same transaction, so a job that was cancelled or taken over
+    The job of a `lease` ends in the same transaction, so a job that was cancelled or taken over
     meanwhile registers nothing.
     """
     with database.read() as transaction:
@@ -64,7 +64,7 @@ def register(
             verdict = gate.verdict(scores, checkpoint.name)
             if active and not compared:
                 verdict = f"{verdict} {gate.DAMAGED}"
-            if claim and claim.order.scheduled and held_back(transaction, settings, events):
+            if lease and lease.spec.scheduled and paused_by_rollback(transaction, settings, events):
                 activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
             refusal = None if activated else verdict
             models.add_version(
@@ -87,7 +87,7 @@ def register(
                     f"{verdict} Not activated; `deepcf models activate {version}` overrides that."
                 )
             status: jobs.Status = "activated" if activated else "refused"
-            if claim and not jobs.finish(transaction, claim, status, message, version):
+            if lease and not jobs.finish(transaction, lease, status, message, version):
                 raise ConflictError(
                     "The job was cancelled or taken over, so its model was dropped."
                 )
@@ -95,4 +95,4 @@ def register(
         checkpoints.remove(version)
         raise
     prune(database, settings)
-    return Outcome(version, checkpoint.name, activated, message, scores)
+    return Registration(version, checkpoint.name, activated, message, scores)

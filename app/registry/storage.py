@@ -16,7 +16,7 @@ from deepcf.files import atomically, discard
 
 
 @dataclass(frozen=True)
-class Folder:
+class LocalStorage:
     """A rename shows or hides a whole folder at once, so the order of its files is of no matter."""
 
     root: Path
@@ -50,7 +50,7 @@ class Folder:
 
 
 @dataclass(frozen=True, repr=False)
-class ObjectStore:
+class ObjectStorage:
     """It has no rename. A folder counts as there while one file is: put last, and removed first."""
 
     files: fsspec.AbstractFileSystem
@@ -113,11 +113,11 @@ class ObjectStore:
             ) from None
 
 
-def open_shelf(url: str) -> Folder | ObjectStore:
+def open_storage(url: str) -> LocalStorage | ObjectStorage:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("", "file"):
-            return Folder(Path(fsspec.url_to_fs(url)[1]))
+            return LocalStorage(Path(fsspec.url_to_fs(url)[1]))
         if parts.scheme == "s3":
             # Arrow's client is installed anyway, and s3fs would pin the whole AWS SDK.
             from pyarrow.fs import FileSystem
@@ -126,7 +126,7 @@ def open_shelf(url: str) -> Folder | ObjectStore:
             files = ArrowFSWrapper(client, skip_instance_cache=True)
         else:
             files, root = fsspec.url_to_fs(url)
-        return ObjectStore(files, root.rstrip("/"), unquote(parts.password or ""))
+        return ObjectStorage(files, root.rstrip("/"), unquote(parts.password or ""))
     except (ImportError, OSError, ValueError):
         # The library's own message may quote the credentials.
         raise DeepCFError(

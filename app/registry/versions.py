@@ -15,7 +15,7 @@ log = logging.getLogger("deepcf")
 
 
 @dataclass(frozen=True)
-class ShownVersion:
+class ModelVersionResponse:
     version: str
     model: str
     created: str
@@ -31,7 +31,7 @@ class Activated:
     activated: bool
 
 
-def shown_versions(transaction: Transaction) -> list[ShownVersion]:
+def describe_versions(transaction: Transaction) -> list[ModelVersionResponse]:
     """Newest first."""
     shown = []
     for one in models.list_versions(transaction):
@@ -39,7 +39,9 @@ def shown_versions(transaction: Transaction) -> list[ShownVersion]:
         active, verdict = one.version == transaction.state.active_model, scores.verdict(one.name)
         created = iso_time(one.created)
         shown.append(
-            ShownVersion(one.version, one.name, created, active, one.refusal, verdict, scores)
+            ModelVersionResponse(
+                one.version, one.name, created, active, one.refusal, verdict, scores
+            )
         )
     return shown
 
@@ -82,12 +84,12 @@ def prune(database: Database, settings: Settings) -> None:
         checkpoints = Checkpoints(settings)
         for version in forgotten:
             checkpoints.remove(version)
-        checkpoints.sweep(kept, transaction.state.database_id)
+        checkpoints.remove_orphans(kept, transaction.state.database_id)
     except (UnavailableError, OSError) as error:
         log.warning("Old checkpoints were not pruned: %s", error)
 
 
-def held_back(transaction: Transaction, settings: Settings, last_interaction: int) -> bool:
+def paused_by_rollback(transaction: Transaction, settings: Settings, last_interaction: int) -> bool:
     """Whether a model of the events up to this one would only undo a rollback."""
     active = models.active_version(transaction)
     if active is None or active.restored is None:

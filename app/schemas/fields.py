@@ -21,7 +21,7 @@ MICROSECOND = timedelta(microseconds=1)
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 # A Unix time this large is in milliseconds: in seconds it would be the year 5138.
 MILLISECONDS_FROM = 1e11
-SMALLEST_VALUE = 1e-30
+MIN_VALUE = 1e-30
 
 
 def now() -> int:
@@ -55,10 +55,10 @@ def checked_id(value: object) -> str:
 def checked_value(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("must be a number")
-    if not abs(value) <= limits.LARGEST_VALUE:
-        raise ValueError(f"must be finite and within the limit of ±{limits.LARGEST_VALUE:g}")
+    if not abs(value) <= limits.MAX_VALUE:
+        raise ValueError(f"must be finite and within the limit of ±{limits.MAX_VALUE:g}")
     # Models read values in 32 bits, where a smaller one would lose its sign.
-    return float(value) if abs(value) > SMALLEST_VALUE else 0.0
+    return float(value) if abs(value) > MIN_VALUE else 0.0
 
 
 def checked_time(value: object) -> int:

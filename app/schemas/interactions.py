@@ -1,4 +1,4 @@
-"""Events and items as a request sends them, and its answer."""
+"""Events and items as a request sends them, and the responses."""
 
 from typing import Annotated, NotRequired
 
@@ -7,14 +7,14 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Id, Time, Value, now
-from app.schemas.records import Interaction, ItemChange, Strict
+from app.schemas.records import Interaction, ItemChange, StrictModel
 from app.store.interactions import fingerprint
 
 # Only the first bad row is reported, or a body could hold a million errors.
 ROWS = Field(max_length=limits.ROWS_PER_REQUEST, fail_fast=True)
 
 
-class Event(Strict):
+class Event(StrictModel):
     user_id: Id
     item_id: Id
     type: Id | None = Field(None, description="A name such as `purchase` or `view`. See `/types`.")
@@ -27,10 +27,10 @@ def _as_many(body: object) -> object:
     return [body] if isinstance(body, dict) else body
 
 
-Many = Annotated[list[Event], ROWS]
+EventList = Annotated[list[Event], ROWS]
 
 
-class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]):
+class EventBatch(RootModel[Annotated[EventList, BeforeValidator(_as_many, Event | EventList)]]):
     """One event, or an array of them."""
 
     def interactions(self) -> list[Interaction]:
@@ -47,14 +47,14 @@ class Events(RootModel[Annotated[Many, BeforeValidator(_as_many, Event | Many)]]
         return rows
 
 
-class Receipt(TypedDict):
+class WriteResult(TypedDict):
     stored: int
     duplicates: int
     unknown_types: NotRequired[list[str]]  # stored, but with no effect until they have a role
 
 
-class Changed(TypedDict):
+class ItemsChanged(TypedDict):
     changed: int
 
 
-Changes = Annotated[list[ItemChange], ROWS]
+ItemChanges = Annotated[list[ItemChange], ROWS]

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from app import limits
 from app.schemas.cursor import read_cursor
 from app.schemas.fields import Id, ListedItems, checked_text
-from app.schemas.records import Strict
+from app.schemas.records import StrictModel
 from deepcf.config import Seen
 
 CATEGORY = "category"
@@ -64,7 +64,7 @@ def _repeatable(description: str) -> Any:
     return Field([], max_length=limits.TERMS, description=description)
 
 
-class Filters(Strict):
+class Filters(StrictModel):
     """All of these apply before the list is cut to k."""
 
     k: int = Field(10, ge=1, le=limits.K)
@@ -91,14 +91,14 @@ class Page(Filters):
     )
 
 
-class Recommend(NamedTuple):
+class RecommendQuery(NamedTuple):
     filters: Filters
     user_id: str | None = None
     history: Sequence[str] = ()  # item ids, after the user's own
     cursor: str | None = None
 
 
-class Rerank(NamedTuple):
+class RerankQuery(NamedTuple):
     user_id: str
     items: list[str]
 
@@ -108,7 +108,7 @@ class Reason(TypedDict):
     item_ids: NotRequired[list[str]]
 
 
-class Entry(TypedDict):
+class ListEntry(TypedDict):
     item_id: str
     score: float | None
     title: NotRequired[str]
@@ -118,12 +118,12 @@ class Entry(TypedDict):
 class ItemList(TypedDict):
     model_version: str | None
     source: Literal["model", "trending"]
-    items: list[Entry]
+    items: list[ListEntry]
     next_cursor: NotRequired[str]
     dropped: NotRequired[list[str]]
 
 
-class Candidates(Strict):
+class RerankRequest(StrictModel):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"items": ["mug", "teapot", "tray"]}]}
     )
@@ -131,7 +131,7 @@ class Candidates(Strict):
     items: ListedItems
 
 
-class Someone(Filters):
+class UserContext(Filters):
     user_id: Id | None = None
     history: ListedItems = Field([], description="Oldest first.")
 
@@ -142,23 +142,23 @@ class Someone(Filters):
         return self
 
 
-class Visit(Someone, Page):
+class RecommendRequest(UserContext, Page):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"history": ["mug", "tray"], "k": 5}]}
     )
 
 
-class Doubt(Someone):
+class WhyNotRequest(UserContext):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "42", "item_id": "mug"}]})
 
     item_id: Id
 
 
-class Batch(Filters):
+class BatchRequest(Filters):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user_ids": ["17", "42"], "k": 5}]})
 
     user_ids: list[Id] = Field(max_length=limits.USERS_PER_BATCH)
 
 
-class Lists(TypedDict):
+class BatchResponse(TypedDict):
     results: list[ItemList]

@@ -33,7 +33,7 @@ class Interaction(NamedTuple):
     time_given: bool = True  # False where the server's clock supplied it
     fingerprint: int | None = None  # saves working it out while the write lock is held
 
-    def shown(self) -> "ShownInteraction":
+    def to_response(self) -> "InteractionResponse":
         return {
             "user_id": self.user_id,
             "item_id": self.item_id,
@@ -44,7 +44,7 @@ class Interaction(NamedTuple):
         }
 
 
-class ShownInteraction(TypedDict):
+class InteractionResponse(TypedDict):
     user_id: str
     item_id: str
     type: str | None
@@ -53,7 +53,7 @@ class ShownInteraction(TypedDict):
     event_id: str | None
 
 
-class Strict(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @model_validator(mode="before")
@@ -98,7 +98,7 @@ Scale = Annotated[float, Field(gt=0), BeforeValidator(checked_value)]
 Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
 
 
-class ItemChange(Strict):
+class ItemChange(StrictModel):
     """Only the fields that were given count."""
 
     item_id: Id
@@ -108,7 +108,7 @@ class ItemChange(Strict):
     attributes: Attributes = Field(default_factory=dict)
 
 
-class RoleChange(Strict):
+class RoleChange(StrictModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"role": "rated", "scale": 10}]})
 
     role: RoleName

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from app.schemas.usual_types import USUAL, ActionName, RoleName
 
-Source: TypeAlias = Literal["usual", "stored", "DEEPCF_ROLES"]
+RoleSource: TypeAlias = Literal["usual", "stored", "DEEPCF_ROLES"]
 USUAL_SCALE = 5.0
 SCALES = (1.0, USUAL_SCALE, 10.0, 100.0)
 _USUAL = {name: meaning for meaning, names in USUAL.items() for name in names.split()}
@@ -33,7 +33,7 @@ class Roles:
         """None for a type with no role, whose events have no effect."""
         return self._find(type_key(event_type))[0]
 
-    def source(self, event_type: str | None) -> Source | None:
+    def source(self, event_type: str | None) -> RoleSource | None:
         return self._find(type_key(event_type))[1]
 
     def scale(self, event_type: str | None) -> float:
@@ -49,7 +49,7 @@ class Roles:
             return usual[1]
         return "view" if role == "browsed" else "use"
 
-    def _find(self, key: str) -> tuple[RoleName | None, Source | None]:
+    def _find(self, key: str) -> tuple[RoleName | None, RoleSource | None]:
         if key in self._overrides:
             return self._overrides[key], "DEEPCF_ROLES"
         if (stored := self.stored.get(key)) and stored.role:

@@ -1,1 +1,1 @@
-"""From a question to a list: fresh histories, the catalogue and its rules, then the model."""
+"""From a query to a list: fresh histories, the catalogue and its rules, then the model."""

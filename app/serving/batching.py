@@ -1,4 +1,4 @@
-"""Gathers concurrent requests into one call, without making any of them wait for company."""
+"""Micro-batching: concurrent requests become one call, and none waits for a batch to fill."""
 
 import asyncio
 import time
@@ -9,45 +9,50 @@ from typing import Generic, NamedTuple, TypeVar
 
 from app.errors import OverloadedError, UnavailableError
 
-Request = TypeVar("Request")
-Result = TypeVar("Result")
-LONGEST_QUEUE, LONGEST_WAIT_SECONDS = 2048, 2.0
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+MAX_QUEUE_LENGTH, MAX_WAIT_SECONDS = 2048, 2.0
 # Turns of the event loop: for a request to get from its socket to the queue, and before a batch.
-TURNS_TO_ARRIVE, MOST_TURNS = 3, 8
+TURNS_TO_ARRIVE, MAX_TURNS = 3, 8
 
 
-class _Waiting(NamedTuple, Generic[Request, Result]):
-    request: Request
-    future: asyncio.Future[Result]
+class _Pending(NamedTuple, Generic[Input, Output]):
+    request: Input
+    future: asyncio.Future[Output]
     since: float
 
 
-class Batcher(Generic[Request, Result]):
+class Batcher(Generic[Input, Output]):
     """Whatever arrives while one batch runs becomes the next. All batches run on one thread.
 
-    The event loop stands still for up to `patience` seconds while a batch runs. Two threads that
-    pass the interpreter's lock back and forth get far less done than they do in turn.
+    The event loop blocks for up to `block_seconds` while a batch runs. Two threads that
+    pass the GIL back and forth get far less done than they do in turn.
     """
 
     def __init__(
         self,
-        handle: Callable[[Sequence[Request]], Sequence[Result | Exception]],
+        handle: Callable[[Sequence[Input]], Sequence[Output | Exception]],
         largest: int,
-        patience: float,
-        size: Callable[[Request], int] = lambda _: 1,
+        block_seconds: float,
+        size: Callable[[Input], int] = lambda _: 1,
     ) -> None:
-        self._handle, self._largest, self._patience, self._size = handle, largest, patience, size
-        self._queue: deque[_Waiting[Request, Result]] = deque()
+        self._handle, self._largest, self._block_seconds, self._size = (
+            handle,
+            largest,
+            block_seconds,
+            size,
+        )
+        self._queue: deque[_Pending[Input, Output]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self.thread = ThreadPoolExecutor(1)
 
-    def submit(self, request: Request) -> asyncio.Future[Result]:
+    def submit(self, request: Input) -> asyncio.Future[Output]:
         now, queue = time.monotonic(), self._queue
-        if len(queue) >= LONGEST_QUEUE or (queue and now - queue[0].since > LONGEST_WAIT_SECONDS):
+        if len(queue) >= MAX_QUEUE_LENGTH or (queue and now - queue[0].since > MAX_WAIT_SECONDS):
             raise OverloadedError
         loop = asyncio.get_running_loop()
-        future: asyncio.Future[Result] = loop.create_future()
-        queue.append(_Waiting(request, future, now))
+        future: asyncio.Future[Output] = loop.create_future()
+        queue.append(_Pending(request, future, now))
         if self._draining is None or self._draining.done():
             self._draining = loop.create_task(self._drain())
         return future
@@ -65,7 +70,7 @@ class Batcher(Generic[Request, Result]):
                 size += self._size(batch[-1].request)
             running = self.thread.submit(self._run, [one.request for one in batch])
             try:
-                results = running.result(self._patience)
+                results = running.result(self._block_seconds)
             except TimeoutError:
                 results = await asyncio.wrap_future(running)
             for (_, future, _), result in zip(batch, results, strict=True):
@@ -79,14 +84,14 @@ class Batcher(Generic[Request, Result]):
     async def _take_arrivals(self) -> None:
         """Lets the last answers go out, and requests that are already here join the queue."""
         idle_turns = 0
-        for _ in range(MOST_TURNS):
+        for _ in range(MAX_TURNS):
             waiting = len(self._queue)
             await asyncio.sleep(0)
             idle_turns = idle_turns + 1 if len(self._queue) == waiting else 0
             if idle_turns == TURNS_TO_ARRIVE or len(self._queue) >= self._largest:
                 return
 
-    def _run(self, requests: list[Request]) -> Sequence[Result | Exception]:
+    def _run(self, requests: list[Input]) -> Sequence[Output | Exception]:
         try:
             return self._handle(requests)
         except Exception as error:

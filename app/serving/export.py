@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from app.ingest.output import inert, open_output
-from app.ingest.summary import Reporter
+from app.ingest.output import escape_formula, open_output
+from app.ingest.summary import ImportProgress
 from app.registry.checkpoints import Checkpoints
 from app.schemas.fields import checked_id
-from app.schemas.recommendations import Filters, ItemList, Recommend
+from app.schemas.recommendations import Filters, ItemList, RecommendQuery
 from app.serving.recommender import Recommender
 from app.serving.state.history_cache import NO_HISTORY
 from app.settings import Settings
@@ -21,7 +21,7 @@ from app.store.engine.database import Database, Transaction
 from app.store.users import user_ids_after
 from deepcf.errors import DeepCFError
 
-USERS_AT_ONCE = 192
+USERS_PER_BATCH = 192
 
 
 def checked_request(arguments: dict[str, Any], user_ids: Sequence[str]) -> Filters:
@@ -44,7 +44,7 @@ def lists_for(
     settings: Settings,
     user_ids: list[str] | None,
     filters: Filters,
-    report: Reporter,
+    report: ImportProgress,
 ) -> Iterator[tuple[str, ItemList]]:
     """For these users or, given None, for everyone, as the database stood at one instant."""
     recommender = Recommender(database, settings)
@@ -53,8 +53,8 @@ def lists_for(
         recommender.use(recommender.prepare(version, Checkpoints(settings).load(version)))
     with database.read() as transaction, ThreadPoolExecutor(1) as reader:
         recommender.catch_up(transaction)
-        recommender.settle()
-        lister = recommender.lister()
+        recommender.finish_cold_start()
+        builder = recommender.builder()
         parts = iter([user_ids]) if user_ids else _everyone(transaction, report)
 
         def read_part() -> tuple[list[str], dict[str, Any]]:
@@ -66,7 +66,9 @@ def lists_for(
             reading = reader.submit(read_part)  # the database works while this part is scored
             names, known = part
             histories = [known.get(name, NO_HISTORY) for name in names]
-            answers = lister.recommend([Recommend(filters, name) for name in names], histories)
+            answers = builder.recommend(
+                [RecommendQuery(filters, name) for name in names], histories
+            )
             for name, answer in zip(names, answers, strict=True):
                 answer.pop("next_cursor", None)
                 yield name, answer
@@ -83,11 +85,11 @@ def write_lists(lists: Iterable[tuple[str, ItemList]], path: Path | None) -> int
             if as_csv:
                 writer.writerows(
                     [
-                        inert(name),
+                        escape_formula(name),
                         rank,
-                        inert(entry["item_id"]),
+                        escape_formula(entry["item_id"]),
                         entry["score"],
-                        inert(entry.get("title", "")),
+                        escape_formula(entry.get("title", "")),
                     ]
                     for rank, entry in enumerate(answer["items"], 1)
                 )
@@ -96,9 +98,9 @@ def write_lists(lists: Iterable[tuple[str, ItemList]], path: Path | None) -> int
     return count
 
 
-def _everyone(transaction: Transaction, report: Reporter) -> Iterator[list[str]]:
+def _everyone(transaction: Transaction, report: ImportProgress) -> Iterator[list[str]]:
     key = -1
-    while users := user_ids_after(transaction, key, USERS_AT_ONCE):
+    while users := user_ids_after(transaction, key, USERS_PER_BATCH):
         key = max(users)
         report("recommending", key / transaction.state.next_user)
         yield list(users.values())

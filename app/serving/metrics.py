@@ -34,25 +34,25 @@ class Metrics:
         self._seconds(method, route).observe(seconds)
         self._requests(method, route, status).inc()
 
-    def exposition(self, stored: "Stored | None") -> bytes:
+    def exposition(self, stored: "DatabaseMetrics | None") -> bytes:
         """`stored` is None when the database does not answer."""
         registry = CollectorRegistry()
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         else:
             registry.register(self._registry)
-        registry.register(stored or Stored([]))
+        registry.register(stored or DatabaseMetrics([]))
         return generate_latest(registry)
 
 
 @dataclass(eq=False)
-class Stored:
+class DatabaseMetrics:
     """Figures from the database, which are the same on every worker and replica."""
 
     families: list[Metric]
 
     @classmethod
-    def read(cls, transaction: Transaction) -> "Stored":
+    def read(cls, transaction: Transaction) -> "DatabaseMetrics":
         jobs = GaugeMetricFamily("deepcf_jobs", "Training jobs.", labels=["status"])
         for status, count in job_counts(transaction).items():
             jobs.add_metric([status], count)

@@ -1,6 +1,6 @@
 """Processes beside a server's worker, for slow work on the database.
 
-On a thread, such work would take the interpreter's lock at each of a list's many small steps, and
+On a thread, such work would take the GIL at each of a list's many small steps, and
 make every request ten times slower while it lasted.
 """
 
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 PROCESSES, ALLOCATIONS_PER_COLLECTION = 2, 200_000
 
 
-class Sideline:
+class DbProcessPool:
     """The processes start when they are first needed. They load no model and no PyTorch."""
 
     def __init__(self, database: Database) -> None:

@@ -13,14 +13,14 @@ from app.errors import OverloadedError, UnavailableError
 from app.ingest import rejects
 from app.ingest.writer import commit
 from app.registry.checkpoints import Checkpoints
-from app.schemas.interactions import Receipt
-from app.schemas.recommendations import Filters, ItemList, Recommend, Rerank
+from app.schemas.interactions import WriteResult
+from app.schemas.recommendations import Filters, ItemList, RecommendQuery, RerankQuery
 from app.schemas.records import Interaction
 from app.serving.batching import Batcher
-from app.serving.lists.why_not import Standing
+from app.serving.lists.why_not import WhyNot
 from app.serving.metrics import Metrics
-from app.serving.process_pool import Sideline
-from app.serving.recommender import Later, Recommender
+from app.serving.process_pool import DbProcessPool
+from app.serving.recommender import PendingHistory, Recommender
 from app.settings import Settings
 from app.store.engine.database import Database, Transaction
 from app.store.users import Erased, erase
@@ -28,28 +28,28 @@ from deepcf.errors import DeepCFError
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
-WATCH_SECONDS, RETRY_SECONDS, TIDY_SECONDS, SCRUB_SECONDS = 0.25, 5.0, 1.0, 1.0
-QUESTIONS_AT_ONCE, ROWS_PER_COMMIT = 64, 10_000
-READ_PATIENCE, WRITE_PATIENCE = 0.01, 0.003
+WATCH_SECONDS, RETRY_SECONDS, TIDY_SECONDS, TRUNCATE_SECONDS = 0.25, 5.0, 1.0, 1.0
+READ_BATCH_SIZE, ROWS_PER_COMMIT = 64, 10_000
+READ_BLOCK_SECONDS, WRITE_BLOCK_SECONDS = 0.01, 0.003
 # Each part of a large batch aims to take this long, since other requests wait for it.
 PART_SECONDS = 0.006
-MOST_OTHER_CALLS = 256
+MAX_OTHER_CALLS = 256
 
 
 class Service:
-    def __init__(self, database: Database, settings: Settings, sideline: Sideline) -> None:
+    def __init__(self, database: Database, settings: Settings, pool: DbProcessPool) -> None:
         self.database, self.settings, self.metrics = database, settings, Metrics()
-        self._recommender = Recommender(database, settings, sideline)
-        self._sideline = sideline
-        self._reads = Batcher[Recommend | Rerank, ItemList | Later](
-            self._recommender.answer, QUESTIONS_AT_ONCE, READ_PATIENCE
+        self._recommender = Recommender(database, settings, pool)
+        self._pool = pool
+        self._reads = Batcher[RecommendQuery | RerankQuery, ItemList | PendingHistory](
+            self._recommender.recommend, READ_BATCH_SIZE, READ_BLOCK_SECONDS
         )
-        self._writes = Batcher[Sequence[Interaction], Receipt](
-            partial(commit, database, settings.roles), ROWS_PER_COMMIT, WRITE_PATIENCE, len
+        self._writes = Batcher[Sequence[Interaction], WriteResult](
+            partial(commit, database, settings.roles), ROWS_PER_COMMIT, WRITE_BLOCK_SECONDS, len
         )
         self._queries, self._other_calls = ThreadPoolExecutor(), 0
         # An erasure by a process that has since died may have left its rows in SQLite's log.
-        self._scrubbed, self._warm, self._tidy_after = False, False, 0.0
+        self._wal_truncated, self._warm, self._tidy_after = False, False, 0.0
         self._problem: str | None = None
         self._refused: tuple[str | None, float] | None = None  # a version, and when to try again
 
@@ -58,11 +58,11 @@ class Service:
     async def running(cls, settings: Settings) -> AsyncIterator[Self]:
         with (
             Database.open(settings, may_be_down=True) as database,
-            closing(Sideline(database)) as sideline,
+            closing(DbProcessPool(database)) as pool,
         ):
-            service = cls(database, settings, sideline)
+            service = cls(database, settings, pool)
             with (
-                closing(service._recommender.probe),
+                closing(service._recommender.poller),
                 service._reads.thread,
                 service._writes.thread,
                 service._queries,
@@ -79,39 +79,41 @@ class Service:
         """Of the model that this process serves."""
         return self._recommender.version
 
-    async def answer(self, question: Recommend | Rerank) -> ItemList:
-        answer = await _eventually(lambda: self._reads.submit(question))
+    async def recommend(self, query: RecommendQuery | RerankQuery) -> ItemList:
+        answer = await _await_history(lambda: self._reads.submit(query))
         self.metrics.lists[answer["source"]].inc()
         return answer
 
-    async def answer_many(
+    async def recommend_batch(
         self, user_ids: Sequence[str], filters: Filters
     ) -> AsyncIterator[list[ItemList]]:
         """A part at a time, so that other requests get their turn."""
         done, step = 0, 1 if filters.explain else 4
         while part := user_ids[done : done + step]:
             started = time.monotonic()
-            yield await asyncio.gather(*(self.answer(Recommend(filters, name)) for name in part))
+            yield await asyncio.gather(
+                *(self.recommend(RecommendQuery(filters, name)) for name in part)
+            )
             done, fitting = done + step, step * PART_SECONDS / (time.monotonic() - started)
-            step = max(1, min(round(fitting), QUESTIONS_AT_ONCE))
+            step = max(1, min(round(fitting), READ_BATCH_SIZE))
 
-    async def standing(self, question: Recommend, item_id: str) -> Standing:
-        def find() -> Standing | Later:
-            return self._recommender.standing(question, item_id)
+    async def why_not(self, query: RecommendQuery, item_id: str) -> WhyNot:
+        def find() -> WhyNot | PendingHistory:
+            return self._recommender.why_not(query, item_id)
 
-        return await _eventually(lambda: self._call(self._reads.thread, find))
+        return await _await_history(lambda: self._call(self._reads.thread, find))
 
-    async def record(self, rows: Sequence[Interaction]) -> Receipt:
+    async def record(self, rows: Sequence[Interaction]) -> WriteResult:
         """Returns once all of the rows are durable."""
-        receipt = await self._writes.submit(rows)
-        self.metrics.events.inc(receipt["stored"])
-        return receipt
+        result = await self._writes.submit(rows)
+        self.metrics.events.inc(result["stored"])
+        return result
 
     async def store_large(
         self, store: Callable[[Database, Any, bytes], Result], body: bytes
     ) -> Result:
         """Has another process check and store it."""
-        answer = await asyncio.wrap_future(self._sideline.submit(store, self.settings.roles, body))
+        answer = await asyncio.wrap_future(self._pool.submit(store, self.settings.roles, body))
         if isinstance(answer, dict):
             self.metrics.events.inc(answer.get("stored", 0))
         return answer
@@ -132,7 +134,7 @@ class Service:
 
     async def erase(self, user_id: str) -> Erased:
         erased = await self._call(self._writes.thread, lambda: erase(self.database, user_id))
-        if not await self._scrub(SCRUB_SECONDS):
+        if not await self._truncate_wal(TRUNCATE_SECONDS):
             log.warning("An erased user stays in SQLite's log until a reader has finished.")
         ids = [user_id, *erased.merged_ids]
         await self._call(self._queries, lambda: rejects.forget(self.settings.rejects, ids))
@@ -145,7 +147,7 @@ class Service:
         return self.version
 
     async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:
-        if self._other_calls >= MOST_OTHER_CALLS:
+        if self._other_calls >= MAX_OTHER_CALLS:
             raise OverloadedError
         self._other_calls += 1
         try:
@@ -167,17 +169,17 @@ class Service:
         """Removes what must not be kept: erased rows from SQLite's log, and old rejects."""
         self._tidy_after = time.monotonic() + TIDY_SECONDS
         with suppress(UnavailableError, OSError):  # it is tried again
-            if not self._scrubbed:
-                await self._scrub(0)
+            if not self._wal_truncated:
+                await self._truncate_wal(0)
             await self._call(self._queries, lambda: rejects.expire(self.settings.rejects))
 
-    async def _scrub(self, seconds: float) -> bool:
-        def scrub() -> bool:
-            self._scrubbed = False  # also if it raises
-            self._scrubbed = self.database.scrub(seconds)
-            return self._scrubbed
+    async def _truncate_wal(self, seconds: float) -> bool:
+        def truncate_wal() -> bool:
+            self._wal_truncated = False  # also if it raises
+            self._wal_truncated = self.database.truncate_wal(seconds)
+            return self._wal_truncated
 
-        return await asyncio.get_running_loop().run_in_executor(self._writes.thread, scrub)
+        return await asyncio.get_running_loop().run_in_executor(self._writes.thread, truncate_wal)
 
     async def _follow(self) -> None:
         """Keeps up with the database while idle, and loads a newly activated checkpoint."""
@@ -200,7 +202,7 @@ class Service:
                 await loop.run_in_executor(self._reads.thread, recommender.use, prepared)
                 log.info("Serving the model %s.", version)
             if not self._warm:
-                await loop.run_in_executor(self._reads.thread, recommender.rehearse)
+                await loop.run_in_executor(self._reads.thread, recommender.warm_up)
             self._problem, self._refused, self._warm = None, None, True
         except Exception as error:  # the watch must outlive any failure
             self._refused = (version, loop.time() + RETRY_SECONDS)
@@ -209,8 +211,8 @@ class Service:
             self._problem = str(error)
 
 
-async def _eventually(ask: Callable[[], Awaitable[Result | Later]]) -> Result:
-    while isinstance(answer := await ask(), Future):
+async def _await_history(request: Callable[[], Awaitable[Result | PendingHistory]]) -> Result:
+    while isinstance(answer := await request(), Future):
         # Shielded, because other requests wait for the same reading. Asking again raises its error.
         await asyncio.wait([asyncio.shield(asyncio.wrap_future(answer))])
     return answer

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from app.schemas.records import Interaction
-from app.store.engine.bulk import among, upserts
+from app.store.engine.bulk import in_array, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.schema import erasures
@@ -17,7 +17,7 @@ NEXT_KEY = Prepared(
 )
 FIND = Prepared(
     select(erasures.c.digest, erasures.c.time).where(
-        erasures.c.hash_key == bindparam("hash_key"), among(erasures.c.digest)
+        erasures.c.hash_key == bindparam("hash_key"), in_array(erasures.c.digest)
     )
 )
 REMEMBER = upserts(
@@ -46,7 +46,7 @@ def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, i
     # Steps through the few distinct keys by the index, without reading every row.
     while hash_key := NEXT_KEY.row(connection, hash_key=hash_key)[0]:
         digests = {digest_of(hash_key, user_id): user_id for user_id in ids}
-        for digest, time in FIND.run(connection, hash_key=hash_key, among=digests):
+        for digest, time in FIND.run(connection, hash_key=hash_key, in_array=digests):
             times[digests[digest]] = max(time, times.get(digests[digest], time))
     return times
 

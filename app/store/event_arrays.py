@@ -9,16 +9,16 @@ from sqlalchemy import Select, bindparam, case, cast, func, select
 
 from app.schemas.roles import USUAL_SCALE, Roles
 from app.schemas.usual_types import RoleName
-from app.store.engine.bulk import Gathered, among
+from app.store.engine.bulk import JsonAgg, in_array
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.event_types import read_roles
 from app.store.schema import Long, interactions, items, users
 from deepcf.data.events import ORDERED, UNORDERED, Action, Events, Role
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from training.data.snapshot import Snapshot
 
-ROWS_AT_ONCE = 50_000
+ROWS_PER_BATCH = 50_000
 MOMENT = func.coalesce(
     interactions.c.time,
     case((interactions.c.ordered, interactions.c.seq + ORDERED), else_=UNORDERED),
@@ -35,19 +35,21 @@ EVENTS = select(
 ).join_from(interactions, users, users.c.key == interactions.c.user_key)
 
 
-def _gathered(query: Select[*tuple[Any, ...]]) -> Prepared:
-    return Prepared(select(*map(Gathered, query.subquery().c)))
+def _as_arrays(query: Select[*tuple[Any, ...]]) -> Prepared:
+    return Prepared(select(*map(JsonAgg, query.subquery().c)))
 
 
-OF_OWNERS = _gathered(EVENTS.where(among(users.c.owner)))
+OF_OWNERS = _as_arrays(EVENTS.where(in_array(users.c.owner)))
 # It reads only the indexes, which is far quicker than reading the rows.
 PAST_LIMIT = Prepared(
     EVENTS.with_only_columns(users.c.owner)
-    .where(among(users.c.owner))
+    .where(in_array(users.c.owner))
     .offset(bindparam("most"))
     .limit(1)
 )
-BETWEEN = _gathered(EVENTS.where(interactions.c.seq.between(bindparam("first"), bindparam("last"))))
+BETWEEN = _as_arrays(
+    EVENTS.where(interactions.c.seq.between(bindparam("first"), bindparam("last")))
+)
 _new = interactions.alias("new")
 _new_pairs = (
     select(_new.c.user_key, _new.c.item_key)
@@ -57,13 +59,13 @@ _new_pairs = (
 )
 # By the id that sent them, so that a merge changes no count.
 _BY_ID = select(interactions.c.user_key, *list(EVENTS.selected_columns)[1:])
-BY_ID_BETWEEN = _gathered(
+BY_ID_BETWEEN = _as_arrays(
     _BY_ID.where(interactions.c.seq.between(bindparam("first"), bindparam("last")))
 )
-BY_ID_OF_USERS = _gathered(
+BY_ID_OF_USERS = _as_arrays(
     _BY_ID.where(interactions.c.user_key.between(bindparam("first"), bindparam("last")))
 )
-OF_NEW_PAIRS = _gathered(
+OF_NEW_PAIRS = _as_arrays(
     _BY_ID.add_columns(interactions.c.seq)
     .join_from(
         _new_pairs,
@@ -85,7 +87,7 @@ ROLE_CODES: dict[RoleName | None, int] = {
 }
 
 
-class Tail(NamedTuple):
+class NewEvents(NamedTuple):
     """Every interaction after a sequence number."""
 
     after: int
@@ -93,11 +95,11 @@ class Tail(NamedTuple):
 
 
 def events_of(transaction: Transaction, roles: Roles, owners: Collection[int]) -> Events:
-    return _events(OF_OWNERS.columns(transaction.connection, among=owners), roles)
+    return _events(OF_OWNERS.columns(transaction.connection, in_array=owners), roles)
 
 
 def have_more_events(transaction: Transaction, owners: Collection[int], most: int) -> bool:
-    return bool(PAST_LIMIT.run(transaction.connection, among=owners, most=most).fetchall())
+    return bool(PAST_LIMIT.run(transaction.connection, in_array=owners, most=most).fetchall())
 
 
 def events_after(
@@ -105,8 +107,12 @@ def events_after(
 ) -> Events:
     """Their users are the owners or, `by_id`, the ids that sent them."""
     parts, query = [], BY_ID_BETWEEN if by_id else BETWEEN
-    for first in range(seq + 1, max(transaction.state.last_interaction, seq + 1) + 1, ROWS_AT_ONCE):
-        columns = query.columns(transaction.connection, first=first, last=first + ROWS_AT_ONCE - 1)
+    for first in range(
+        seq + 1, max(transaction.state.last_interaction, seq + 1) + 1, ROWS_PER_BATCH
+    ):
+        columns = query.columns(
+            transaction.connection, first=first, last=first + ROWS_PER_BATCH - 1
+        )
         parts.append(_events(columns, roles))
     return parts[0] if len(parts) == 1 else Events.join(parts)
 
@@ -114,7 +120,7 @@ def events_after(
 def events_by_id(transaction: Transaction, roles: Roles) -> Iterator[Events]:
     """All of them, some whole users at a time."""
     state = transaction.state
-    step = max(ROWS_AT_ONCE * state.next_user // max(state.last_interaction, 1), 1)
+    step = max(ROWS_PER_BATCH * state.next_user // max(state.last_interaction, 1), 1)
     for first in range(0, state.next_user, step):
         last = first + step - 1
         yield _events(BY_ID_OF_USERS.columns(transaction.connection, first=first, last=last), roles)
@@ -142,7 +148,7 @@ def changed_pairs(
 def read_snapshot(transaction: Transaction, overrides: Mapping[str, RoleName]) -> Snapshot:
     state, roles = transaction.state, read_roles(transaction, overrides)
     item_ids = transaction.connection.scalars(select(items.c.id).order_by(items.c.key)).all()
-    origin = Origin(database=state.database_id, last_interaction=state.last_interaction)
+    origin = Provenance(database=state.database_id, last_interaction=state.last_interaction)
     return Snapshot(events_after(transaction, roles, 0), list(item_ids), origin)
 
 

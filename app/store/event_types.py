@@ -8,16 +8,16 @@ from sqlalchemy import bindparam, exists, select
 
 from app import limits
 from app.errors import LimitError
-from app.schemas.roles import Roles, Source, StoredRole, is_usual, type_key
+from app.schemas.roles import Roles, RoleSource, StoredRole, is_usual, type_key
 from app.schemas.usual_types import RoleName
 from app.store.daily_counts import counts_by_type
-from app.store.engine.bulk import among, upserts
+from app.store.engine.bulk import in_array, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.schema import daily_counts, type_roles
 
 _STORED = select(type_roles.c.name, type_roles.c.role, type_roles.c.scale)
-ALL_ROLES, SOME_ROLES = Prepared(_STORED), Prepared(_STORED.where(among(type_roles.c.key)))
+ALL_ROLES, SOME_ROLES = Prepared(_STORED), Prepared(_STORED.where(in_array(type_roles.c.key)))
 HAS_EVENTS = Prepared(select(exists().where(daily_counts.c.type == bindparam("name"))))
 SAVE = upserts(
     type_roles,
@@ -33,7 +33,7 @@ class EventType:
     name: str  # empty for the events that have no type
     role: RoleName | None
     scale: float | None  # of a rated type
-    source: Source | None  # of the role
+    source: RoleSource | None  # of the role
     events: int
 
 
@@ -85,7 +85,7 @@ def set_role(
 def store_role(transaction: Transaction, stored: StoredRole) -> bool:
     """False if it was stored already."""
     connection, key = transaction.connection, type_key(stored.name)
-    if [row[1:] for row in SOME_ROLES.run(connection, among=[key])] == [stored[1:]]:
+    if [row[1:] for row in SOME_ROLES.run(connection, in_array=[key])] == [stored[1:]]:
         return False
     connection.execute(SAVE[connection.dialect.name], {"key": key, **stored._asdict()})
     transaction.set_state(roles_changed=transaction.state.revision)
@@ -102,7 +102,7 @@ def admit_types(
         has_events(transaction, name) for name in unusual
     ):
         _check_limit(transaction, unusual)
-    stored = SOME_ROLES.run(transaction.connection, among=set(map(type_key, unusual)))
+    stored = SOME_ROLES.run(transaction.connection, in_array=set(map(type_key, unusual)))
     roles = Roles(overrides, map(StoredRole._make, stored))
     return {name for name in unusual if roles.of(name) is None}
 

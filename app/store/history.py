@@ -1,4 +1,4 @@
-"""Interactions read as rows, by their ids."""
+"""Interactions as rows with their ids, for showing and exporting."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select, tuple_
 
-from app.schemas.records import Interaction, ShownInteraction
+from app.schemas.records import Interaction, InteractionResponse
 from app.store.engine.database import Transaction
-from app.store.event_arrays import MOMENT, ROWS_AT_ONCE
+from app.store.event_arrays import MOMENT, ROWS_PER_BATCH
 from app.store.id_map import find_users
 from app.store.schema import interactions, items, users
 from deepcf.data.events import UNORDERED
@@ -28,10 +28,10 @@ INTERACTIONS = (
     .join_from(interactions, users, users.c.key == _columns.user_key)
     .join(items, items.c.key == _columns.item_key)
 )
-SHOWN = 100
+MAX_RECENT = 100
 
 
-class Place(NamedTuple):
+class HistoryCursor(NamedTuple):
     """Where an interaction stands in its user's history."""
 
     time: int
@@ -39,8 +39,8 @@ class Place(NamedTuple):
 
 
 def page_of(
-    transaction: Transaction, user_id: str, limit: int, after: Place | None
-) -> dict[Place, Interaction]:
+    transaction: Transaction, user_id: str, limit: int, after: HistoryCursor | None
+) -> dict[HistoryCursor, Interaction]:
     """Oldest first, with untimed interactions before the rest."""
     user = find_users(transaction, [user_id]).get(user_id)
     if user is None:
@@ -50,39 +50,39 @@ def page_of(
     if after is not None:
         query = query.where(tuple_(*place) > after)
     return {
-        Place(UNORDERED if row.time is None else row.time, row.seq): Interaction(*row[1:])
+        HistoryCursor(UNORDERED if row.time is None else row.time, row.seq): Interaction(*row[1:])
         for row in transaction.connection.execute(query)
     }
 
 
 def all_interactions(transaction: Transaction) -> Iterator[Interaction]:
     """In the order in which they were stored."""
-    query = INTERACTIONS.order_by(_columns.seq).execution_options(yield_per=ROWS_AT_ONCE)
+    query = INTERACTIONS.order_by(_columns.seq).execution_options(yield_per=ROWS_PER_BATCH)
     for rows in transaction.connection.execute(query).partitions():
         yield from (Interaction(*row[1:]) for row in rows)
 
 
-class Titled(ShownInteraction):
+class TitledInteraction(InteractionResponse):
     title: str | None
 
 
 @dataclass(frozen=True)
-class Recent:
+class RecentInteractions:
     total: int
-    interactions: list[Titled]
+    interactions: list[TitledInteraction]
 
 
-def recent_interactions(transaction: Transaction, user_id: str) -> Recent:
+def recent_interactions(transaction: Transaction, user_id: str) -> RecentInteractions:
     """Newest first, with those of the ids merged into the user."""
     user = find_users(transaction, [user_id]).get(user_id)
     if user is None:
-        return Recent(0, [])
+        return RecentInteractions(0, [])
     connection, theirs = transaction.connection, INTERACTIONS.where(users.c.owner == user.owner)
     newest = theirs.add_columns(items.c.title).order_by(MOMENT.desc(), interactions.c.seq.desc())
-    return Recent(
+    return RecentInteractions(
         connection.execute(select(func.count()).select_from(theirs.subquery())).scalar_one(),
         [
-            {**Interaction(*row[1:-1]).shown(), "title": row.title}
-            for row in connection.execute(newest.limit(SHOWN))
+            {**Interaction(*row[1:-1]).to_response(), "title": row.title}
+            for row in connection.execute(newest.limit(MAX_RECENT))
         ],
     )

@@ -1,22 +1,22 @@
-"""Ids to internal keys."""
+"""Maps users' and items' ids to internal integer keys."""
 
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from sqlalchemy import select, update
 
-from app.store.engine.bulk import Gathered, among, insert_new
+from app.store.engine.bulk import JsonAgg, in_array, insert_new
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.schema import items, users
 
 owners = users.alias("owners")
 FIND_USERS = Prepared(
-    select(*map(Gathered, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
+    select(*map(JsonAgg, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
     .join_from(users, owners, owners.c.key == users.c.owner)
-    .where(among(users.c.id))
+    .where(in_array(users.c.id))
 )
-FIND_ITEMS = Prepared(select(Gathered(items.c.id), Gathered(items.c.key)).where(among(items.c.id)))
+FIND_ITEMS = Prepared(select(JsonAgg(items.c.id), JsonAgg(items.c.key)).where(in_array(items.c.id)))
 
 
 class User(NamedTuple):
@@ -26,12 +26,12 @@ class User(NamedTuple):
 
 
 def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
-    found, *columns = FIND_USERS.columns(transaction.connection, among=ids)
+    found, *columns = FIND_USERS.columns(transaction.connection, in_array=ids)
     return dict(zip(found, map(User, *columns), strict=True))
 
 
 def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
-    return dict(zip(*FIND_ITEMS.columns(transaction.connection, among=ids), strict=True))
+    return dict(zip(*FIND_ITEMS.columns(transaction.connection, in_array=ids), strict=True))
 
 
 def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
@@ -60,6 +60,6 @@ def touch_users(transaction: Transaction, owner_keys: Collection[int]) -> None:
     """Makes every worker read these histories again. New interactions do not need that."""
     revision = transaction.state.revision
     transaction.connection.execute(
-        update(users).where(among(users.c.key, owner_keys)).values(revision=revision)
+        update(users).where(in_array(users.c.key, owner_keys)).values(revision=revision)
     )
     transaction.set_state(users_changed=revision)

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, cast, select, update
 
 from app.schemas.records import Interaction
 from app.store import daily_counts
-from app.store.engine.bulk import among, insert_new, listed
+from app.store.engine.bulk import array_table, in_array, insert_new
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.erasures import erased_rows
@@ -18,11 +18,11 @@ from app.store.id_map import ensure_items, ensure_users, find_items, find_users,
 from app.store.schema import Long, interactions
 
 WITH_EVENT_IDS = Prepared(
-    INTERACTIONS.where(among(interactions.c.event_id), interactions.c.event_id.is_not(None))
+    INTERACTIONS.where(in_array(interactions.c.event_id), interactions.c.event_id.is_not(None))
 )
 
 
-class Fate(Enum):
+class WriteStatus(Enum):
     STORED = auto()
     DUPLICATE = auto()
     CONFLICT = auto()  # its event_id is stored with other content
@@ -32,31 +32,36 @@ class Fate(Enum):
 
 def add_interactions(
     transaction: Transaction, groups: Sequence[Sequence[Interaction]], *, all_or_nothing: bool
-) -> list[list[Fate]]:
+) -> list[list[WriteStatus]]:
     """Says what became of each row. A conflict never affects another group."""
     rows = [row for group in groups for row in group]
     erased = erased_rows(transaction, rows)
-    ledger = _EventIds(transaction, rows)
-    fates: list[Fate] = []
-    stored = Fate.STORED  # looking it up for each row would take a tenth of the time
+    event_ids = _EventIds(transaction, rows)
+    statuses: list[WriteStatus] = []
+    stored = WriteStatus.STORED  # looking it up for each row would take a tenth of the time
     for group in groups:
         claimed: dict[str, Interaction] = {}
-        judged = [
-            Fate.ERASED
+        classified = [
+            WriteStatus.ERASED
             if erased and row in erased
-            else (stored if row.event_id is None else ledger.judge(row.event_id, row, claimed))
+            else (
+                stored if row.event_id is None else event_ids.classify(row.event_id, row, claimed)
+            )
             for row in group
         ]
-        if all_or_nothing and Fate.CONFLICT in judged:
-            judged = [fate if fate is Fate.CONFLICT else Fate.HELD_BACK for fate in judged]
+        if all_or_nothing and WriteStatus.CONFLICT in classified:
+            classified = [
+                status if status is WriteStatus.CONFLICT else WriteStatus.HELD_BACK
+                for status in classified
+            ]
         else:
-            ledger.known |= claimed
-        fates += judged
+            event_ids.known |= claimed
+        statuses += classified
 
-    wanted = [index for index, fate in enumerate(fates) if fate is stored]
+    wanted = [index for index, status in enumerate(statuses) if status is stored]
     for place in _insert(transaction, [rows[index] for index in wanted]):
-        fates[wanted[place]] = Fate.DUPLICATE
-    remaining = iter(fates)
+        statuses[wanted[place]] = WriteStatus.DUPLICATE
+    remaining = iter(statuses)
     return [list(islice(remaining, len(group))) for group in groups]
 
 
@@ -64,7 +69,7 @@ def are_stored(transaction: Transaction, rows: Sequence[Interaction]) -> list[bo
     """Whether each is stored with just this content. The rows must have their fingerprints."""
     users = find_users(transaction, {row.user_id for row in rows})
     items = find_items(transaction, {row.item_id for row in rows})
-    pairs = listed(
+    pairs = array_table(
         transaction.connection,
         {
             users[row.user_id].key << 32 | items[row.item_id]
@@ -99,21 +104,23 @@ class _EventIds:
         self.transaction = transaction
         self.known: dict[str, Interaction] = {}
         if ids := {row.event_id for row in rows if row.event_id is not None}:
-            found = WITH_EVENT_IDS.run(transaction.connection, among=ids)
+            found = WITH_EVENT_IDS.run(transaction.connection, in_array=ids)
             stored = (Interaction(*row[1:]) for row in found)
             self.known = {row.event_id: row for row in stored if row.event_id}
 
-    def judge(self, event_id: str, row: Interaction, claimed: dict[str, Interaction]) -> Fate:
+    def classify(
+        self, event_id: str, row: Interaction, claimed: dict[str, Interaction]
+    ) -> WriteStatus:
         earlier = self.known.get(event_id) or claimed.get(event_id)
         if earlier is None:
             claimed[event_id] = row
-            return Fate.STORED
+            return WriteStatus.STORED
         same = (
             (row.item_id, row.type, row.value) == (earlier.item_id, earlier.type, earlier.value)
             and (row.time == earlier.time or not row.time_given)
             and (row.user_id == earlier.user_id or self._merged(row.user_id, earlier.user_id))
         )
-        return Fate.DUPLICATE if same else Fate.CONFLICT
+        return WriteStatus.DUPLICATE if same else WriteStatus.CONFLICT
 
     def _merged(self, *ids: str) -> bool:
         found = find_users(self.transaction, ids)

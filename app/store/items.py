@@ -10,13 +10,13 @@ from sqlalchemy import ColumnElement, bindparam, delete, select, update
 from app import limits
 from app.errors import ConflictError, LimitError, NotFoundError
 from app.schemas.records import Item, ItemChange, Scalar
-from app.store.engine.bulk import Gathered, among, upserts
+from app.store.engine.bulk import JsonAgg, in_array, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.id_map import ensure_items
 from app.store.schema import attribute_names, items
 
-ITEMS_AT_ONCE = 20_000
+ITEMS_PER_BATCH = 20_000
 SAVE = Prepared(
     update(items)
     .where(items.c.key == bindparam("at"))
@@ -52,7 +52,7 @@ def change_items(
     """
     first_new = transaction.state.next_item
     keys = ensure_items(transaction, (change.item_id for change in changes))
-    before = {item.id: item for item in _select(transaction, among(items.c.key, keys.values()))}
+    before = {item.id: item for item in _select(transaction, in_array(items.c.key, keys.values()))}
     after = dict(before)
     for change in changes:
         after[change.item_id] = _changed(after[change.item_id], change, replace=replace)
@@ -97,20 +97,20 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
     """The items that changed after a revision or, given None, all."""
     columns, connection = items.c, transaction.connection
     described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
-    query = select(*map(Gathered, (*described, columns.available & ~columns.deleted)))
+    query = select(*map(JsonAgg, (*described, columns.available & ~columns.deleted)))
     if revision is None:
         parts = _whole_catalogue(transaction)
     else:
-        changed = select(Gathered(columns.key)).where(columns.revision > revision)
+        changed = select(JsonAgg(columns.key)).where(columns.revision > revision)
         keys = connection.execute(changed).scalar_one()
-        starts = range(0, len(keys), ITEMS_AT_ONCE)
-        parts = [among(columns.key, keys[start : start + ITEMS_AT_ONCE]) for start in starts]
+        starts = range(0, len(keys), ITEMS_PER_BATCH)
+        parts = [in_array(columns.key, keys[start : start + ITEMS_PER_BATCH]) for start in starts]
     return (ItemPage._make(connection.execute(query.where(part)).one()) for part in parts)
 
 
 def _whole_catalogue(transaction: Transaction) -> list[ColumnElement[bool]]:
-    starts = range(0, transaction.state.next_item, ITEMS_AT_ONCE)
-    return [items.c.key.between(start, start + ITEMS_AT_ONCE - 1) for start in starts]
+    starts = range(0, transaction.state.next_item, ITEMS_PER_BATCH)
+    return [items.c.key.between(start, start + ITEMS_PER_BATCH - 1) for start in starts]
 
 
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
@@ -143,7 +143,7 @@ def _count_attributes(
 
 
 def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[Item]:
-    query = select(*(Gathered(items.c[name]) for name in Item._fields)).where(which)
+    query = select(*(JsonAgg(items.c[name]) for name in Item._fields)).where(which)
     *described, available, deleted = transaction.connection.execute(query).one()
     return map(Item._make, zip(*described, map(bool, available), map(bool, deleted), strict=True))
 

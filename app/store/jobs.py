@@ -1,4 +1,4 @@
-"""The queue of trainings. One runs at a time, under a claim that fences off any earlier one."""
+"""The queue of trainings. One runs at a time, under a lease with a fencing token."""
 
 import secrets
 from dataclasses import asdict, dataclass, replace
@@ -18,12 +18,12 @@ Status: TypeAlias = Literal[
 ]
 LISTED, KEPT = 100, 1_000
 # A job that keeps taking its worker down must not do so for ever.
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 UNFINISHED = jobs.c.finished.is_(None)
 
 
 @dataclass(frozen=True)
-class Order:
+class JobSpec:
     model: ModelName
     force: bool = False
     named: bool = False  # otherwise the worker's own default takes the model's place
@@ -31,14 +31,14 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Claim:
+class Lease:
     job_id: str
     token: str
-    order: Order
+    spec: JobSpec
 
 
 @dataclass(frozen=True)
-class ShownJob:
+class JobResponse:
     id: str
     status: Status
     model: str
@@ -53,7 +53,7 @@ class ShownJob:
 class Job:
     id: str
     status: Status
-    order: Order
+    spec: JobSpec
     last_interaction: int
     created: int
     worker: str | None
@@ -64,11 +64,11 @@ class Job:
     message: str | None
     attempts: int
 
-    def shown(self) -> ShownJob:
-        return ShownJob(
+    def to_response(self) -> JobResponse:
+        return JobResponse(
             self.id,
             self.status,
-            self.order.model,
+            self.spec.model,
             iso_time(self.created),
             None if self.finished is None else iso_time(self.finished),
             self.progress,
@@ -77,17 +77,17 @@ class Job:
         )
 
 
-def enqueue(transaction: Transaction, order: Order) -> Job:
+def enqueue(transaction: Transaction, spec: JobSpec) -> Job:
     """An equal job that is still queued is given again, which bounds the queue."""
     for job in _find(transaction, jobs.c.status == "queued"):
-        if job.order == order:
+        if job.spec == spec:
             return job
     job_id, connection = secrets.token_hex(8), transaction.connection
     connection.execute(
         insert(jobs).values(
             id=job_id,
             status="queued",
-            request=asdict(order),
+            request=asdict(spec),
             last_interaction=transaction.state.last_interaction,
             created=now(),
         )
@@ -103,9 +103,9 @@ def get_job(transaction: Transaction, job_id: str) -> Job:
     return found[0]
 
 
-def list_jobs(transaction: Transaction) -> list[ShownJob]:
+def list_jobs(transaction: Transaction) -> list[JobResponse]:
     """The newest, newest first."""
-    return [job.shown() for job in _find(transaction)]
+    return [job.to_response() for job in _find(transaction)]
 
 
 def job_counts(transaction: Transaction) -> dict[str, int]:
@@ -133,45 +133,45 @@ def cancel(transaction: Transaction, job_id: str) -> Job:
     return get_job(transaction, job_id)
 
 
-def claim(transaction: Transaction, job: Job, default_model: ModelName) -> Claim | None:
+def claim(transaction: Transaction, job: Job, default_model: ModelName) -> Lease | None:
     """Takes a job that is queued or was abandoned, unless it has changed since it was read."""
     if job != next_job(transaction):
         return None
     this = jobs.c.id == job.id
-    if job.attempts >= MOST_ATTEMPTS:
+    if job.attempts >= MAX_ATTEMPTS:
         message = (
             f"The training was cut off {job.attempts} times; check the worker's log, its memory "
             "and its way to the database."
         )
         _end(transaction, "failed", message, this, worker=None)
         return None
-    order = job.order if job.order.named else replace(job.order, model=default_model)
+    spec = job.spec if job.spec.named else replace(job.spec, model=default_model)
     token = secrets.token_hex(8)
     _change(
         transaction,
         this,
         status="running",
-        request=asdict(order),
+        request=asdict(spec),
         last_interaction=transaction.state.last_interaction,
         worker=token,
         heartbeat=now(),
         progress=asdict(Progress("starting")),
         attempts=job.attempts + 1,
     )
-    return Claim(job.id, token, order)
+    return Lease(job.id, token, spec)
 
 
-def renew(transaction: Transaction, held: Claim, progress: Progress) -> bool:
+def renew(transaction: Transaction, lease: Lease, progress: Progress) -> bool:
     """False once the job has been cancelled or taken over."""
-    _change(transaction, _running_under(held), progress=asdict(progress))
-    return _change(transaction, _under(held), heartbeat=now())
+    _change(transaction, _running_under(lease), progress=asdict(progress))
+    return _change(transaction, _under(lease), heartbeat=now())
 
 
-def release(transaction: Transaction, held: Claim, *, counts: bool) -> None:
+def release(transaction: Transaction, lease: Lease, *, counts: bool) -> None:
     """Puts the job back in the queue. `counts` says whether this was one of its attempts."""
     _change(
         transaction,
-        _running_under(held),
+        _running_under(lease),
         status="queued",
         worker=None,
         progress=None,
@@ -180,18 +180,18 @@ def release(transaction: Transaction, held: Claim, *, counts: bool) -> None:
 
 
 def finish(
-    transaction: Transaction, held: Claim, status: Status, message: str, version: str | None = None
+    transaction: Transaction, lease: Lease, status: Status, message: str, version: str | None = None
 ) -> bool:
-    """False, and changes nothing, unless the job is still running under this claim."""
-    return _end(transaction, status, message, _running_under(held), version=version)
+    """False, and changes nothing, unless the job is still running under this lease."""
+    return _end(transaction, status, message, _running_under(lease), version=version)
 
 
-def _under(held: Claim) -> ColumnElement[bool]:
-    return (jobs.c.id == held.job_id) & (jobs.c.worker == held.token)
+def _under(lease: Lease) -> ColumnElement[bool]:
+    return (jobs.c.id == lease.job_id) & (jobs.c.worker == lease.token)
 
 
-def _running_under(held: Claim) -> ColumnElement[bool]:
-    return _under(held) & UNFINISHED
+def _running_under(lease: Lease) -> ColumnElement[bool]:
+    return _under(lease) & UNFINISHED
 
 
 def _end(
@@ -211,6 +211,6 @@ def _find(transaction: Transaction, *which: ColumnElement[bool], most: int = LIS
     found = []
     for row in transaction.connection.execute(query):
         cells = row._asdict()
-        order, progress = Order(**cells.pop("request")), cells.pop("progress")
-        found.append(Job(order=order, progress=progress and Progress(**progress), **cells))
+        spec, progress = JobSpec(**cells.pop("request")), cells.pop("progress")
+        found.append(Job(spec=spec, progress=progress and Progress(**progress), **cells))
     return found

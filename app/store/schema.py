@@ -148,8 +148,8 @@ jobs = Table(
     Column("request", Json, nullable=False),
     Column("last_interaction", Long, nullable=False),
     Column("created", Long, nullable=False, index=True),
-    Column("worker", Text),  # the token of the claim on it, new for each attempt
-    Column("heartbeat", Long),  # changes while that claim's worker lives
+    Column("worker", Text),  # the fencing token of its lease, new for each attempt
+    Column("heartbeat", Long),  # changes while that lease's worker lives
     Column("progress", Json),
     Column("finished", Long),
     Column("version", Text),

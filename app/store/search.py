@@ -11,7 +11,7 @@ from app.store.engine.database import Transaction
 from app.store.schema import items, users
 
 Match = TypeVar("Match")
-KEYS_PER_PAGE, MATCHES_PER_PAGE, MOST_WORDS = 100_000, 20, 8
+KEYS_PER_PAGE, MATCHES_PER_PAGE, MAX_WORDS = 100_000, 20, 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _search(
     start = max(end - KEYS_PER_PAGE, 0)
     holds_words = (
         or_(*(column.icontains(word, autoescape=True) for column in columns))
-        for word in text.split()[:MOST_WORDS]
+        for word in text.split()[:MAX_WORDS]
     )
     window = query.where(key >= start, key < end, table.c.id != text, *holds_words)
     rows = connection.execute(window.order_by(key.desc()).limit(MATCHES_PER_PAGE)).all()

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from sqlalchemy import Column, ColumnElement, func, select
 
 from app.schemas.fields import EPOCH
-from app.store.engine.bulk import among
+from app.store.engine.bulk import in_array
 from app.store.engine.database import Transaction
 from app.store.schema import daily_counts, interactions, items, users
 from deepcf.data.events import UNTIMED_DAY
@@ -79,5 +79,5 @@ def _count(
         return Count(connection.execute(query).scalar_one(), exact=True)
     starts = (len(given_out) * run // SAMPLED_RUNS for run in range(SAMPLED_RUNS))
     sample = [one for start in starts for one in given_out[start : start + RUN_LENGTH]]
-    found = connection.execute(query.where(among(key, sample))).scalar_one()
+    found = connection.execute(query.where(in_array(key, sample))).scalar_one()
     return Count(round(len(given_out) * found / len(sample)), exact=False)

@@ -29,7 +29,7 @@ class Role(IntEnum):
     BROWSED = 1
     UNDONE = 2
     DISLIKED = 3
-    STAND_IN = 4  # never stored: a known item in the place of one that the model does not know
+    PROXY = 4  # never stored: a trained item in the place of a cold-start item
     WEAK = 5  # a middling rating: consumed, but no more of a positive than a view
 
 

@@ -1,4 +1,4 @@
-"""What still stands of each user's events, once returns and dislikes are applied."""
+"""Each user's events in order, once returns and dislikes are applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,15 +11,15 @@ import numpy as np
 from deepcf.arrays import Bools, Floats, Ints, offsets_of, ranges, run_starts
 from deepcf.data.events import DAY, EARLIEST_TIME, UNORDERED, Events, Role
 from deepcf.data.reversals import in_effect
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 
 # A longer pause counts as this long, so that one event today does not erase an old export.
-LONGEST_PAUSE_DAYS = 60.0
-ROWS_AT_ONCE = 20_000
+MAX_GAP_DAYS = 60.0
+ROWS_PER_BATCH = 20_000
 
 
 @dataclass(frozen=True)
-class Clock:
+class SeenWindow:
     now: int
     repeat_after: int | None = None  # how long a consumed item stays seen; by default for good
 
@@ -41,11 +41,13 @@ class Histories:
         """
         if users is None:
             users = events.user[run_starts(events.user)]
-        standing = in_effect(events)
+        kept = in_effect(events)
         if not returns:
-            standing &= events.role != Role.UNDONE
-        kept = events if standing.all() else events[standing]
-        return cls(users, np.append(np.searchsorted(kept.user, users), len(kept)), kept)
+            kept &= events.role != Role.UNDONE
+        remaining = events if kept.all() else events[kept]
+        return cls(
+            users, np.append(np.searchsorted(remaining.user, users), len(remaining)), remaining
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Histories"]) -> Self:
@@ -103,9 +105,9 @@ class Histories:
         return np.cumsum(run_starts(self.row, self.events.moment), dtype=np.int32) - 1
 
     @cached_property
-    def pause(self) -> Floats:
+    def gap_days(self) -> Floats:
         """Days between each event and the one before it in its row."""
-        return _pauses(self.offsets, self.events.moment)
+        return _gap_days(self.offsets, self.events.moment)
 
     @cached_property
     def steps_back(self) -> Floats:
@@ -114,7 +116,7 @@ class Histories:
 
     @cached_property
     def days_back(self) -> Floats:
-        return _days_back(self.offsets, self.pause)
+        return _days_back(self.offsets, self.gap_days)
 
     @cached_property
     def repeated(self) -> Bools:
@@ -128,7 +130,7 @@ class Histories:
 
     def _recurring(self, *, by_role: bool, direction: int) -> Bools:
         events, recurring = self.events, np.empty(len(self.events), dtype=bool)
-        for start, end in pairwise([*self.offsets[:-1:ROWS_AT_ONCE], len(recurring)]):
+        for start, end in pairwise([*self.offsets[:-1:ROWS_PER_BATCH], len(recurring)]):
             key = (self.row[start:end] - self.row[start:end][:1]).astype(np.int64) << 32
             key = (key | events.item[start:end]) << 3 | events.role[start:end] * by_role
             order = np.argsort(key, kind="stable")[::direction]
@@ -140,7 +142,7 @@ class Histories:
         """The rows that hold more than dislikes."""
         return _with_positives(self.offsets, self.events.role)
 
-    def faded(self, rates: Floats) -> Floats:
+    def decay_weights(self, rates: Floats) -> Floats:
         """[rates, events]: what is left of each event, at each pair of rates by step and by day."""
         return np.exp(_fading(rates, self.steps_back, self.days_back))
 
@@ -152,15 +154,15 @@ class Histories:
         """The sum of `values` over each row's events."""
         return np.bincount(self.row, values, len(self)).astype(np.float32)
 
-    def seen(self, clock: Clock) -> Bools:
+    def seen(self, window: SeenWindow) -> Bools:
         """The events that make their item seen. An untimed event counts as long ago."""
-        since = UNORDERED - 1 if clock.repeat_after is None else clock.now - clock.repeat_after
+        since = UNORDERED - 1 if window.repeat_after is None else window.now - window.repeat_after
         return _seen(
-            self.events.role, self.events.moment, since, max(clock.now - DAY, EARLIEST_TIME)
+            self.events.role, self.events.moment, since, max(window.now - DAY, EARLIEST_TIME)
         )
 
 
-@compiled
+@kernel
 def _with_positives(offsets: Ints, roles: Ints) -> Bools:
     found = np.zeros(len(offsets) - 1, dtype=np.bool_)
     for row in range(len(found)):
@@ -171,7 +173,7 @@ def _with_positives(offsets: Ints, roles: Ints) -> Bools:
     return found
 
 
-@compiled
+@kernel
 def _seen(roles: Ints, moments: Ints, consumed_after: int, browsed_after: int) -> Bools:
     seen = np.empty(len(roles), dtype=np.bool_)
     for at, role in enumerate(roles):
@@ -180,7 +182,7 @@ def _seen(roles: Ints, moments: Ints, consumed_after: int, browsed_after: int) -
     return seen
 
 
-@compiled
+@kernel
 def _fading(rates: Floats, steps_back: Floats, days_back: Floats) -> Floats:
     logs = np.empty((len(rates), len(steps_back)), dtype=np.float32)
     for row, (per_step, per_day) in enumerate(rates):
@@ -191,17 +193,17 @@ def _fading(rates: Floats, steps_back: Floats, days_back: Floats) -> Floats:
     return logs
 
 
-@compiled
-def _pauses(offsets: Ints, moment: Ints) -> Floats:
-    pause = np.zeros(len(moment), dtype=np.float32)
+@kernel
+def _gap_days(offsets: Ints, moment: Ints) -> Floats:
+    gap_days = np.zeros(len(moment), dtype=np.float32)
     for row in range(len(offsets) - 1):
         for at in range(offsets[row] + 1, offsets[row + 1]):
             if moment[at] > EARLIEST_TIME:
-                pause[at] = min((moment[at] - moment[at - 1]) / DAY, LONGEST_PAUSE_DAYS)
-    return pause
+                gap_days[at] = min((moment[at] - moment[at - 1]) / DAY, MAX_GAP_DAYS)
+    return gap_days
 
 
-@compiled
+@kernel
 def _steps_back(offsets: Ints, moment: Ints) -> Floats:
     back = np.zeros(len(moment), dtype=np.float32)
     for row in range(len(offsets) - 1):
@@ -212,12 +214,12 @@ def _steps_back(offsets: Ints, moment: Ints) -> Floats:
     return back
 
 
-@compiled
-def _days_back(offsets: Ints, pause: Floats) -> Floats:
-    back = np.zeros_like(pause)
+@kernel
+def _days_back(offsets: Ints, gap_days: Floats) -> Floats:
+    back = np.zeros_like(gap_days)
     for row in range(len(offsets) - 1):
         days = 0.0
         for at in range(offsets[row + 1] - 1, offsets[row], -1):
-            days += pause[at]
+            days += gap_days[at]
             back[at - 1] = days
     return back

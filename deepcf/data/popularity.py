@@ -1,4 +1,4 @@
-"""What is popular lately, on a clock that stands still while nothing happens."""
+"""What is popular lately, by exponential decay that pauses while there are no events."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 from pydantic import BaseModel
 
 
-class Origin(BaseModel):
+class Provenance(BaseModel):
     """The events that a snapshot or a checkpoint was made from."""
 
     database: str = ""  # user keys mean something only in this database

@@ -4,7 +4,7 @@ import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.data.events import Action, Events, Role
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 
 N_ACTIONS = len(Action)
 
@@ -25,7 +25,7 @@ def in_effect(events: Events) -> Bools:
     return kept
 
 
-@compiled
+@kernel
 def _apply(rows: Ints, ends: Ints, roles: Ints, actions: Ints, values: Floats, kept: Bools) -> None:
     """Walks each user and item backwards, since what comes later decides what counts."""
     # By action: the quantity still to be offset, and the events to be cancelled whole.

@@ -15,28 +15,28 @@ from deepcf.config import (
 )
 from deepcf.models.base import Model
 from deepcf.models.baselines import BuyAgain, ItemKnn, ItemPop, Trending
-from deepcf.models.id_based.factorization import Factors
+from deepcf.models.id_based.factorization import MatrixFactorization
 from deepcf.models.id_based.ncf import Ncf
-from deepcf.models.live.model import Live
+from deepcf.models.live.model import DeepCFLive
 
 
 @dataclass(frozen=True)
-class Kind:
+class ModelSpec:
     config: type[ModelConfig]
     build: Callable[[Any, int, int], Model[Any]]  # from its config, n_items and n_users
 
 
-KINDS: dict[ModelName, Kind] = {
-    "deepcf-a-live": Kind(LiveConfig, Live),
-    "deepcf-a": Kind(NcfConfig, Ncf),
-    "neumf": Kind(NcfConfig, Ncf),
-    "mlp-a": Kind(NcfConfig, Ncf),
-    "mlp": Kind(NcfConfig, Ncf),
-    "gmf": Kind(NcfConfig, Ncf),
-    "bpr": Kind(BprConfig, Factors),
-    "eals": Kind(EalsConfig, Factors),
-    "itemknn": Kind(KnnConfig, ItemKnn),
-    "itempop": Kind(ModelConfig, ItemPop),
-    "trending": Kind(ModelConfig, Trending),
-    "buy-again": Kind(ModelConfig, BuyAgain),
+MODELS: dict[ModelName, ModelSpec] = {
+    "deepcf-a-live": ModelSpec(LiveConfig, DeepCFLive),
+    "deepcf-a": ModelSpec(NcfConfig, Ncf),
+    "neumf": ModelSpec(NcfConfig, Ncf),
+    "mlp-a": ModelSpec(NcfConfig, Ncf),
+    "mlp": ModelSpec(NcfConfig, Ncf),
+    "gmf": ModelSpec(NcfConfig, Ncf),
+    "bpr": ModelSpec(BprConfig, MatrixFactorization),
+    "eals": ModelSpec(EalsConfig, MatrixFactorization),
+    "itemknn": ModelSpec(KnnConfig, ItemKnn),
+    "itempop": ModelSpec(ModelConfig, ItemPop),
+    "trending": ModelSpec(ModelConfig, Trending),
+    "buy-again": ModelSpec(ModelConfig, BuyAgain),
 }

@@ -15,10 +15,10 @@ Query = TypeVar("Query")
 class Model(nn.Module, ABC, Generic[Query]):
     """Items are the model's own indices. A query is the user's side, computed once for a batch."""
 
-    # False where `survey` only finds candidates, which `predict` must then score.
-    survey_is_exact = True
-    # True where the catalogue is too large to survey, and `nominate` finds the candidates.
-    nominates = False
+    # False where `score_all` only finds candidates, which `predict` must then score.
+    score_all_is_exact = True
+    # True where the catalogue is too large for `score_all`, and `retrieve` finds the candidates.
+    has_ann_index = False
 
     def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
         super().__init__()
@@ -28,15 +28,15 @@ class Model(nn.Module, ABC, Generic[Query]):
         """Computes what depends on the weights alone. Call it whenever they have changed."""
         self.eval()
 
-    def derive(self) -> dict[str, Tensor]:
+    def export_serving_state(self) -> dict[str, Tensor]:
         """What `prepare` would take too much time or memory to compute in every server process."""
         return {}
 
-    def adopt(self, derived: dict[str, Tensor]) -> None:
-        """In place of `prepare`, where `derive` gave anything."""
+    def load_serving_state(self, derived: dict[str, Tensor]) -> None:
+        """In place of `prepare`, where `export_serving_state` gave anything."""
         raise NotImplementedError
 
-    def knows(self, histories: Histories) -> Bools:
+    def can_score(self, histories: Histories) -> Bools:
         """The rows that this model can score. The rest get the fallback."""
         return histories.with_positives
 
@@ -49,16 +49,16 @@ class Model(nn.Module, ABC, Generic[Query]):
         """Scores [rows, candidates]. Each is independent of the other rows and candidates."""
 
     @abstractmethod
-    def survey(self, query: Query) -> Tensor:
+    def score_all(self, query: Query) -> Tensor:
         """A new tensor [rows, n_items], from which the best are taken as candidates."""
 
-    def nominate(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
+    def retrieve(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
         """For one row of a query, the allowed items that may be among the best `count`, sorted."""
         raise NotImplementedError
 
 
 def check_like(name: str, tensor: Tensor, expected: Tensor) -> None:
-    """Compiled loops do not check their indices, so a stored tensor must be just as expected."""
+    """Kernels do not check their indices, so a stored tensor must be just as expected."""
     if (tensor.shape, tensor.dtype) != (expected.shape, expected.dtype):
         raise ValueError(
             f"{name} is {tensor.dtype} {list(tensor.shape)}, "

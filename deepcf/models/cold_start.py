@@ -1,4 +1,4 @@
-"""A model extended to items that it was not trained on."""
+"""Scores for cold-start items: those that a model was not trained on."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,77 +7,79 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from deepcf.arrays import Bools, Floats, Ints, places
+from deepcf.arrays import Bools, Floats, Ints, positions_in_runs
 from deepcf.data.events import Role
 from deepcf.data.histories import Histories
-from deepcf.jit import compiled, log1p
+from deepcf.jit import kernel, log1p
 from deepcf.models.base import Model
 
 
-class ExtendedQuery(NamedTuple):
+class ColdStartQuery(NamedTuple):
     base: Any
     had: Bools  # [rows, items]
 
 
-class Extended(Model[ExtendedQuery]):
-    """Each new item, numbered after the model's own, borrows from a few known items.
+class ColdStartModel(Model[ColdStartQuery]):
+    """Each new item, numbered after the model's own, is scored from a few trained proxy items.
 
     Its score is the log of their mean likelihood, plus an offset. In a history, the first of them
-    stands in for it.
+    replaces it.
     """
 
-    def __init__(self, base: Model[Any], stand_ins: Ints, offsets: Floats) -> None:
-        """`stand_ins` is [new items, count] and `offsets` is [new items]."""
-        super().__init__(base.config, base.n_items + len(stand_ins), base.n_users)
-        self.base, self.survey_is_exact, self.nominates = base, False, base.nominates
-        self.stand_ins, self.offsets = stand_ins.astype(np.int64), offsets.astype(np.float32)
+    def __init__(self, base: Model[Any], proxy_items: Ints, offsets: Floats) -> None:
+        """`proxy_items` is [new items, count] and `offsets` is [new items]."""
+        super().__init__(base.config, base.n_items + len(proxy_items), base.n_users)
+        self.base, self.score_all_is_exact, self.has_ann_index = base, False, base.has_ann_index
+        self.proxy_items, self.offsets = proxy_items.astype(np.int64), offsets.astype(np.float32)
 
-    def knows(self, histories: Histories) -> Bools:
-        return self.base.knows(histories)
+    def can_score(self, histories: Histories) -> Bools:
+        return self.base.can_score(histories)
 
-    def encode(self, histories: Histories) -> ExtendedQuery:
+    def encode(self, histories: Histories) -> ColdStartQuery:
         events = histories.events
         had, any_new = _had(histories.offsets, events.item, self.n_items, self.base.n_items)
         if any_new:
             new = events.item >= self.base.n_items
             item, role = events.item.copy(), events.role.copy()
-            item[new] = self.stand_ins[item[new] - self.base.n_items, 0]
-            role[new & (events.weight > 0)] = Role.STAND_IN
+            item[new] = self.proxy_items[item[new] - self.base.n_items, 0]
+            role[new & (events.weight > 0)] = Role.PROXY
             histories = replace(histories, events=replace(events, item=item, role=role))
-            histories = histories.where(~new | (role == Role.STAND_IN))
-        return ExtendedQuery(self.base.encode(histories), had)
+            histories = histories.where(~new | (role == Role.PROXY))
+        return ColdStartQuery(self.base.encode(histories), had)
 
-    def predict(self, query: ExtendedQuery, candidates: Tensor) -> Tensor:
+    def predict(self, query: ColdStartQuery, candidates: Tensor) -> Tensor:
         chosen, width = candidates.numpy(), candidates.shape[1]
         rows, columns = (chosen >= self.base.n_items).nonzero()
         if not len(rows):
             return self.base.predict(query.base, candidates)
-        # The stand-ins of each row's new items are scored after its own candidates.
-        new, count = chosen[rows, columns] - self.base.n_items, self.stand_ins.shape[1]
-        at = width + places(rows)[:, None] * count + np.arange(count)
+        # The proxies of each row's new items are scored after its own candidates.
+        new, count = chosen[rows, columns] - self.base.n_items, self.proxy_items.shape[1]
+        at = width + positions_in_runs(rows)[:, None] * count + np.arange(count)
         asked = np.zeros((len(chosen), at.max() + 1), dtype=np.int64)
         asked[:, :width] = chosen
         asked[rows, columns] = 0
-        asked[rows[:, None], at] = sources = self.stand_ins[new]
+        asked[rows[:, None], at] = sources = self.proxy_items[new]
         scores = self.base.predict(query.base, torch.from_numpy(asked)).numpy()
         had = query.had[rows[:, None], sources]
-        scores[rows, columns] = _borrowed(scores[rows[:, None], at], had) + self.offsets[new]
+        scores[rows, columns] = _proxy_scores(scores[rows[:, None], at], had) + self.offsets[new]
         return torch.from_numpy(scores[:, :width].copy())
 
-    def survey(self, query: ExtendedQuery) -> Tensor:
-        known = self.base.survey(query.base).numpy()
-        return torch.from_numpy(_with_new(known, query.had, self.stand_ins, self.offsets))
+    def score_all(self, query: ColdStartQuery) -> Tensor:
+        known = self.base.score_all(query.base).numpy()
+        return torch.from_numpy(
+            _with_cold_start_items(known, query.had, self.proxy_items, self.offsets)
+        )
 
-    def nominate(self, query: ExtendedQuery, row: int, allowed: Bools, count: int) -> Ints:
-        known = self.base.nominate(query.base, row, allowed[: self.base.n_items], count)
+    def retrieve(self, query: ColdStartQuery, row: int, allowed: Bools, count: int) -> Ints:
+        known = self.base.retrieve(query.base, row, allowed[: self.base.n_items], count)
         new = allowed[self.base.n_items :]
         if len(known) >= count:
-            nearest = known.take(known.searchsorted(self.stand_ins), mode="clip")
-            new = new & (nearest == self.stand_ins).any(1)
+            nearest = known.take(known.searchsorted(self.proxy_items), mode="clip")
+            new = new & (nearest == self.proxy_items).any(1)
         return np.append(known, np.flatnonzero(new) + self.base.n_items)
 
 
-@compiled
+@kernel
 def _had(offsets: Ints, items: Ints, n_items: int, n_known: int) -> tuple[Bools, bool]:
     had, any_new = np.zeros((len(offsets) - 1, n_items), dtype=np.bool_), False
     for row in range(len(had)):
@@ -87,9 +89,9 @@ def _had(offsets: Ints, items: Ints, n_items: int, n_known: int) -> tuple[Bools,
     return had, any_new
 
 
-@compiled
-def _borrowed(scores: Floats, had: Bools) -> Floats:
-    """The log of the mean likelihood in each row of stand-ins.
+@kernel
+def _proxy_scores(scores: Floats, had: Bools) -> Floats:
+    """The log of the mean likelihood in each row of proxies.
 
     An item that the user has had scores as a repeat, so it is used only if all are such.
     """
@@ -109,16 +111,19 @@ def _borrowed(scores: Floats, had: Bools) -> Floats:
     return borrowed
 
 
-@compiled
-def _with_new(known: Floats, had: Bools, stand_ins: Ints, offsets: Floats) -> Floats:
+@kernel
+def _with_cold_start_items(known: Floats, had: Bools, proxy_items: Ints, offsets: Floats) -> Floats:
     scores = np.empty(had.shape, dtype=np.float32)
-    sources, repeats = np.empty(stand_ins.shape, np.float32), np.empty(stand_ins.shape, np.bool_)
+    sources, repeats = (
+        np.empty(proxy_items.shape, np.float32),
+        np.empty(proxy_items.shape, np.bool_),
+    )
     for row in range(len(known)):
         for item in range(known.shape[1]):
             scores[row, item] = known[row, item]
-        for new in range(len(stand_ins)):
-            for at, item in enumerate(stand_ins[new]):
+        for new in range(len(proxy_items)):
+            for at, item in enumerate(proxy_items[new]):
                 sources[new, at], repeats[new, at] = known[row, item], had[row, item]
-        for new, score in enumerate(_borrowed(sources, repeats)):
+        for new, score in enumerate(_proxy_scores(sources, repeats)):
             scores[row, known.shape[1] + new] = score + offsets[new]
     return scores

@@ -10,7 +10,9 @@ from deepcf.ranking.ranker import Ranker
 RECENT_ITEMS = 32
 
 
-def influence(ranker: Ranker, history: Histories, candidates: Ints) -> tuple[Ints, Floats]:
+def leave_one_out_attribution(
+    ranker: Ranker, history: Histories, candidates: Ints
+) -> tuple[Ints, Floats]:
     """The user's recent items, and [those, candidates]: the log-likelihood lost without each.
 
     Likelihoods are taken among the candidates, which must all have a score.

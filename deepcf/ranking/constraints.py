@@ -8,8 +8,8 @@ import numpy as np
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import Seen
 from deepcf.data.events import Role
-from deepcf.data.histories import Clock, Histories
-from deepcf.jit import compiled
+from deepcf.data.histories import Histories, SeenWindow
+from deepcf.jit import kernel
 
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 
@@ -22,45 +22,45 @@ class Ranked(NamedTuple):
     source: Literal["model", "trending"]
 
 
-# Picks a list from a whole shortlist. To be given another, it names items to leave out of that.
-Sieve: TypeAlias = Callable[[Ranked], Ranked | Ints]
+# Picks a list from the ranked candidates. To get further ones, it returns the items to leave out.
+PostFilter: TypeAlias = Callable[[Ranked], Ranked | Ints]
 
 
-class Ask(NamedTuple):
+class RankRequest(NamedTuple):
     """What one list may hold."""
 
     k: int
     allowed: Bools  # [items]
     seen: Seen = "exclude"
     excluded: Ints = NO_ITEMS
-    bonus: Floats | None = None  # [items], added to the scores for ordering only
-    sieve: Sieve | None = None
+    log_boost: Floats | None = None  # [items], added to the scores for ordering only
+    post_filter: PostFilter | None = None
 
-    def merit(self, keys: Ints, scores: Floats) -> Floats:
-        return scores if self.bonus is None else scores + self.bonus.take(keys)
+    def boosted_score(self, keys: Ints, scores: Floats) -> Floats:
+        return scores if self.log_boost is None else scores + self.log_boost.take(keys)
 
 
 class Eligibility:
-    def __init__(self, histories: Histories, clock: Clock) -> None:
-        self._events, self._seen = histories.events, histories.seen(clock)
+    def __init__(self, histories: Histories, window: SeenWindow) -> None:
+        self._events, self._seen = histories.events, histories.seen(window)
         self._offsets = histories.offsets.tolist()
 
-    def __call__(self, row: int, ask: Ask) -> Bools:
+    def __call__(self, row: int, request: RankRequest) -> Bools:
         """A new mask over the items."""
         return _mask(
-            ask.allowed,
-            ask.excluded,
+            request.allowed,
+            request.excluded,
             self._events.item,
             self._events.role,
             self._seen,
             self._offsets[row],
             self._offsets[row + 1],
-            ask.seen == "exclude",
-            ask.seen == "only",
+            request.seen == "exclude",
+            request.seen == "only",
         )
 
 
-@compiled
+@kernel
 def _mask(
     allowed: Bools,
     excluded: Ints,

@@ -9,18 +9,18 @@ import torch
 
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.data.events import Role
-from deepcf.data.histories import Clock, Histories
-from deepcf.jit import compiled
+from deepcf.data.histories import Histories, SeenWindow
+from deepcf.jit import kernel
 from deepcf.models.base import Model
-from deepcf.ranking.constraints import NO_ITEMS, Ask, Eligibility, Ranked
-from deepcf.ranking.topk import OWN_KEYS, best_places
+from deepcf.ranking.constraints import NO_ITEMS, Eligibility, Ranked, RankRequest
+from deepcf.ranking.topk import IDENTITY_KEYS, top_k_indices
 
-SHORTLIST, SHORTLIST_PER_K = 100, 3
+MIN_CANDIDATES, CANDIDATES_PER_K = 100, 3
 # Rows times items scored at a time, which bounds memory on any catalogue.
-CELLS_AT_ONCE = 1_000_000
-ROWS_AT_ONCE, NOMINATING_ROWS = 48, 6  # more would no longer fit in the CPU's cache
+CELLS_PER_BATCH = 1_000_000
+ROWS_PER_BATCH, ANN_BATCH_ROWS = 48, 6  # more would no longer fit in the CPU's cache
 # The model reads this many of a user's newest events. All of them count as seen.
-LONGEST_HISTORY = 2_000
+MAX_HISTORY_LENGTH = 2_000
 
 
 class Ranker:
@@ -36,20 +36,28 @@ class Ranker:
         return self._index.take(np.minimum(keys, len(self._index) - 1))
 
     @torch.inference_mode()
-    def top(self, histories: Histories, asks: Sequence[Ask], clock: Clock) -> list[Ranked]:
+    def top(
+        self, histories: Histories, requests: Sequence[RankRequest], window: SeenWindow
+    ) -> list[Ranked]:
         """For each history, the best min(k, eligible) items."""
-        eligible = Eligibility(histories, clock)
+        eligible = Eligibility(histories, window)
         lists: dict[int, Ranked] = {}
         for model, rows, query in self._queries(histories):
-            rough = None if model.nominates else model.survey(query).numpy()
-            asked = [asks[row] for row in rows]
-            masks = list(map(eligible, rows, asked))
-            scored = _sifted(partial(self._scored, model, query, rough, asked), asked, masks)
+            retrieval_scores = None if model.has_ann_index else model.score_all(query).numpy()
+            batch_requests = [requests[row] for row in rows]
+            masks = list(map(eligible, rows, batch_requests))
+            scored = _rank_with_post_filter(
+                partial(self._scored, model, query, retrieval_scores, batch_requests),
+                batch_requests,
+                masks,
+            )
             lists.update(zip(rows, scored, strict=True))
-        for row, ask in enumerate(asks):
+        for row, request in enumerate(requests):
             if row not in lists:
-                (lists[row],) = _sifted(partial(self._unscored, ask), [ask], [eligible(row, ask)])
-        return [lists[row] for row in range(len(asks))]
+                (lists[row],) = _rank_with_post_filter(
+                    partial(self._unscored, request), [request], [eligible(row, request)]
+                )
+        return [lists[row] for row in range(len(requests))]
 
     @torch.inference_mode()
     def rerank(self, histories: Histories, candidates: Sequence[Ints]) -> list[Ranked]:
@@ -77,10 +85,10 @@ class Ranker:
             return
         index = self.index(histories.events.item)
         index[histories.events.role == Role.UNDONE] = -1
-        known = histories.with_items(index).latest(LONGEST_HISTORY)
-        (rows,) = self.model.knows(known).nonzero()
-        count = min(max(CELLS_AT_ONCE // max(self.model.n_items, cells), 1), ROWS_AT_ONCE)
-        count = NOMINATING_ROWS if self.model.nominates else count
+        known = histories.with_items(index).latest(MAX_HISTORY_LENGTH)
+        (rows,) = self.model.can_score(known).nonzero()
+        count = min(max(CELLS_PER_BATCH // max(self.model.n_items, cells), 1), ROWS_PER_BATCH)
+        count = ANN_BATCH_ROWS if self.model.has_ann_index else count
         for start in range(0, len(rows), count):
             part = rows[start : start + count]
             batch = known if len(part) == len(known) else known.take(part)
@@ -90,60 +98,73 @@ class Ranker:
         self,
         model: Model[Any],
         query: Any,
-        rough: Floats | None,
-        asks: list[Ask],
+        retrieval_scores: Floats | None,
+        requests: list[RankRequest],
         masks: dict[int, Bools],
     ) -> list[Ranked]:
         """The lists of those of the query's rows that have a mask."""
-        chosen = [NO_ITEMS] * len(asks)
+        chosen = [NO_ITEMS] * len(requests)
         for at, mask in masks.items():
             chosen[at] = (
-                self._nominees(model, query, at, mask, asks[at])
-                if rough is None
-                else self._shortlist(model, rough[at], mask, asks[at])
+                self._retrieve(model, query, at, mask, requests[at])
+                if retrieval_scores is None
+                else self._best_of_all(model, retrieval_scores[at], mask, requests[at])
             )
         candidates = _stacked(chosen)
         scores = model.predict(query, torch.from_numpy(candidates)).numpy()
         keys = self.keys.take(candidates)
         return [
-            self._cut(keys[at, : len(chosen[at])], scores[at, : len(chosen[at])], mask, asks[at])
+            self._cut(
+                keys[at, : len(chosen[at])], scores[at, : len(chosen[at])], mask, requests[at]
+            )
             for at, mask in masks.items()
         ]
 
-    def _unscored(self, ask: Ask, masks: dict[int, Bools]) -> list[Ranked]:
-        return [self._trending(mask, ask) for mask in masks.values()]
+    def _unscored(self, request: RankRequest, masks: dict[int, Bools]) -> list[Ranked]:
+        return [self._trending(mask, request) for mask in masks.values()]
 
-    def _shortlist(self, model: Model[Any], rough: Floats, eligible: Bools, ask: Ask) -> Ints:
-        size = _length(ask) if model.survey_is_exact else _shortlisted(ask)
-        return best_places(ask.merit(self.keys, rough), self.keys, eligible, size)
+    def _best_of_all(
+        self, model: Model[Any], retrieval_scores: Floats, eligible: Bools, request: RankRequest
+    ) -> Ints:
+        size = _length(request) if model.score_all_is_exact else _n_candidates(request)
+        return top_k_indices(
+            request.boosted_score(self.keys, retrieval_scores), self.keys, eligible, size
+        )
 
-    def _nominees(self, model: Model[Any], query: Any, row: int, eligible: Bools, ask: Ask) -> Ints:
+    def _retrieve(
+        self, model: Model[Any], query: Any, row: int, eligible: Bools, request: RankRequest
+    ) -> Ints:
         groups = [eligible]
-        if ask.bonus is not None:  # the model knows no bonus, so each sign gets its own chance
+        if (
+            request.log_boost is not None
+        ):  # retrieval ignores boosts, so each sign gets its own candidates
             groups = [
-                eligible & compare(ask.bonus, 0) for compare in (np.less, np.equal, np.greater)
+                eligible & compare(request.log_boost, 0)
+                for compare in (np.less, np.equal, np.greater)
             ]
         return np.concatenate(
             [
-                model.nominate(query, row, _taken(group, self.keys, self._runs), ask.k)
+                model.retrieve(query, row, _taken(group, self.keys, self._runs), request.k)
                 for group in groups
             ]
         )
 
-    def _cut(self, keys: Ints, scores: Floats, eligible: Bools, ask: Ask) -> Ranked:
-        best = best_places(ask.merit(keys, scores), keys, eligible, _length(ask))
+    def _cut(self, keys: Ints, scores: Floats, eligible: Bools, request: RankRequest) -> Ranked:
+        best = top_k_indices(request.boosted_score(keys, scores), keys, eligible, _length(request))
         keys, scores = keys[best], scores[best]
-        if len(keys) < ask.k:  # the model has no more, so items that it does not know follow
+        if len(keys) < request.k:  # the model has no more, so items that it does not know follow
             rest = eligible.copy()
             rest[keys] = False
-            keys = np.append(keys, self._trending(rest, ask).items[: _length(ask) - len(keys)])
+            keys = np.append(
+                keys, self._trending(rest, request).items[: _length(request) - len(keys)]
+            )
             scores = np.append(scores, np.full(len(keys) - len(scores), np.nan, np.float32))
         return Ranked(keys, scores, "model")
 
-    def _trending(self, eligible: Bools, ask: Ask) -> Ranked:
+    def _trending(self, eligible: Bools, request: RankRequest) -> Ranked:
         trend = self.trend()
-        merit = trend if ask.bonus is None else np.log(trend + 1) + ask.bonus
-        keys = best_places(merit, OWN_KEYS, eligible, _length(ask)).astype(np.int32)
+        merit = trend if request.log_boost is None else np.log(trend + 1) + request.log_boost
+        keys = top_k_indices(merit, IDENTITY_KEYS, eligible, _length(request)).astype(np.int32)
         return Ranked(keys, np.log1p(trend[keys]), "trending")
 
     def _by_trend(self, keys: Ints) -> Ranked:
@@ -153,28 +174,30 @@ class Ranker:
         return _in_order(scores, "trending")
 
 
-def _sifted(
-    rank: Callable[[dict[int, Bools]], list[Ranked]], asks: list[Ask], eligible: list[Bools]
+def _rank_with_post_filter(
+    rank: Callable[[dict[int, Bools]], list[Ranked]],
+    requests: list[RankRequest],
+    eligible: list[Bools],
 ) -> list[Ranked]:
-    """Ranks, and ranks again for as long as any sieve asks for that."""
+    """Ranks, and ranks again for as long as any post-filter asks for that."""
     masks, lists = dict(enumerate(eligible)), {}
     while masks:
         for at, ranked in zip(list(masks), rank(masks), strict=True):
-            sieve = asks[at].sieve
-            if isinstance(outcome := sieve(ranked) if sieve else ranked, Ranked):
+            post_filter = requests[at].post_filter
+            if isinstance(outcome := post_filter(ranked) if post_filter else ranked, Ranked):
                 lists[at] = outcome
                 del masks[at]
             else:
                 masks[at][outcome] = False
-    return [lists[at] for at in range(len(asks))]
+    return [lists[at] for at in range(len(requests))]
 
 
-def _shortlisted(ask: Ask) -> int:
-    return max(SHORTLIST, SHORTLIST_PER_K * ask.k)
+def _n_candidates(request: RankRequest) -> int:
+    return max(MIN_CANDIDATES, CANDIDATES_PER_K * request.k)
 
 
-def _length(ask: Ask) -> int:
-    return _shortlisted(ask) if ask.sieve else ask.k
+def _length(request: RankRequest) -> int:
+    return _n_candidates(request) if request.post_filter else request.k
 
 
 def _in_order(scores: Floats, source: Literal["model", "trending"]) -> Ranked:
@@ -190,7 +213,7 @@ def _stacked(rows: Sequence[Ints]) -> Ints:
     return stacked
 
 
-@compiled
+@kernel
 def _inverse(keys: Ints) -> Ints:
     # One slot more than needed: a larger key, or -1, falls on it and reads as unknown.
     index = np.full((keys.max() if len(keys) else -1) + 2, -1, dtype=np.int32)
@@ -199,7 +222,7 @@ def _inverse(keys: Ints) -> Ints:
     return index
 
 
-@compiled
+@kernel
 def _taken(mask: Bools, keys: Ints, runs: Ints) -> Bools:
     """mask[keys], copied a run at a time."""
     taken = np.empty(len(keys), dtype=np.bool_)

@@ -3,32 +3,32 @@
 import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 
-OWN_KEYS = np.zeros(0, dtype=np.int32)
+IDENTITY_KEYS = np.zeros(0, dtype=np.int32)
 LOW_HALF = 2**32 - 1
 LOWEST = np.float32(-np.inf)
 SAMPLED_STEP = 12
 
 
-@compiled
-def best_places(scores: Floats, keys: Ints, eligible: Bools, count: int) -> Ints:
+@kernel
+def top_k_indices(scores: Floats, keys: Ints, eligible: Bools, count: int) -> Ints:
     """The places of the best `count` scores whose keys are eligible, best first.
 
     With OWN_KEYS, each place is its own key. Of equal scores, the earlier wins.
     """
     if len(scores) > SAMPLED_STEP * count:
         # Keeping the heap costs more than reading the scores. A sample tells which can be skipped.
-        sample = _best_above(scores, keys, eligible, count // 8 + 3, LOWEST, SAMPLED_STEP)
+        sample = _top_k_above(scores, keys, eligible, count // 8 + 3, LOWEST, SAMPLED_STEP)
         if len(sample):
-            places = _best_above(scores, keys, eligible, count, scores[sample[-1]], 1)
+            places = _top_k_above(scores, keys, eligible, count, scores[sample[-1]], 1)
             if len(places) == count:
                 return places
-    return _best_above(scores, keys, eligible, count, LOWEST, 1)
+    return _top_k_above(scores, keys, eligible, count, LOWEST, 1)
 
 
-@compiled
-def _best_above(
+@kernel
+def _top_k_above(
     scores: Floats, keys: Ints, eligible: Bools, count: int, floor: np.float32, step: int
 ) -> Ints:
     # A heap with the worst on top. Each entry is a score and a place, packed to compare as one.
@@ -38,7 +38,7 @@ def _best_above(
     for place in range(0, len(scores), step):
         if scores[np.uint32(place)] > worst and eligible[keys[place] if len(keys) else place]:
             ordered = bits[place] ^ (bits[place] >> 31 & 0x7FFFFFFF)
-            _sink(heap, count, np.int64(ordered) << 32 | LOW_HALF - place)
+            _sift_down(heap, count, np.int64(ordered) << 32 | LOW_HALF - place)
             found += 1
             if found >= count:
                 worst = scores[LOW_HALF - (heap[0] & LOW_HALF)]
@@ -46,12 +46,12 @@ def _best_above(
     for rank in range(count - 1, -1, -1):
         places[rank] = LOW_HALF - (heap[0] & LOW_HALF)
         last, heap[rank] = heap[rank], heap[count]
-        _sink(heap, rank, last)
+        _sift_down(heap, rank, last)
     return places[: min(found, count)]
 
 
-@compiled
-def _sink(heap: Ints, size: int, entry: np.int64) -> None:
+@kernel
+def _sift_down(heap: Ints, size: int, entry: np.int64) -> None:
     """Replaces the top. The slot after the heap holds the greatest number."""
     at, child = 0, 1
     while child < size:

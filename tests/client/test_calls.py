@@ -81,7 +81,7 @@ def test_its_shapes_and_limits_are_the_servers(api):
     page = {one["name"] for one in document["paths"]["/trending"]["get"]["parameters"]}
     served += [page, page - {"cursor"}]
     typed = {
-        name: set(one.__annotations__) for name, one in vars(shapes).items() if is_typeddict(one)
+        name: set(one.__annotations__) for name, one in vars(schemas).items() if is_typeddict(one)
     }
     assert "ItemList" in typed
     assert [name for name, fields in typed.items() if fields not in served] == []

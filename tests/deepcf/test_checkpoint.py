@@ -58,8 +58,8 @@ def test_a_tensor_that_does_not_fit_is_refused_despite_its_checksum(
     def save_changed(tensors, path):
         save_file(tensors | {name: change(tensors[name]).contiguous()}, path)
 
-    monkeypatch.setattr("deepcf.models.live.model.INDEXED_FROM", 1)
-    monkeypatch.setattr("deepcf.models.live.model.NOMINEES", 12)
+    monkeypatch.setattr("deepcf.models.live.model.MIN_INDEXED_ITEMS", 1)
+    monkeypatch.setattr("deepcf.models.live.model.CANDIDATES_PER_SOURCE", 12)
     monkeypatch.setattr("deepcf.checkpoint.save_file", save_changed)
     planted_checkpoint("deepcf-a-live").save(tmp_path / "saved")
     with pytest.raises(CheckpointError, match="damaged"):

@@ -20,7 +20,7 @@ import pytest
 import torch
 
 from app.cli import main
-from app.demo import stock_shop, synthetic_shop
+from app.demo import seed_demo, synthetic_shop
 from app.settings import Settings
 from app.store.engine.database import Database
 from tests.support.processes import ROOT, Shell, wait_for
@@ -114,7 +114,7 @@ def test_a_pages_examples_work(page, command, tmp_path):
     settings, answers = Settings.load(), []
     if ADDRESS in PAGES[page]:
         with Database.open(settings) as database:
-            stock_shop(database)
+            seed_demo(database)
         command("deepcf train")
     else:
         command("deepcf import orders.csv")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.jobs.train import Request, train_and_register
+from app.jobs.train import TrainRequest, train_and_register
 from tests.support.installations import DATABASES, installed
 from tests.support.lists import history, ok, refused, top
 from tests.support.processes import answers, wait_for
@@ -87,7 +87,7 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(disk, kind):
                 assert ok(client.get("/health/ready"))["model_version"] == version
                 assert top(client, "u1")["source"] == "model"
                 assert history(client, "large") == []
-                request = Request("itemknn", "cpu", Options())
+                request = TrainRequest("itemknn", "cpu", Options())
                 with pytest.raises(OSError, match="No space"):
                     train_and_register(
                         installation.database, installation.settings, request, silent

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import httpx
 
-from app.registry.storage import open_shelf
+from app.registry.storage import open_storage
 from app.settings import Settings
 from tests.support.installations import shell_for
 from tests.support.lists import ok, scores, top
@@ -63,4 +63,4 @@ def test_replicas_start_together_read_each_others_writes_and_follow_each_model(
                 clients.goes_on()
         clients.audit(right)
     assert (clients.setbacks, set(clients.lists)) == ([], {first, second})
-    assert set(open_shelf(s3.url("replicas")).last_changes()) == {first, second}
+    assert set(open_storage(s3.url("replicas")).last_changes()) == {first, second}

@@ -12,7 +12,7 @@ from app.store.daily_counts import counts_by_type
 from app.store.engine.backends import url_of
 from app.store.engine.database import Database
 from app.store.event_types import list_types
-from app.store.interactions import Fate, add_interactions
+from app.store.interactions import WriteStatus, add_interactions
 from app.store.schema import attribute_names
 from tests.support.lists import ok, post, top
 from tests.support.processes import wait_for
@@ -53,8 +53,8 @@ def test_a_releases_database_and_checkpoints_give_the_same_answers(release, sett
     restore(release, settings, database_url)
     expected = json.loads((FIXTURES / release / "expected.json").read_text())
     with Database.open(settings) as database, database.write() as transaction:
-        (fates,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
-    assert fates == [Fate.DUPLICATE] * (len(ROWS) - 1) + [Fate.ERASED]
+        (statuses,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
+    assert statuses == [WriteStatus.DUPLICATE] * (len(ROWS) - 1) + [WriteStatus.ERASED]
     with api_server(settings) as client:
         assert records(client) == expected["records"]
         for version, lists in expected["scores"].items():

@@ -66,7 +66,7 @@ def test_a_job_outlives_its_workers_and_runs_once(tmp_path, postgres_url):
         with locked(installation.settings.home / "training.lock"):
             for ending in ("cancelled", "failed"):
                 with database.write() as transaction:
-                    job_id = jobs.enqueue(transaction, jobs.Order("itemknn")).id
+                    job_id = jobs.enqueue(transaction, jobs.JobSpec("itemknn")).id
                 trainer = claimed_by(last)
                 if ending == "cancelled":
                     shell.run("jobs", "cancel", job_id)

@@ -11,13 +11,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["app"]):
-    from app.ingest.parsing.columns import ITEM_COLUMNS, Finder
+    from app.ingest.parsing.columns import ITEM_COLUMNS, ColumnDetector
     from app.ingest.parsing.event_rows import EventFile, EventOptions
-    from app.ingest.parsing.item_rows import ItemOptions, _ItemReader
-    from app.ingest.parsing.timestamps import Times
-    from app.ingest.parsing.values import Numbers
+    from app.ingest.parsing.item_rows import ItemOptions, ItemParser
+    from app.ingest.parsing.timestamps import TimeParser
+    from app.ingest.parsing.values import NumberParser
     from app.ingest.rejects import describe
-    from app.ingest.sources.file import Source, open_table
+    from app.ingest.sources.file import FileSource, open_table
     from app.ingest.type_check import roles_to_store, scales_to_store
     from app.schemas.cursor import read_cursor
     from app.schemas.fields import checked_time
@@ -38,10 +38,10 @@ def read_events(path):
 
 
 def read_items(path):
-    finder = Finder(ITEM_COLUMNS, {})
-    with open_table(Source(path), finder.score) as table:
-        reader = _ItemReader(table, finder, ItemOptions())
-    with open_table(Source(path), finder.score) as table:
+    detector = ColumnDetector(ITEM_COLUMNS, {})
+    with open_table(FileSource(path), detector.score) as table:
+        reader = ItemParser(table, detector, ItemOptions())
+    with open_table(FileSource(path), detector.score) as table:
         for rows in table.batches(reader.used):
             for row in rows:
                 with suppress(ValueError):
@@ -49,8 +49,8 @@ def read_items(path):
 
 
 def read_value(text):
-    times = (Times(chosen).read for chosen in (None, "day-first", "excel", "unix"))
-    for read in (*times, Numbers(None).read, checked_time, read_cursor):
+    times = (TimeParser(chosen).read for chosen in (None, "day-first", "excel", "unix"))
+    for read in (*times, NumberParser(None).read, checked_time, read_cursor):
         with suppress(ValueError):
             read(text)
     for form in (BOOST, CAP):

@@ -9,7 +9,7 @@ from app.registry.register import register
 from app.settings import Settings
 from app.store.engine.database import Database
 from app.store.interactions import add_interactions
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from tests.support.planted import planted_checkpoint, planted_interactions
 from tests.support.processes import Shell
 from tests.support.servers import postgres_server
@@ -40,7 +40,7 @@ class Installation:
         """Registers a new version, as if it had been trained just now."""
         with self.database.read() as transaction:
             state = transaction.state
-        origin = Origin(database=state.database_id, last_interaction=state.last_interaction)
+        origin = Provenance(database=state.database_id, last_interaction=state.last_interaction)
         checkpoint = replace(checkpoint or planted_checkpoint("itemknn"), origin=origin)
         return register(self.database, self.settings, checkpoint, force=True).version
 

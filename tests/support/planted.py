@@ -6,9 +6,9 @@ import numpy as np
 
 from app.schemas.records import Interaction
 from deepcf.data.events import DAY, Events
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from training.data.snapshot import Snapshot
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.hyperparams.options import Options
 from training.pipeline import train
 
@@ -39,12 +39,12 @@ def planted_interactions():
 
 
 def planted_snapshot():
-    return Snapshot(planted_events(), ITEM_IDS, Origin())
+    return Snapshot(planted_events(), ITEM_IDS, Provenance())
 
 
 @cache
 def planted_checkpoint(name):
-    return train(planted_snapshot(), name, Options(), Run())
+    return train(planted_snapshot(), name, Options(), RunContext())
 
 
 def group_of(item_id):

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from sqlalchemy import delete, insert, select
 
-from app.jobs.train import Request, train_and_register
+from app.jobs.train import TrainRequest, train_and_register
 from app.schemas.records import Interaction
 from app.store import jobs, schema
 from tests.support.installations import throwaway
@@ -59,13 +59,13 @@ def main():
             ok(client.post("/users/顧客 1/merge", json={"from": "visitor"}))
             ok(client.delete("/users/erased"))
         with small.database.write() as transaction:
-            jobs.cancel(transaction, jobs.enqueue(transaction, jobs.Order("eals")).id)
+            jobs.cancel(transaction, jobs.enqueue(transaction, jobs.JobSpec("eals")).id)
         expected = {"scores": {}}
         for model, options in (
             ("deepcf-a", Options(factors=4)),
             ("deepcf-a-live", Options(neighbours=8)),
         ):
-            request = Request(model, "cpu", options, force=True)
+            request = TrainRequest(model, "cpu", options, force=True)
             trained = train_and_register(small.database, small.settings, request, silent)
             with api_server(small.settings) as client:
                 expected["scores"][trained.version] = rerankings(client)

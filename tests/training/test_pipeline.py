@@ -8,13 +8,13 @@ import torch
 from deepcf.checkpoint import Checkpoint
 from deepcf.data.events import DAY, ORDERED, UNORDERED, Events, Role
 from deepcf.data.histories import Histories
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from deepcf.errors import DeepCFError, TooLittleDataError
 from tests.support.planted import ITEMS, START, planted_checkpoint, planted_events, planted_snapshot
 from tests.support.processes import Shell, free_port
 from training.data.snapshot import Snapshot
 from training.data.splits import split_by_time, split_last
-from training.engine.context import Run, choose_device
+from training.engine.context import RunContext, choose_device
 from training.evaluation.compare import compare
 from training.evaluation.results import Evaluation
 from training.hyperparams.options import Options
@@ -37,12 +37,14 @@ def all_scores(model, histories):
 
 
 def lead(checkpoint):
-    return Evaluation.model_validate(checkpoint.scores).lead(checkpoint.name)
+    return Evaluation.model_validate(checkpoint.scores).ndcg_delta(checkpoint.name)
 
 
 @pytest.mark.parametrize("name", [LIVE, "deepcf-a", "bpr", "eals"])
 def test_a_seed_repeats_and_another_differs(name):
-    first, again, other = (train(planted_snapshot(), name, BRIEF, Run(seed)) for seed in (1, 1, 2))
+    first, again, other = (
+        train(planted_snapshot(), name, BRIEF, RunContext(seed)) for seed in (1, 1, 2)
+    )
     assert same_weights(first, again)
     assert not same_weights(first, other)
 
@@ -57,7 +59,7 @@ def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_model(t
         elif progress.stage == stage and stage in epochs:
             raise KeyboardInterrupt
 
-    run, options = Run(resume_folder=tmp_path / "work"), Options(epochs=8)
+    run, options = RunContext(resume_folder=tmp_path / "work"), Options(epochs=8)
     with pytest.raises(KeyboardInterrupt):
         train(planted_snapshot(), LIVE, options, replace(run, report=stop_in_the_stage))
     resumed = train(
@@ -66,7 +68,7 @@ def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_model(t
         options,
         replace(run, report=lambda one: one.loss is None or epochs.append(one.stage)),
     )
-    unbroken = train(planted_snapshot(), LIVE, options, Run())
+    unbroken = train(planted_snapshot(), LIVE, options, RunContext())
     assert same_weights(resumed, unbroken)
     assert len(epochs) == len(unbroken.scores["models"][LIVE]["curve"])
 
@@ -74,7 +76,11 @@ def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_model(t
 @pytest.mark.parametrize("name", [LIVE, "deepcf-a", "eals"])
 def test_with_no_time_left_it_stops_at_once_with_a_model_that_works(name):
     trained = train_model(
-        planted_events(), name, Options(epochs=10**6), Run(deadline=time.monotonic()), judge=True
+        planted_events(),
+        name,
+        Options(epochs=10**6),
+        RunContext(deadline=time.monotonic()),
+        evaluate=True,
     )
     stages = [epoch.stage for epoch in trained.curve]
     assert len(stages) == len(set(stages))
@@ -83,11 +89,13 @@ def test_with_no_time_left_it_stops_at_once_with_a_model_that_works(name):
 
 def test_too_little_data_says_what_is_missing():
     with pytest.raises(TooLittleDataError, match=r"50 positive events \(there are 0\)"):
-        train_model(Events.of([], []), LIVE, Options(), Run(), judge=True)
+        train_model(Events.of([], []), LIVE, Options(), RunContext(), evaluate=True)
     with pytest.raises(
         TooLittleDataError, match=r"at least 10 users with two or more items \(there are 0\);"
     ):
-        train_model(Events.of(np.arange(99), np.arange(99)), LIVE, Options(), Run(), judge=True)
+        train_model(
+            Events.of(np.arange(99), np.arange(99)), LIVE, Options(), RunContext(), evaluate=True
+        )
 
 
 @pytest.mark.parametrize("name", [LIVE, "deepcf-a", "bpr"])
@@ -96,7 +104,7 @@ def test_too_little_data_says_what_is_missing():
 )
 def test_the_least_data_trains_even_where_everyone_has_had_everything(name, moments):
     events = Events.of(np.arange(50) // 5, np.arange(50) % 5, moments)
-    trained = train_model(events, name, BRIEF, Run(), judge=True)
+    trained = train_model(events, name, BRIEF, RunContext(), evaluate=True)
     assert all_scores(trained.model, Histories.of(events)).isfinite().all()
 
 
@@ -104,8 +112,8 @@ def test_five_cycles_with_changing_ids(tmp_path):
     for cycle in range(5):
         events = planted_events(cycle)
         events = replace(events, user=events.user * 3 + cycle, item=events.item + 7 * cycle)
-        snapshot = Snapshot(events, [f"item {key}" for key in range(200)], Origin())
-        train(snapshot, (LIVE, "neumf")[cycle % 2], Options(epochs=1), Run()).save(
+        snapshot = Snapshot(events, [f"item {key}" for key in range(200)], Provenance())
+        train(snapshot, (LIVE, "neumf")[cycle % 2], Options(epochs=1), RunContext()).save(
             tmp_path / str(cycle)
         )
         assert (
@@ -120,7 +128,7 @@ def test_the_served_model_has_learned_from_the_validation_period():
     events = Events.join(
         [planted_events(), Events.of(users, [ITEMS] * 50, START + 101 * DAY + users)]
     )
-    model = train_model(events, LIVE, Options(), Run(), judge=True).model
+    model = train_model(events, LIVE, Options(), RunContext(), evaluate=True).model
     ranks = (
         all_scores(model, Histories.of(events).take(np.arange(200, 240)))
         .argsort(descending=True)
@@ -134,15 +142,15 @@ def test_a_disliked_item_is_not_trained_on_as_a_positive():
     events = Events.join(
         [planted_events(), Events.of(np.arange(200), [ITEMS] * 200, START, Role.DISLIKED)]
     )
-    assert ITEMS not in train_model(events, "itempop", Options(), Run(), judge=False).keys
+    assert ITEMS not in train_model(events, "itempop", Options(), RunContext(), evaluate=False).keys
 
 
 def test_it_learns_what_follows_what():
     rng = np.random.default_rng(0)
     items = (rng.integers(0, 100, (400, 1)) + np.arange(8)) % 100
     events = Events.of(np.arange(items.size) // 8, items.ravel(), ORDERED + np.arange(items.size))
-    scores = compare(split_last(events, 0), 100, {LIVE: Options()}, Run())
-    assert scores.main_figures(LIVE).ndcg.value > 0.95
+    scores = compare(split_last(events, 0), 100, {LIVE: Options()}, RunContext())
+    assert scores.primary_metrics(LIVE).ndcg.value > 0.95
 
 
 def test_it_learns_what_goes_together_with_no_order_at_all():
@@ -151,9 +159,11 @@ def test_it_learns_what_goes_together_with_no_order_at_all():
         split_last(Events.of(events.user, events.item), 0),
         ITEMS,
         {LIVE: Options(), "trending": Options()},
-        Run(),
+        RunContext(),
     )
-    assert scores.main_figures(LIVE).ndcg.value > 2 * scores.main_figures("trending").ndcg.value
+    assert (
+        scores.primary_metrics(LIVE).ndcg.value > 2 * scores.primary_metrics("trending").ndcg.value
+    )
 
 
 def test_it_learns_that_people_buy_again():
@@ -161,7 +171,9 @@ def test_it_learns_that_people_buy_again():
     users = np.repeat(np.arange(300), 20)
     items = rng.integers(0, 200, (300, 4))[users, rng.integers(0, 4, len(users))]
     events = Events.of(users, items, START + rng.integers(0, 200 * DAY, len(users)))
-    scores = compare(split_by_time(events), 200, {LIVE: Options(), "buy-again": Options()}, Run())
+    scores = compare(
+        split_by_time(events), 200, {LIVE: Options(), "buy-again": Options()}, RunContext()
+    )
     assert (
         scores.models[LIVE].views["all"].ndcg.value
         > 0.95 * scores.models["buy-again"].views["all"].ndcg.value
@@ -204,7 +216,7 @@ def test_it_learns_that_people_buy_again():
     ],
 )
 def test_the_options_express_each_published_recipe(name, options, expected):
-    checkpoint = train(planted_snapshot(), name, Options(epochs=2, **options), Run())
+    checkpoint = train(planted_snapshot(), name, Options(epochs=2, **options), RunContext())
     options.pop("factors", None)
     assert checkpoint.model.config.model_dump().items() >= (options | expected).items()
     stages = {epoch["stage"] for epoch in checkpoint.scores["models"][name]["curve"]}
@@ -222,7 +234,7 @@ def test_the_options_express_each_published_recipe(name, options, expected):
 )
 def test_an_option_that_cannot_apply_is_refused_by_name(name, option):
     with pytest.raises(DeepCFError, match=next(iter(option))):
-        train(planted_snapshot(), name, Options(**option), Run())
+        train(planted_snapshot(), name, Options(**option), RunContext())
 
 
 @pytest.mark.parametrize("name", [LIVE, "gmf"])
@@ -256,7 +268,7 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused():
 
 @needs_gpu
 def test_a_checkpoint_from_a_gpu_gives_the_same_scores_on_a_cpu(tmp_path):
-    train(planted_snapshot(), "deepcf-a", Options(), Run(device=choose_device("cuda"))).save(
+    train(planted_snapshot(), "deepcf-a", Options(), RunContext(device=choose_device("cuda"))).save(
         tmp_path / "saved"
     )
     checkpoint, histories = Checkpoint.load(tmp_path / "saved"), Histories.of(planted_events())
@@ -272,5 +284,8 @@ def test_a_checkpoint_from_a_gpu_gives_the_same_scores_on_a_cpu(tmp_path):
 @needs_gpu
 def test_the_default_model_trains_on_a_gpu():
     assert (
-        lead(train(planted_snapshot(), LIVE, Options(), Run(device=choose_device("cuda")))).low > 0
+        lead(
+            train(planted_snapshot(), LIVE, Options(), RunContext(device=choose_device("cuda")))
+        ).low
+        > 0
     )

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from deepcf.arrays import Bools, Ints, offsets_of, places
+from deepcf.arrays import Bools, Ints, offsets_of, positions_in_runs
 from deepcf.data.histories import Histories
-from deepcf.models.id_based.base import ById
+from deepcf.models.id_based.base import IdBasedModel
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,18 @@ class Pairs:
 
     user: Ints
     item: Ints
-    fresh: Bools
+    was_holdout: Bools
     shape: tuple[int, int]
 
     @classmethod
-    def of(cls, model: ById, histories: Histories, fresh: Bools | None = None) -> Self:
+    def of(
+        cls, model: IdBasedModel, histories: Histories, was_holdout: Bools | None = None
+    ) -> Self:
         events, users = histories.events, model.encode(histories).numpy()[histories.row]
         cells, liked = users * model.n_items + events.item, events.weight > 0
         distinct = np.unique(cells[liked])
-        is_fresh = np.isin(distinct, [] if fresh is None else cells[liked & fresh])
-        return cls(*np.divmod(distinct, model.n_items), is_fresh, (model.n_users, model.n_items))
+        has_holdout = np.isin(distinct, [] if was_holdout is None else cells[liked & was_holdout])
+        return cls(*np.divmod(distinct, model.n_items), has_holdout, (model.n_users, model.n_items))
 
     @property
     def offsets(self) -> Ints:
@@ -34,4 +36,4 @@ class Pairs:
     @property
     def gaps(self) -> Ints:
         """For each pair, how many unobserved items come before it, as a key that sorts by user."""
-        return self.user * (self.shape[1] + 1) + self.item - places(self.user)
+        return self.user * (self.shape[1] + 1) + self.item - positions_in_runs(self.user)

@@ -11,13 +11,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from deepcf.data.events import Events
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from deepcf.errors import DeepCFError
 from deepcf.files import atomically
 
 
 class _Header(BaseModel):
-    origin: Origin
+    origin: Provenance
     item_ids: list[str]
 
 
@@ -25,7 +25,7 @@ class _Header(BaseModel):
 class Snapshot:
     events: Events  # users by internal key, never by id
     item_ids: list[str]  # by the events' item numbers
-    origin: Origin
+    origin: Provenance
 
     @property
     def digest(self) -> str:

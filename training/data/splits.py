@@ -1,4 +1,4 @@
-"""Which events are held out, and the questions that they answer."""
+"""Which events are held out, for testing and for validation."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,33 +8,33 @@ import numpy as np
 from deepcf.arrays import Bools, ranges, run_starts
 from deepcf.data.events import Events
 
-TEST_SHARE = 0.1
-# A cut in time takes whole baskets, so it needs more events to give as many questions.
-VALIDATION_SHARE, VALIDATION_SHARE_BY_TIME = 0.07, 0.15
+TEST_FRACTION = 0.1
+# A cut in time takes whole baskets, so it needs more events to give as many cases.
+VALIDATION_FRACTION, VALIDATION_FRACTION_BY_TIME = 0.07, 0.15
 # Small data spares a larger share, up to this many events.
 FEW_EVENTS = 1_000
 # More held-out events than this would add nothing but time.
-MOST_VALIDATION_EVENTS = 100_000
-MOST_PER_USER = 5
+MAX_VALIDATION_EVENTS = 100_000
+MAX_PER_USER = 5
 ENOUGH_RETURNING_USERS = 300
 
 
 @dataclass(frozen=True)
 class Split:
     train: Events
-    held: Events
+    holdout: Events
     method: str
 
     @classmethod
-    def of(cls, events: Events, held: Bools, method: str) -> Self:
-        return cls(events[~held], events[held], method)
+    def of(cls, events: Events, holdout: Bools, method: str) -> Self:
+        return cls(events[~holdout], events[holdout], method)
 
 
 def mostly_timed(events: Events) -> bool:
     return 2 * int(np.count_nonzero(events.timed)) > len(events)
 
 
-def split_by_time(events: Events, share: float = TEST_SHARE) -> Split:
+def split_by_time(events: Events, share: float = TEST_FRACTION) -> Split:
     """Holds out the newest `share` of events. A cut by days could leave one event on its own."""
     moments = events.moment[events.timed]
     cut = np.quantile(moments, 1 - share, method="lower") if len(moments) else 0
@@ -48,16 +48,16 @@ def split_last(events: Events, seed: int) -> Split:
 
 def split_for_validation(events: Events, seed: int) -> Split:
     """A cut in time where that leaves enough returning users, or else some users' last events."""
-    most = MOST_VALIDATION_EVENTS / len(events)
+    most = MAX_VALIDATION_EVENTS / len(events)
     if mostly_timed(events):
-        split = split_by_time(events, min(VALIDATION_SHARE_BY_TIME, most))
+        split = split_by_time(events, min(VALIDATION_FRACTION_BY_TIME, most))
         users = split.train.user[run_starts(split.train.user)]
-        returning = np.intersect1d(users, split.held.user[split.held.weight > 0])
+        returning = np.intersect1d(users, split.holdout.user[split.holdout.weight > 0])
         if len(returning) >= max(min(ENOUGH_RETURNING_USERS, len(users) / 4), 1):
             return split
-    count = max(min(VALIDATION_SHARE, most) * len(events), min(0.2 * len(events), FEW_EVENTS))
-    held = _last(events, np.random.default_rng(seed), VALIDATION_SHARE, round(count))
-    return Split.of(events, held, "last")
+    count = max(min(VALIDATION_FRACTION, most) * len(events), min(0.2 * len(events), FEW_EVENTS))
+    holdout = _last(events, np.random.default_rng(seed), VALIDATION_FRACTION, round(count))
+    return Split.of(events, holdout, "last")
 
 
 def _last(events: Events, rng: np.random.Generator, share: float, most: int) -> Bools:
@@ -67,16 +67,16 @@ def _last(events: Events, rng: np.random.Generator, share: float, most: int) -> 
     positive = positive[np.argsort(step + rng.random(len(step)), kind="stable")]
     starts = np.flatnonzero(run_starts(user))
     lengths = np.diff(starts, append=len(user))
-    counts = np.minimum((lengths * share).round().clip(1, MOST_PER_USER), lengths - 1).astype(
+    counts = np.minimum((lengths * share).round().clip(1, MAX_PER_USER), lengths - 1).astype(
         np.int64
     )
     order = rng.permutation(len(counts))
     counts[order[np.cumsum(counts[order]) - counts[order] >= most]] = 0
-    held = np.zeros(len(events), dtype=bool)
+    holdout = np.zeros(len(events), dtype=bool)
     first = starts + lengths - counts
-    held[positive[ranges(first, counts)]] = True
+    holdout[positive[ranges(first, counts)]] = True
     # A return or a dislike that comes later is as much the future as the held event is.
     first = positive[first[counts > 0]]
     cut = np.full(events.user.max(initial=0) + 1, np.iinfo(np.int64).max)
     cut[events.user[first]] = events.moment[first]
-    return held | (events.moment > cut[events.user])
+    return holdout | (events.moment > cut[events.user])

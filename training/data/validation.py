@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from deepcf.arrays import Bools, Ints, places, run_starts
+from deepcf.arrays import Bools, Ints, positions_in_runs, run_starts
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
 from training.data.splits import (
@@ -15,35 +15,35 @@ from training.data.splits import (
 
 
 @dataclass(frozen=True)
-class Questions:
+class ValidationCases:
     """Each asks for one held-out step, from the history just before it."""
 
     source: Histories
     rows: Ints
     starts: Ints  # of the step, in the source's events
     ends: Ints
-    siblings: Ints  # how many questions the same user has
+    cases_per_user: Ints  # how many cases the same user has
 
     @classmethod
     def of(cls, split: Split, seed: int, most: int, per_user: int = 16) -> Self:
         """In random order."""
-        before = split.train[np.isin(split.train.user, split.held.user)]
+        before = split.train[np.isin(split.train.user, split.holdout.user)]
         # Held members of a set become a step of their own, after the rest.
-        after = replace(split.held, moment=split.held.moment + 1)
+        after = replace(split.holdout, moment=split.holdout.moment + 1)
         source = Histories.of(Events.join([before, after]))
-        first_held = after.moment[run_starts(after.user)]
+        first_holdout = after.moment[run_starts(after.user)]
         starts = np.flatnonzero(run_starts(source.step))
         ends = np.append(starts[1:], len(source.events))
         rows = source.row[starts]
         liked = np.append(0, np.cumsum(source.events.weight > 0))
         asked = np.flatnonzero(
-            (source.events.moment[starts] >= first_held[rows])
+            (source.events.moment[starts] >= first_holdout[rows])
             & (liked[starts] > liked[source.offsets[rows]])
             & (liked[ends] > liked[starts])
         )
         rng = np.random.default_rng(seed)
         asked = asked[np.argsort(rows[asked] + rng.random(len(asked)))]
-        asked = rng.permutation(asked[places(rows[asked]) < per_user])[:most]
+        asked = rng.permutation(asked[positions_in_runs(rows[asked]) < per_user])[:most]
         return cls(
             source, rows[asked], starts[asked], ends[asked], np.bincount(rows[asked])[rows[asked]]
         )
@@ -57,7 +57,7 @@ class Questions:
             self.rows[which],
             self.starts[which],
             self.ends[which],
-            self.siblings[which],
+            self.cases_per_user[which],
         )
 
     def chunks(self, size: int) -> Iterator[Self]:
@@ -73,6 +73,6 @@ class Questions:
         return self.source.take(self.rows, ends=self.starts)
 
     @property
-    def answers(self) -> Histories:
+    def targets(self) -> Histories:
         steps = self.source.take(self.rows, self.starts, self.ends)
         return steps.where((steps.events.weight > 0) & run_starts(steps.row, steps.events.item))

@@ -16,17 +16,17 @@ log = logging.getLogger("deepcf")
 
 
 @dataclass(frozen=True)
-class Run:
+class RunContext:
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     deadline: float = math.inf  # on the monotonic clock
     resume_folder: Path | None = None
     report: Reporter = silent
 
-    def on_cpu(self) -> "Run":
+    def on_cpu(self) -> "RunContext":
         return replace(self, device=torch.device("cpu"))
 
-    def after(self, share: float) -> float:
+    def deadline_at(self, share: float) -> float:
         """The time at which `share` of the time left will be gone."""
         now = time.monotonic()
         return now + share * (self.deadline - now)

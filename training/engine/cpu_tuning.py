@@ -23,7 +23,7 @@ def tune_process() -> None:
 
 
 @contextmanager
-def stepping() -> Iterator[None]:
+def training_allocator() -> Iterator[None]:
     _keep_freed_blocks(STEP_BLOCK)
     # The optimiser's moments for a rare item decay into numbers that a CPU handles slowly.
     torch.set_flush_denormal(True)

@@ -10,7 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 
 @contextmanager
-def joined(device: torch.device) -> Iterator[None]:
+def init(device: torch.device) -> Iterator[None]:
     """Joins the other processes, if `torchrun` started this one."""
     if not distributed.is_torchelastic_launched():
         yield
@@ -24,7 +24,7 @@ def joined(device: torch.device) -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def count() -> int:
+def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
@@ -32,14 +32,14 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def synchronised(module: nn.Module) -> nn.Module:
+def wrap_ddp(module: nn.Module) -> nn.Module:
     """The module, with its gradients averaged over the processes."""
-    return DistributedDataParallel(module, broadcast_buffers=False) if count() > 1 else module
+    return DistributedDataParallel(module, broadcast_buffers=False) if world_size() > 1 else module
 
 
-def agreed(value: float) -> float:
+def broadcast(value: float) -> float:
     """The first process's value, so that all take the same decision."""
-    if count() == 1:
+    if world_size() == 1:
         return value
     tensor = torch.tensor(value, dtype=torch.float64)
     distributed.broadcast(tensor, 0)

@@ -16,19 +16,19 @@ from torch import Tensor, nn
 
 from deepcf.errors import DeepCFError
 from training.engine import distributed
-from training.engine.context import Run, has_bfloat16
-from training.engine.cpu_tuning import stepping
+from training.engine.context import RunContext, has_bfloat16
+from training.engine.cpu_tuning import training_allocator
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import LoopState, load_state, save_state
 
 WARM_UP_STEPS = 30
-# In catching up, an event that was held out counts this many times, to make up for lost epochs.
-FRESH_WEIGHT = 4.0
+# In the refit, an event that was held out counts this many times, to make up for lost epochs.
+HOLDOUT_WEIGHT = 4.0
 # The running average of the weights reaches back over this share of the steps so far.
-AVERAGED_SHARE = 0.15
+AVERAGED_FRACTION = 0.15
 AVERAGE_EVERY = 4
 # A smaller relative gain in the validation score does not earn more epochs.
-WORTHWHILE_GAIN = 0.003
+MIN_RELATIVE_GAIN = 0.003
 
 
 class Objective(nn.Module, ABC):
@@ -38,7 +38,7 @@ class Objective(nn.Module, ABC):
         super().__init__()
         self.network, self.steps = network, steps
 
-    def hold(self, **arrays: NDArray[Any]) -> None:
+    def register_arrays(self, **arrays: NDArray[Any]) -> None:
         """Keeps arrays as tensors that move to the device with the network."""
         for name, array in arrays.items():
             self.register_buffer(name, torch.from_numpy(array), persistent=False)
@@ -47,12 +47,12 @@ class Objective(nn.Module, ABC):
     def batches(self, epoch: int) -> Iterator[Tensor]:
         """One epoch's `steps` batches."""
 
-    def parameter_groups(self, schedule: "Schedule") -> list[dict[str, Any]]:
+    def parameter_groups(self, fit_config: "FitConfig") -> list[dict[str, Any]]:
         return [{"params": list(self.network.parameters())}]
 
 
 @dataclass(frozen=True)
-class Schedule:
+class FitConfig:
     stage: str
     epochs: int
     learning_rate: float
@@ -63,8 +63,8 @@ class Schedule:
 
 def fit(
     objective: Objective,
-    schedule: Schedule,
-    run: Run,
+    fit_config: FitConfig,
+    run: RunContext,
     validate: Callable[[Any], float] | None = None,
 ) -> list[Epoch]:
     """Trains the objective's network, and leaves it on the CPU in evaluation mode.
@@ -76,32 +76,32 @@ def fit(
     network = objective.network
     best: dict[str, Tensor] = {}
     objective.to(run.device).train()
-    step = _Stepper(objective, schedule, run, anneal=validate is None)
+    step = _Stepper(objective, fit_config, run, anneal=validate is None)
     curve: list[Epoch] = []
-    if state := load_state(run, schedule.stage):
+    if state := load_state(run, fit_config.stage):
         network.load_state_dict(state.weights)
         step.restore(state)
         curve, best = state.curve, state.best
         del state
 
-    while not finished(curve, schedule.epochs, schedule.patience):
+    while not should_stop(curve, fit_config.epochs, fit_config.patience):
         if curve and step.out_of_time():
             break
-        with stepping():
+        with training_allocator():
             loss, score = step.epoch(len(curve), curve[-1].score if curve else None), None
         if validate is not None:
             # A copy: moving the network itself between devices would cut it off from DDP.
             averaged = (
                 step.average if run.device.type == "cpu" else copy.deepcopy(step.average).cpu()
             )
-            score = distributed.agreed(validate(averaged.eval()))
+            score = distributed.broadcast(validate(averaged.eval()))
             if all(score >= (epoch.score or 0.0) for epoch in curve):
                 best = {name: value.clone() for name, value in averaged.state_dict().items()}
-        curve.append(Epoch(stage=schedule.stage, loss=loss, score=score, seconds=step.lap()))
+        curve.append(Epoch(stage=fit_config.stage, loss=loss, score=score, seconds=step.lap()))
         average = step.average.state_dict()
         save_state(
             run,
-            schedule.stage,
+            fit_config.stage,
             LoopState(curve, network.state_dict(), average, best, step.moments()),
         )
 
@@ -112,29 +112,31 @@ def fit(
 
 
 class _Stepper:
-    def __init__(self, objective: Objective, schedule: Schedule, run: Run, *, anneal: bool) -> None:
-        self.objective, self.schedule, self.run, self.anneal = objective, schedule, run, anneal
-        self.module = distributed.synchronised(objective)
+    def __init__(
+        self, objective: Objective, fit_config: FitConfig, run: RunContext, *, anneal: bool
+    ) -> None:
+        self.objective, self.fit_config, self.run, self.anneal = objective, fit_config, run, anneal
+        self.module = distributed.wrap_ddp(objective)
         self.average = nn.Module() if anneal else copy.deepcopy(objective.network)
         self.optimizer = torch.optim.AdamW(
-            objective.parameter_groups(schedule),
-            lr=schedule.learning_rate,
+            objective.parameter_groups(fit_config),
+            lr=fit_config.learning_rate,
             betas=(0.9, 0.98),
-            weight_decay=schedule.weight_decay,
+            weight_decay=fit_config.weight_decay,
             fused=True,
         )
         self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.bfloat16 = has_bfloat16(run.device)
-        self.steps = max(objective.steps // distributed.count(), 1)
+        self.steps = max(objective.steps // distributed.world_size(), 1)
         self.started = self.lapped = time.monotonic()
 
     def epoch(self, epoch: int, score: float | None) -> float:
         """Returns the mean loss: the only value that the host waits for."""
-        schedule, device = self.schedule, self.run.device
+        fit_config, device = self.fit_config, self.run.device
         total, done = torch.zeros((), device=device), 0
         for batch in self._own_batches(epoch):
             number = epoch * self.steps + done + 1
-            share = max((number - 1) / (schedule.epochs * self.steps), self._time_share())
+            share = max((number - 1) / (fit_config.epochs * self.steps), self._time_share())
             if share >= 1 and done:
                 break
             factor = min(1.0, number / WARM_UP_STEPS) * (max(1 - share, 0) if self.anneal else 1)
@@ -149,12 +151,12 @@ class _Stepper:
             done += 1
             if not self.anneal and (done % AVERAGE_EVERY == 0 or done == self.steps):
                 self._update_average(number)
-            self.run.report(Progress(schedule.stage, share, None, score))
+            self.run.report(Progress(fit_config.stage, share, None, score))
         self.optimizer.zero_grad()
         mean = total.item() / done
         if not math.isfinite(mean):
             raise DeepCFError("Training diverged; try a lower --learning-rate.")
-        self.run.report(Progress(schedule.stage, share, mean, score))
+        self.run.report(Progress(fit_config.stage, share, mean, score))
         return mean
 
     def out_of_time(self) -> bool:
@@ -175,31 +177,31 @@ class _Stepper:
     def _own_batches(self, epoch: int) -> Iterator[Tensor]:
         # Seeding each epoch afresh makes a resumed run equal to an unbroken one. Every process
         # draws the same order, takes its own share of it, and then goes its own random way.
-        seed = zlib.crc32(f"{self.run.seed} {self.schedule.stage} {epoch}".encode())
+        seed = zlib.crc32(f"{self.run.seed} {self.fit_config.stage} {epoch}".encode())
         torch.manual_seed(seed)
         first = distributed.rank() % self.objective.steps
-        batches = islice(self.objective.batches(epoch), first, None, distributed.count())
+        batches = islice(self.objective.batches(epoch), first, None, distributed.world_size())
         for index, batch in enumerate(islice(batches, self.steps)):
             if index == 0:
                 torch.manual_seed(seed + 1 + distributed.rank())
             yield batch
 
     def _time_share(self) -> float:
-        if self.schedule.deadline == math.inf:
+        if self.fit_config.deadline == math.inf:
             return 0.0
-        allowed = max(self.schedule.deadline - self.started, 1e-9)
-        return distributed.agreed((time.monotonic() - self.started) / allowed)
+        allowed = max(self.fit_config.deadline - self.started, 1e-9)
+        return distributed.broadcast((time.monotonic() - self.started) / allowed)
 
     @torch.no_grad()
     def _update_average(self, number: int) -> None:
-        share = min(1.0, AVERAGE_EVERY / (AVERAGED_SHARE * number))
+        share = min(1.0, AVERAGE_EVERY / (AVERAGED_FRACTION * number))
         live = self.objective.network.parameters()
         for average, weight in zip(self.average.parameters(), live, strict=True):
             average.lerp_(weight, share)
 
 
-def finished(curve: list[Epoch], epochs: int, patience: int) -> bool:
+def should_stop(curve: list[Epoch], epochs: int, patience: int) -> bool:
     scores = [epoch.score for epoch in curve if epoch.score is not None]
     earlier, recent = scores[:-patience], scores[-patience:]
-    stalled = bool(earlier) and max(recent) <= max(earlier) * (1 + WORTHWHILE_GAIN)
+    stalled = bool(earlier) and max(recent) <= max(earlier) * (1 + MIN_RELATIVE_GAIN)
     return stalled or len(curve) >= epochs

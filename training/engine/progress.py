@@ -48,24 +48,24 @@ def progress_bar() -> Iterator[Reporter]:
         transient=True,
         disable=not console.is_terminal,
     )
-    task = bar.add_task("starting", total=1.0, figures="")
+    task = bar.add_task("starting", total=1.0, metrics="")
     stage, printed = "", time.monotonic()
 
     def report(state: Progress) -> None:
         nonlocal stage, printed
         if state.stage != stage:
             stage = state.stage
-            bar.reset(task, description=stage, figures="")
+            bar.reset(task, description=stage, metrics="")
         bar.update(task, completed=state.share)
         if state.loss is None:
             return
-        figures = f"loss {state.loss:.3f}"
+        metrics = f"loss {state.loss:.3f}"
         if state.score is not None:
-            figures += f", score {state.score:.4f}"
-        bar.update(task, figures=figures)
+            metrics += f", score {state.score:.4f}"
+        bar.update(task, metrics=metrics)
         if bar.disable and time.monotonic() - printed > SECONDS_BETWEEN_LINES:
             left = bar.tasks[0].time_remaining or 0
-            console.print(f"{stage}: {figures}, at most {left:.0f} s left", highlight=False)
+            console.print(f"{stage}: {metrics}, at most {left:.0f} s left", highlight=False)
             printed = time.monotonic()
 
     with bar:

@@ -14,7 +14,7 @@ from deepcf.checkpoint import FORMAT
 from deepcf.config import ModelConfig, ModelName
 from deepcf.files import atomically
 from training.engine import distributed
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.progress import Epoch
 from training.hyperparams.options import Options
 
@@ -22,7 +22,7 @@ CURVE = TypeAdapter(list[Epoch])
 SETTINGS = "settings.json"
 
 
-class Plan(BaseModel):
+class ResumeKey(BaseModel):
     """Everything that must be the same for a saved state to be of use."""
 
     model: ModelName
@@ -32,9 +32,9 @@ class Plan(BaseModel):
     format: int = FORMAT
 
 
-def resumable(folder: Path, plan: Plan) -> bool:
+def resumable(folder: Path, key: ResumeKey) -> bool:
     """Whether the folder holds an unfinished run of this plan. If not, it is readied for one."""
-    stored, wanted = folder / "plan.json", plan.model_dump_json()
+    stored, wanted = folder / "plan.json", key.model_dump_json()
     if stored.exists() and stored.read_text() == wanted:
         return True
     shutil.rmtree(folder, ignore_errors=True)
@@ -47,7 +47,7 @@ def saved_settings(folder: Path) -> str | None:
     return path.read_text() if (path := folder / SETTINGS).exists() else None
 
 
-def start_or_continue(run: Run, config: ModelConfig) -> None:
+def start_or_continue(run: RunContext, config: ModelConfig) -> None:
     """Drops states saved under other settings, which also follow from the time that is allowed."""
     folder, wanted = run.resume_folder, config.model_dump_json()
     if folder is not None and distributed.rank() == 0 and saved_settings(folder) != wanted:
@@ -71,7 +71,7 @@ class LoopState:
     moments: dict[int, dict[str, Tensor]]  # the optimiser's, by parameter
 
 
-def save_state(run: Run, stage: str, state: LoopState) -> None:
+def save_state(run: RunContext, stage: str, state: LoopState) -> None:
     if run.resume_folder is None or distributed.rank() > 0:
         return
     groups = {"weights": state.weights, "average": state.average, "best": state.best}
@@ -93,9 +93,9 @@ def save_state(run: Run, stage: str, state: LoopState) -> None:
         save_file(tensors, path, {"curve": CURVE.dump_json(state.curve).decode()})
 
 
-def load_state(run: Run, stage: str) -> LoopState | None:
+def load_state(run: RunContext, stage: str) -> LoopState | None:
     folder = run.resume_folder
-    if folder is None or not distributed.agreed(bool(_states(folder, stage))):
+    if folder is None or not distributed.broadcast(bool(_states(folder, stage))):
         return None
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     with safe_open(_states(folder, stage)[0], "pt") as file:

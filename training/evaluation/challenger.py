@@ -1,4 +1,4 @@
-"""A new model against the active one, on events that neither has learned from."""
+"""Champion and challenger: a new model against the active one, on events that neither has learned from."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -12,57 +12,65 @@ from deepcf.data.histories import Histories
 from deepcf.models.base import Model
 from deepcf.ranking.ranker import Ranker
 from training.data.splits import Split
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.progress import Progress
-from training.evaluation.evaluator import Exam
-from training.evaluation.metrics import mean
-from training.evaluation.results import LEAST_DUEL_USERS, Duel
+from training.evaluation.evaluator import Evaluator
+from training.evaluation.metrics import mean_with_ci
+from training.evaluation.results import MIN_PAIRED_USERS, ActiveComparison
 from training.trainers.base import Trainer
 
 
 @dataclass(frozen=True)
-class Rival:
+class ActiveModel:
     version: str
     model: Model[Any]
     keys: Ints  # the snapshot's number for each of the model's items, or -1
     later: Events  # stored since its own snapshot
 
 
-def duel(trainer: Trainer, keys: Ints, rival: Rival, split: Split, users: Ints, run: Run) -> Duel:
+def compare_with_active(
+    trainer: Trainer, keys: Ints, active: ActiveModel, split: Split, users: Ints, run: RunContext
+) -> ActiveComparison:
     """`keys` has the snapshot's number for each item of `split`, in rising order."""
-    unseen = _stored_later(split, keys, rival.later)
-    contested, known = split.held[unseen], split.held[~unseen]
-    if not np.isin(contested.user[contested.weight > 0], users).any():
-        return Duel(version=rival.version)
+    unseen = _stored_later(split, keys, active.later)
+    unseen_holdout, known = split.holdout[unseen], split.holdout[~unseen]
+    if not np.isin(unseen_holdout.user[unseen_holdout.weight > 0], users).any():
+        return ActiveComparison(version=active.version)
     run.report(Progress("judging against the active model"))
-    # Items that only the rival knows are numbered after the rest, outside the exam's catalogue.
-    theirs, lost = np.searchsorted(keys, rival.keys), ~np.isin(rival.keys, keys)
+    # Items that only the active model knows are numbered last, outside the evaluated catalogue.
+    theirs, lost = np.searchsorted(keys, active.keys), ~np.isin(active.keys, keys)
     theirs[lost] = len(keys) + np.arange(lost.sum())
     before = Events.join([split.train, known]) if len(known) else split.train
-    exam = Exam(Split(before, contested, split.method), len(keys) + int(lost.sum()), users)
-    taken = exam.take(Ranker(rival.model, theirs, lambda: exam.trend))
-    if not taken:
-        return Duel(version=rival.version)
-    view, outcomes = next(iter(taken.items()))
-    if len(outcomes.ndcg) < LEAST_DUEL_USERS:
-        return Duel(version=rival.version, users=len(outcomes.ndcg))
+    evaluator = Evaluator(
+        Split(before, unseen_holdout, split.method), len(keys) + int(lost.sum()), users
+    )
+    results = evaluator.evaluate(Ranker(active.model, theirs, lambda: evaluator.trend))
+    if not results:
+        return ActiveComparison(version=active.version)
+    view, per_user = next(iter(results.items()))
+    if len(per_user.ndcg) < MIN_PAIRED_USERS:
+        return ActiveComparison(version=active.version, users=len(per_user.ndcg))
     if len(known):
-        # The rival has learned from recent events that were held out here. Where tastes move,
+        # The active model has learned from recent events held out here. Where tastes move,
         # that head start alone would refuse every frequent retraining, so it is taken away.
         histories = Histories.of(before)
-        brief = replace(run, deadline=run.after(0.5), resume_folder=None)
-        trainer.catch_up(histories, held_out(histories.events, known), brief)
+        brief = replace(run, deadline=run.deadline_at(0.5), resume_folder=None)
+        trainer.refit(histories, holdout_mask(histories.events, known), brief)
     trainer.model.prepare()
-    ours = exam.take(Ranker(trainer.model, np.arange(len(keys)), lambda: exam.trend))[view].ndcg
-    lead = mean(ours - outcomes.ndcg, -1.0)
-    return Duel(version=rival.version, users=len(ours), ndcg=float(ours.mean()), lead=lead)
+    ours = evaluator.evaluate(Ranker(trainer.model, np.arange(len(keys)), lambda: evaluator.trend))[
+        view
+    ].ndcg
+    lead = mean_with_ci(ours - per_user.ndcg, -1.0)
+    return ActiveComparison(
+        version=active.version, users=len(ours), ndcg=float(ours.mean()), lead=lead
+    )
 
 
-def held_out(events: Events, held: Events) -> Bools:
+def holdout_mask(events: Events, holdout: Events) -> Bools:
     """The events that were held out: those of the same user, item and moment."""
-    fresh = np.isin(events.moment, held.moment)
-    fresh[fresh] = np.isin(events[fresh].pair, held.pair)
-    return fresh
+    was_holdout = np.isin(events.moment, holdout.moment)
+    was_holdout[was_holdout] = np.isin(events[was_holdout].pair, holdout.pair)
+    return was_holdout
 
 
 def _stored_later(split: Split, keys: Ints, later: Events) -> Bools:
@@ -71,9 +79,9 @@ def _stored_later(split: Split, keys: Ints, later: Events) -> Bools:
     later = replace(later, item=np.searchsorted(keys, later.item))
 
     def marks(events: Events) -> list[tuple[int, int]]:
-        alike = events[held_out(events, split.held)]
+        alike = events[holdout_mask(events, split.holdout)]
         return list(zip(alike.pair.tolist(), alike.moment.tolist(), strict=True))
 
-    held = marks(split.held)
-    older = Counter(marks(split.train) + held) - Counter(marks(later))
-    return np.array([mark not in older for mark in held], dtype=bool)
+    holdout = marks(split.holdout)
+    older = Counter(marks(split.train) + holdout) - Counter(marks(later))
+    return np.array([mark not in older for mark in holdout], dtype=bool)

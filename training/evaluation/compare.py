@@ -1,4 +1,4 @@
-"""`deepcf evaluate`: trains each model on the past, as `train` would, and examines it."""
+"""`deepcf evaluate`: trains each model on the past, as `train` would, and scores it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,9 +10,9 @@ from deepcf.data.events import Events
 from deepcf.errors import TooLittleDataError
 from deepcf.ranking.ranker import Ranker
 from training.data.splits import Split
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.progress import Progress
-from training.evaluation.evaluator import Candidates, Exam
+from training.evaluation.evaluator import Evaluator, SampledNegatives
 from training.evaluation.results import Evaluation
 from training.hyperparams.options import Options
 from training.pipeline import train_model
@@ -22,38 +22,40 @@ def compare(
     split: Split,
     n_items: int,
     models: Mapping[ModelName, Options],
-    run: Run,
-    candidates: Candidates | None = None,
+    run: RunContext,
+    negatives: SampledNegatives | None = None,
     k: int = 10,
 ) -> Evaluation:
-    if not len(split.train) or not len((exam := Exam(split, n_items, k=k)).histories):
+    if not len(split.train) or not len((evaluator := Evaluator(split, n_items, k=k)).histories):
         raise TooLittleDataError(
             "No user has events on both sides of the split; give more events, or try --split last."
         )
-    taken, efforts = {}, {}
+    results, efforts = {}, {}
     for name, options in models.items():
 
         def report(progress: Progress, name: str = name) -> None:
             run.report(replace(progress, stage=f"{name}: {progress.stage}"))
 
-        trained = train_model(split.train, name, options, replace(run, report=report), judge=False)
+        trained = train_model(
+            split.train, name, options, replace(run, report=report), evaluate=False
+        )
         report(Progress("scoring"))
-        taken[str(name)] = exam.take(
-            Ranker(trained.model, trained.keys, lambda: exam.trend), candidates
+        results[str(name)] = evaluator.evaluate(
+            Ranker(trained.model, trained.keys, lambda: evaluator.trend), negatives
         )
         efforts[name] = trained.curve, trained.seconds
-    evaluation = exam.mark(taken)
+    evaluation = evaluator.summarize(results)
     for name, (curve, seconds) in efforts.items():
         evaluation.models[name].curve, evaluation.models[name].seconds = curve, seconds
     return evaluation
 
 
-def sample_candidates(split: Split, count: int, seed: int) -> Candidates:
+def sample_negatives(split: Split, count: int, seed: int) -> SampledNegatives:
     """For each tested user, `count` distinct items that they never had, or all that there are."""
-    events = Events.join([split.train, split.held])
-    catalogue, users = np.unique(events.item), np.unique(split.held.user)
-    rng, slates = np.random.default_rng(seed), []
+    events = Events.join([split.train, split.holdout])
+    catalogue, users = np.unique(events.item), np.unique(split.holdout.user)
+    rng, candidate_sets = np.random.default_rng(seed), []
     for start, end in zip(*np.searchsorted(events.user, [users, users + 1]), strict=True):
         drawn = rng.choice(catalogue, min(count + end - start, len(catalogue)), replace=False)
-        slates.append(drawn[~np.isin(drawn, events.item[start:end])][:count])
-    return Candidates(users, slates)
+        candidate_sets.append(drawn[~np.isin(drawn, events.item[start:end])][:count])
+    return SampledNegatives(users, candidate_sets)

@@ -8,38 +8,44 @@ from torch import Tensor
 
 from deepcf.arrays import Floats
 from deepcf.data.histories import Histories
-from deepcf.models.id_based.base import ById
-from deepcf.ranking.ranker import CELLS_AT_ONCE
+from deepcf.models.id_based.base import IdBasedModel
+from deepcf.ranking.ranker import CELLS_PER_BATCH
 from training.data.negatives import unobserved_items
 from training.data.pairs import Pairs
-from training.data.validation import Questions
+from training.data.validation import ValidationCases
 from training.evaluation.metrics import ndcg
 
 # NDCG this far down the list moves with NDCG@10, and is much less noisy.
 DEPTH = 100
-MOST_QUESTIONS, MOST_CELLS = 8000, 100_000_000
-SAMPLED_ITEMS, MOST_SAMPLED_ANSWERS = 99, 15_000
+MAX_CASES, MAX_CELLS = 8000, 100_000_000
+SAMPLED_ITEMS, MAX_SAMPLED_TARGETS = 99, 15_000
 
 
-class Quiz:
+class ValidationNdcg:
     """NDCG@100 over the whole catalogue, for held-out items that the user has not had before."""
 
-    def __init__(self, questions: Questions, n_items: int) -> None:
+    def __init__(self, cases: ValidationCases, n_items: int) -> None:
         self.n_items = n_items
-        questions = questions[: min(MOST_QUESTIONS, MOST_CELLS // n_items)]
+        cases = cases[: min(MAX_CASES, MAX_CELLS // n_items)]
         self.parts = [
-            (part.histories, part.answers) for part in questions.chunks(CELLS_AT_ONCE // n_items)
+            (part.histories, part.targets) for part in cases.chunks(CELLS_PER_BATCH // n_items)
         ]
 
     @torch.no_grad()
-    def score(self, survey: Callable[[Histories], Tensor]) -> float:
+    def score(self, score_all: Callable[[Histories], Tensor]) -> float:
         scores: list[Floats] = [np.zeros(0)]
-        for histories, answers in self.parts:
+        for histories, targets in self.parts:
             had = histories.cells(self.n_items)
-            wanted = answers.cells(self.n_items)
+            wanted = targets.cells(self.n_items)
             wanted = wanted[~np.isin(wanted, had)]
-            rough = survey(histories).view(-1).index_fill_(0, torch.from_numpy(had), -torch.inf)
-            top = rough.view(-1, self.n_items).topk(min(DEPTH, self.n_items)).indices.numpy()
+            retrieval_scores = (
+                score_all(histories).view(-1).index_fill_(0, torch.from_numpy(had), -torch.inf)
+            )
+            top = (
+                retrieval_scores.view(-1, self.n_items)
+                .topk(min(DEPTH, self.n_items))
+                .indices.numpy()
+            )
             hits = np.isin(top + np.arange(len(top))[:, None] * self.n_items, wanted)
             counts = np.bincount(wanted // self.n_items, minlength=len(top))
             scores.append(ndcg(hits, counts)[counts > 0])
@@ -47,23 +53,23 @@ class Quiz:
         return float(joined.mean()) if len(joined) else 0.0
 
 
-class SampledQuiz:
+class SampledValidationNdcg:
     """NDCG@10 of each held-out item among 99 unobserved ones.
 
     For a network that scores every pair in full, the whole catalogue would leave time for so few
-    questions that noise would stop the training.
+    cases that noise would stop the training.
     """
 
-    def __init__(self, model: ById, pairs: Pairs, questions: Questions) -> None:
-        answers = questions.answers
-        self.users = model.encode(answers)[answers.row[:MOST_SAMPLED_ANSWERS]]
+    def __init__(self, model: IdBasedModel, pairs: Pairs, cases: ValidationCases) -> None:
+        targets = cases.targets
+        self.users = model.encode(targets)[targets.row[:MAX_SAMPLED_TARGETS]]
         offsets, gaps = torch.from_numpy(pairs.offsets), torch.from_numpy(pairs.gaps)
         others, _ = unobserved_items(self.users, offsets, gaps, model.n_items, SAMPLED_ITEMS)
-        wanted = torch.from_numpy(answers.events.item[:MOST_SAMPLED_ANSWERS, None])
+        wanted = torch.from_numpy(targets.events.item[:MAX_SAMPLED_TARGETS, None])
         self.candidates = torch.cat([wanted, others], 1)
 
     @torch.no_grad()
-    def score(self, model: ById) -> float:
+    def score(self, model: IdBasedModel) -> float:
         model.prepare_for_pairs()
         parts = zip(self.users.split(64), self.candidates.split(64), strict=True)
         scores = torch.cat([model.predict(users, candidates) for users, candidates in parts])

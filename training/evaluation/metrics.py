@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from deepcf.arrays import Bools, Floats, Ints
-from training.evaluation.results import Band, Estimate, Figures
+from training.evaluation.results import HistoryBucket, MeanWithCI, RankingMetrics
 
-HISTORY_BANDS = ((1, 4), (5, 19), (20, 99), (100, None))
+HISTORY_BUCKETS = ((1, 4), (5, 19), (20, 99), (100, None))
 
 
-def ndcg(hits: Bools, n_answers: Ints) -> Floats:
+def ndcg(hits: Bools, n_targets: Ints) -> Floats:
     """For each row of `hits` [lists, k]."""
     gains = 1 / np.log2(np.arange(hits.shape[1]) + 2)
-    return np.asarray(hits @ gains / gains.cumsum()[n_answers.clip(1, len(gains)) - 1])
+    return np.asarray(hits @ gains / gains.cumsum()[n_targets.clip(1, len(gains)) - 1])
 
 
 def hits_after_ties(hit: Bools, scores: Floats, k: int, *, complete: bool) -> Bools:
@@ -32,59 +32,65 @@ def hits_after_ties(hit: Bools, scores: Floats, k: int, *, complete: bool) -> Bo
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class PerUserResults:
     """One row a user."""
 
     hits: Bools  # [users, k]
     shown: Ints  # [users, k], padded with -1
-    n_answers: Ints
+    n_targets: Ints
     history_lengths: Ints
 
     @classmethod
     def of(
-        cls, hits: Sequence[Bools], shown: Sequence[Ints], n_answers: Ints, history_lengths: Ints
+        cls, hits: Sequence[Bools], shown: Sequence[Ints], n_targets: Ints, history_lengths: Ints
     ) -> Self:
         padded = np.full((len(hits), len(hits[0])), -1)
         for row, items in enumerate(shown):
             padded[row, : len(items)] = items
-        return cls(np.stack(hits), padded, n_answers, history_lengths)
+        return cls(np.stack(hits), padded, n_targets, history_lengths)
 
     @property
     def ndcg(self) -> Floats:
-        return ndcg(self.hits, self.n_answers)
+        return ndcg(self.hits, self.n_targets)
 
-    def figures(self, n_items: int, others: dict[str, "Outcomes"]) -> Figures:
+    def metrics(self, n_items: int, others: dict[str, "PerUserResults"]) -> RankingMetrics:
         scores = self.ndcg
-        bands = []
-        for least, most in HISTORY_BANDS:
+        buckets = []
+        for least, most in HISTORY_BUCKETS:
             inside = (self.history_lengths >= least) & (self.history_lengths <= (most or np.inf))
             if inside.any():
                 name = f"{least}-{most}" if most else f"{least}+"
-                bands.append(Band(history=name, users=inside.sum(), ndcg=mean(scores[inside])))
-        return Figures(
+                buckets.append(
+                    HistoryBucket(
+                        history=name, users=inside.sum(), ndcg=mean_with_ci(scores[inside])
+                    )
+                )
+        return RankingMetrics(
             users=len(scores),
-            hit_rate=mean(self.hits.sum(1) > 0),
-            ndcg=mean(scores),
-            recall=mean(self.hits.sum(1) / self.n_answers),
+            hit_rate=mean_with_ci(self.hits.sum(1) > 0),
+            ndcg=mean_with_ci(scores),
+            recall=mean_with_ci(self.hits.sum(1) / self.n_targets),
             coverage=self._coverage(n_items),
-            by_history=bands,
-            ndcg_over={name: mean(scores - other.ndcg, -1.0) for name, other in others.items()},
+            by_history=buckets,
+            ndcg_over={
+                name: mean_with_ci(scores - other.ndcg, -1.0) for name, other in others.items()
+            },
         )
 
-    def _coverage(self, n_items: int) -> Estimate:
+    def _coverage(self, n_items: int) -> MeanWithCI:
         """The share of the catalogue shown to anyone, with a jackknife interval."""
         counts = np.bincount(self.shown.ravel() + 1)
         counts[0] = 0
         only_theirs = (counts[self.shown + 1] == 1).sum(1)
         error = np.sqrt((len(only_theirs) - 1) * only_theirs.var())
-        return _estimate(np.count_nonzero(counts) / n_items, error / n_items, len(only_theirs), 0.0)
+        return _with_ci(np.count_nonzero(counts) / n_items, error / n_items, len(only_theirs), 0.0)
 
 
-def mean(values: Floats | Bools, least: float = 0.0) -> Estimate:
+def mean_with_ci(values: Floats | Bools, least: float = 0.0) -> MeanWithCI:
     error = np.sqrt(values.var() / max(len(values) - 1, 1))
-    return _estimate(float(values.mean()), error, len(values), least)
+    return _with_ci(float(values.mean()), error, len(values), least)
 
 
-def _estimate(value: float, error: float, n: int, least: float) -> Estimate:
+def _with_ci(value: float, error: float, n: int, least: float) -> MeanWithCI:
     margin = stdtrit(n - 1, 0.975) * error if n > 1 else np.inf
-    return Estimate(value=value, low=max(value - margin, least), high=min(value + margin, 1.0))
+    return MeanWithCI(value=value, low=max(value - margin, least), high=min(value + margin, 1.0))

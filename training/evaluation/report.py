@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from training.engine.progress import Epoch
-from training.evaluation.results import VIEW_TITLES, Estimate, Evaluation
+from training.evaluation.results import VIEW_TITLES, Evaluation, MeanWithCI
 
 BLUE, GREY, ORANGE = "#2563eb", "#94a3b8", "#ea580c"
 
@@ -25,14 +25,14 @@ def render_report(evaluation: Evaluation) -> str:
         view: _image(
             side_by_side(
                 {
-                    f"NDCG@{evaluation.k}": {name: one.ndcg for name, one in figures.items()},
+                    f"NDCG@{evaluation.k}": {name: one.ndcg for name, one in metrics.items()},
                     f"Hit rate@{evaluation.k}": {
-                        name: one.hit_rate for name, one in figures.items()
+                        name: one.hit_rate for name, one in metrics.items()
                     },
                 }
             )
         )
-        for view, figures in views.items()
+        for view, metrics in views.items()
     }
     curves = {
         name: _image(_curves(scores.curve))
@@ -48,7 +48,7 @@ def render_report(evaluation: Evaluation) -> str:
     )
 
 
-def side_by_side(panels: Mapping[str, Mapping[str, Estimate]]) -> Figure:
+def side_by_side(panels: Mapping[str, Mapping[str, MeanWithCI]]) -> Figure:
     """A panel of bars for each metric, with the best model in colour."""
     rows = max(map(len, panels.values()))
     figure = Figure(figsize=(4.5 * len(panels), 0.9 + 0.35 * rows), layout="constrained")

@@ -17,13 +17,13 @@ VIEW_TITLES: dict[View, str] = {
     "repeats": "Repeats only",
     "sampled": "Among sampled items",
 }
-YARDSTICK: ModelName = "trending"
-YARDSTICKS: tuple[ModelName, ...] = (YARDSTICK, "buy-again", "itemknn")
+BASELINE: ModelName = "trending"
+BASELINES: tuple[ModelName, ...] = (BASELINE, "buy-again", "itemknn")
 SPLITS = {"time": "the newest", "last": "users' last", "file": "the test file's"}
-LEAST_DUEL_USERS = 30
+MIN_PAIRED_USERS = 30
 
 
-class Estimate(BaseModel):
+class MeanWithCI(BaseModel):
     """A value with its 95% confidence interval over users."""
 
     value: float
@@ -45,29 +45,29 @@ class Estimate(BaseModel):
         return "worse than" if self.high < 0 else "within noise of"
 
 
-class Band(BaseModel):
+class HistoryBucket(BaseModel):
     history: str  # a range of history lengths
     users: int
-    ndcg: Estimate
+    ndcg: MeanWithCI
 
 
-class Figures(BaseModel):
+class RankingMetrics(BaseModel):
     users: int
-    hit_rate: Estimate
-    ndcg: Estimate
-    recall: Estimate
-    coverage: Estimate
-    by_history: list[Band]
-    ndcg_over: dict[str, Estimate] = {}  # the lead over each other model, user by user
+    hit_rate: MeanWithCI
+    ndcg: MeanWithCI
+    recall: MeanWithCI
+    coverage: MeanWithCI
+    by_history: list[HistoryBucket]
+    ndcg_over: dict[str, MeanWithCI] = {}  # the lead over each other model, user by user
 
 
 class ModelScores(BaseModel):
-    views: dict[View, Figures]
+    views: dict[View, RankingMetrics]
     curve: list[Epoch] = []
     seconds: float = 0.0  # spent training
 
 
-class Duel(BaseModel):
+class ActiveComparison(BaseModel):
     """A model against the active one.
 
     Given enough `users`, both are scored on the held-out events stored since the active one's
@@ -77,7 +77,7 @@ class Duel(BaseModel):
     version: str
     users: int = 0
     ndcg: float = 0.0
-    lead: Estimate | None = None  # None where they could not be compared
+    lead: MeanWithCI | None = None  # None where they could not be compared
     by_validation: bool = False
 
     @property
@@ -108,7 +108,7 @@ class Evaluation(BaseModel):
     test_events: int
     new_users: int  # left out: they have no history before the test
     models: dict[str, ModelScores]
-    against_active: Duel | None = None
+    against_active: ActiveComparison | None = None
 
     @property
     def method(self) -> str:
@@ -117,20 +117,20 @@ class Evaluation(BaseModel):
         left_out = f" Users with no earlier event are left out ({self.new_users:,})."
         return text + left_out * bool(self.new_users)
 
-    def lead(self, name: str) -> Estimate | None:
+    def ndcg_delta(self, name: str) -> MeanWithCI | None:
         """The model's NDCG less that of best-sellers."""
-        figures = self.main_figures(name)
-        return figures.ndcg_over.get(YARDSTICK) if figures else None
+        metrics = self.primary_metrics(name)
+        return metrics.ndcg_over.get(BASELINE) if metrics else None
 
-    def main_figures(self, name: str) -> Figures | None:
+    def primary_metrics(self, name: str) -> RankingMetrics | None:
         """Over the whole catalogue, which is what users meet."""
         views = self.models[name].views
         return next((views[view] for view in views if view != "sampled"), None)
 
     def verdict(self, name: str) -> str:
         """Is this model better than showing best-sellers? One sentence."""
-        ours, lead = self.main_figures(name), self.lead(name)
-        if ours is not None and name == YARDSTICK:
+        ours, lead = self.primary_metrics(name), self.ndcg_delta(name)
+        if ours is not None and name == BASELINE:
             return (
                 f"{name} is showing best-sellers: NDCG@{self.k} {ours.ndcg.value:.4f}, on the "
                 f"held-out events of {ours.users:,} users."

@@ -13,14 +13,14 @@ STEP_DECAYS = (1e-9, 0.6, 0.9, 0.99)
 HALF_LIFE_DAYS = 30.0
 # Smaller data must train in seconds, and larger data within its memory. In between, and given
 # this many seconds for each event, there is room for more negatives and a wider network.
-SMALL, LARGE, ROOMY_SECONDS = 120_000, 4_000_000, 2e-4
+SMALL, LARGE, LARGE_CONFIG_SECONDS = 120_000, 4_000_000, 2e-4
 # Events for each item, from which a wider and then a deeper encoder does better.
 WIDE_DENSITY, DEEP_DENSITY = 40, 150
 # Events to pass over in the first round at most: for small data, and for the rest.
 SMALL_WORK, WORK = 1_000_000, 14_000_000
 # Short histories can afford more neighbours for each event, if the table stays small.
 SHORT_HISTORY, MANY_ITEMS = 30, 50_000
-MOST_NEIGHBOURS = 30_000_000
+MAX_NEIGHBOURS = 30_000_000
 ORDER_SAMPLE = 1_000_000
 
 
@@ -30,11 +30,11 @@ def live_settings(
     """`seconds` is the time allowed, which may be infinite."""
     n_events = len(histories.events)
     density = n_events / n_items
-    roomy = SMALL <= n_events <= LARGE and seconds > ROOMY_SECONDS * n_events
-    wide = roomy and density > WIDE_DENSITY
+    large_config = SMALL <= n_events <= LARGE and seconds > LARGE_CONFIG_SECONDS * n_events
+    wide = large_config and density > WIDE_DENSITY
     ordered = recency and histories.step[-1] + 1 > 1.05 * len(histories)
     pools = [Pool(per_step=-math.log(decay)) for decay in STEP_DECAYS] if ordered else [Pool()]
-    if ordered and histories.pause.any():
+    if ordered and histories.gap_days.any():
         pools.append(Pool(per_day=math.log(2) / HALF_LIFE_DAYS))
     return {
         "gmf_size": 128 if wide else 64,
@@ -42,14 +42,14 @@ def live_settings(
         "pools": pools,
         "as_sets": _share_as_sets(histories) if ordered else float(not recency),
         "dropout": round(np.clip(0.85 - 0.125 * math.log(density), 0.1, 0.55) + 0.03 * wide, 2),
-        "negatives": int(np.clip(n_items // 8, 256, 1536 if roomy else 512)),
+        "negatives": int(np.clip(n_items // 8, 256, 1536 if large_config else 512)),
         # Each step also updates every item's row, which a larger batch spreads over more events.
         "batch_size": int(
             max(np.clip(n_events // 100, 256, 1024), n_items // 12, n_events // 2500)
         ),
         "neighbours": 300
-        if roomy and n_events < SHORT_HISTORY * len(histories) and n_items < MANY_ITEMS
-        else int(np.clip(MOST_NEIGHBOURS // n_items, 30, 100)),
+        if large_config and n_events < SHORT_HISTORY * len(histories) and n_items < MANY_ITEMS
+        else int(np.clip(MAX_NEIGHBOURS // n_items, 30, 100)),
         "learning_rate": 0.003 if wide else 0.005,
         "epochs": int(np.clip((SMALL_WORK if n_events < SMALL else WORK) / n_events, 3, 24)),
     }

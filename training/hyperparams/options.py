@@ -38,14 +38,14 @@ class Options(BaseModel):
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise DeepCFError(f"{file} is not valid TOML ({error}); correct it.") from error
         except ValidationError as error:
-            raise refusal(error) from error
+            raise option_error(error) from error
 
     @property
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
 
 
-def refusal(error: ValidationError, model: str = "any model") -> DeepCFError:
+def option_error(error: ValidationError, model: str = "any model") -> DeepCFError:
     first = error.errors()[0]
     name = str(first["loc"][0]).replace("_", "-")
     if first["type"] == "extra_forbidden":

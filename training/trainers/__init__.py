@@ -8,18 +8,18 @@ from pydantic import ValidationError
 from deepcf.arrays import Ints
 from deepcf.config import EalsConfig, ModelConfig, ModelName, SampledConfig
 from deepcf.data.histories import Histories
-from deepcf.models import KINDS
-from deepcf.models.baselines import Counting
-from deepcf.models.id_based.base import ById
-from deepcf.models.id_based.factorization import Factors
+from deepcf.models import MODELS
+from deepcf.models.baselines import CountBaseline
+from deepcf.models.id_based.base import IdBasedModel
+from deepcf.models.id_based.factorization import MatrixFactorization
 from deepcf.models.id_based.ncf import Ncf
-from deepcf.models.live.model import Live
+from deepcf.models.live.model import DeepCFLive
 from training.hyperparams.defaults import settings_for
-from training.hyperparams.options import Options, refusal
+from training.hyperparams.options import Options, option_error
 from training.trainers.base import Trainer
-from training.trainers.baselines import CountingTrainer
+from training.trainers.baselines import BaselineTrainer
 from training.trainers.eals import EalsTrainer
-from training.trainers.id_based import SampledTrainer
+from training.trainers.id_based import IdBasedTrainer
 from training.trainers.live.trainer import LiveTrainer
 from training.trainers.pair_objectives import Pairwise, Pointwise
 
@@ -28,9 +28,9 @@ def config_for(
     name: ModelName, options: Options, histories: Histories, n_items: int, seconds: float = math.inf
 ) -> ModelConfig:
     try:
-        return KINDS[name].config(**settings_for(name, options, histories, n_items, seconds))
+        return MODELS[name].config(**settings_for(name, options, histories, n_items, seconds))
     except ValidationError as error:
-        raise refusal(error, name) from error
+        raise option_error(error, name) from error
 
 
 def trainer_for(
@@ -38,16 +38,16 @@ def trainer_for(
 ) -> Trainer:
     """`users` are the sorted keys of those who have a positive."""
     torch.manual_seed(seed)
-    model = KINDS[name].build(config, n_items, len(users))
-    if isinstance(model, ById):
+    model = MODELS[name].build(config, n_items, len(users))
+    if isinstance(model, IdBasedModel):
         model.users = torch.from_numpy(users).long()
     match model, config:
-        case Live(), _:
+        case DeepCFLive(), _:
             return LiveTrainer(model)
-        case Factors(), EalsConfig():
+        case MatrixFactorization(), EalsConfig():
             return EalsTrainer(model, config)
-        case ById(), SampledConfig():
-            return SampledTrainer(model, config, Pointwise if isinstance(model, Ncf) else Pairwise)
-        case Counting(), _:
-            return CountingTrainer(model)
+        case IdBasedModel(), SampledConfig():
+            return IdBasedTrainer(model, config, Pointwise if isinstance(model, Ncf) else Pairwise)
+        case CountBaseline(), _:
+            return BaselineTrainer(model)
     raise NotImplementedError(name)

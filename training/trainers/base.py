@@ -4,18 +4,20 @@ from typing import Any
 from deepcf.arrays import Bools
 from deepcf.data.histories import Histories
 from deepcf.models.base import Model
-from training.data.validation import Questions
-from training.engine.context import Run
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
 from training.engine.progress import Epoch
 
 
 class Trainer(ABC):
-    """Trains in two rounds, and the model is judged between them."""
+    """Trains in two rounds, and the model is evaluated between them."""
 
     model: Model[Any]
 
     @abstractmethod
-    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+    def fit(
+        self, histories: Histories, validation: ValidationCases, run: RunContext
+    ) -> list[Epoch]:
         """Learns from the events that are not held out.
 
         `validation` is free for choosing epochs and fitting weights: it holds none of the users
@@ -23,5 +25,5 @@ class Trainer(ABC):
         """
 
     @abstractmethod
-    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
-        """Learns from all events. `fresh` marks those that were held out."""
+    def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
+        """Learns from all events. `was_holdout` marks those that were held out."""

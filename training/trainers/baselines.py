@@ -3,26 +3,28 @@ from dataclasses import dataclass
 from deepcf.arrays import Bools
 from deepcf.data.histories import Histories
 from deepcf.data.popularity import DailyCounts
-from deepcf.models.baselines import Counting, ItemKnn
-from training.data.validation import Questions
-from training.engine.context import Run
+from deepcf.models.baselines import CountBaseline, ItemKnn
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
 from training.engine.progress import Epoch
 from training.trainers.base import Trainer
-from training.trainers.cooccurrence import COSINE, count_together
+from training.trainers.cooccurrence import COSINE_EXPONENT, fit_cooccurrence
 
 
 @dataclass
-class CountingTrainer(Trainer):
-    model: Counting
+class BaselineTrainer(Trainer):
+    model: CountBaseline
 
-    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+    def fit(
+        self, histories: Histories, validation: ValidationCases, run: RunContext
+    ) -> list[Epoch]:
         return self._count(histories)
 
-    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
+    def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
         return self._count(histories)
 
     def _count(self, histories: Histories) -> list[Epoch]:
-        self.model.observe(DailyCounts.of(histories))
+        self.model.fit(DailyCounts.of(histories))
         if isinstance(self.model, ItemKnn):
-            count_together(self.model.neighbours, histories, COSINE)
+            fit_cooccurrence(self.model.neighbours, histories, COSINE_EXPONENT)
         return []

@@ -8,34 +8,36 @@ from scipy import sparse
 
 from deepcf.arrays import Ints
 from deepcf.data.histories import Histories
-from deepcf.models.layers.item_neighbours import Neighbours
+from deepcf.models.layers.item_neighbours import ItemNeighbours
 
 # Pairs grow with the square of a history's length, so only its newest events are counted.
-LONGEST_HISTORY = 400
-PAIRS_AT_ONCE = 8_000_000
+MAX_HISTORY_LENGTH = 400
+PAIRS_PER_BATCH = 8_000_000
 # A pair's count is divided by the neighbour's own count to a power, and by the item's to the rest
 # of 1. A half gives the cosine, and less than that leans towards popular neighbours.
-COSINE, LEANING = 0.5, 0.3
+COSINE_EXPONENT, POPULARITY_EXPONENT = 0.5, 0.3
 WINDOW_STEPS, WINDOW_DECAY, BACKWARD_WEIGHT = 8, 0.75, 0.5
 
 
-def count_together(table: Neighbours, histories: Histories, power: float = LEANING) -> None:
+def fit_cooccurrence(
+    table: ItemNeighbours, histories: Histories, power: float = POPULARITY_EXPONENT
+) -> None:
     """Neighbours by having the same users, with long histories counting less."""
     had = _incidence(histories, histories.row, len(table.items))
     _fill(table, had.T.tocsr(), _by_size(had), power)
 
 
-def count_nearby(table: Neighbours, histories: Histories) -> None:
+def fit_transitions(table: ItemNeighbours, histories: Histories) -> None:
     """Neighbours by coming in the same step or a close one, and most of all by coming next."""
     steps = _by_size(_incidence(histories, histories.step, len(table.items)))
     owner = np.zeros(steps.shape[0], dtype=np.int32)
     owner[histories.step] = histories.row
-    _fill(table, steps.T.tocsr(), steps, LEANING, owner)
+    _fill(table, steps.T.tocsr(), steps, POPULARITY_EXPONENT, owner)
 
 
 def _incidence(histories: Histories, rows: Ints, n_items: int) -> sparse.csr_array:
     """[rows, items]: the weights of the positives that are counted, up to 1."""
-    weight = histories.events.weight * histories.among_latest(LONGEST_HISTORY)
+    weight = histories.events.weight * histories.among_latest(MAX_HISTORY_LENGTH)
     starts = np.append(np.searchsorted(rows, np.arange(rows[-1] + 1, dtype=rows.dtype)), len(rows))
     matrix = sparse.csr_array(
         (weight, histories.events.item.copy(), starts.astype(np.int32)), (len(starts) - 1, n_items)
@@ -66,7 +68,7 @@ def _window(left: sparse.csr_array, owner: Ints) -> sparse.csr_array:
 
 
 def _fill(
-    table: Neighbours,
+    table: ItemNeighbours,
     left: sparse.csr_array,
     right: sparse.csr_array,
     power: float,
@@ -78,7 +80,7 @@ def _fill(
     right.data *= (counts**-power)[right.indices]
     reach = 1 if owner is None else 2 * WINDOW_STEPS + 1
     work = left.sign() @ np.diff(right.indptr).astype(np.float32) * reach
-    blocks = np.cumsum(work, dtype=np.float64) // PAIRS_AT_ONCE
+    blocks = np.cumsum(work, dtype=np.float64) // PAIRS_PER_BATCH
     items, weights = np.zeros((n_items, count), np.int32), np.zeros((n_items, count), np.float32)
     for start, stop in pairwise([0, *(np.flatnonzero(np.diff(blocks)) + 1), n_items]):
         block = left[start:stop]

@@ -1,4 +1,10 @@
-"""Trains eALS a sweep at a time, until validation says to stop."""
+"""eALS, after He et al., "Fast Matrix Factorization for Online Recommendation with Implicit
+Feedback" (SIGIR 2016).
+
+It minimises the squared error over every pair. An observed pair has target 1 and weight 1. Any
+other has target 0 and a weight that grows with its item's popularity. One factor is solved at a
+time, so no matrix is inverted. Users do not depend on each other, so all are solved at once.
+"""
 
 import copy
 import time
@@ -9,32 +15,34 @@ import numpy as np
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import EalsConfig
 from deepcf.data.histories import Histories
-from deepcf.models.id_based.factorization import Factors
+from deepcf.models.id_based.factorization import MatrixFactorization
 from training.data.pairs import Pairs
-from training.data.validation import Questions
-from training.engine.context import Run
-from training.engine.loop import finished
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
+from training.engine.loop import should_stop
 from training.engine.progress import Epoch, Progress
-from training.evaluation.early_stopping import Quiz
+from training.evaluation.early_stopping import ValidationNdcg
 from training.trainers.base import Trainer
 
-PATIENCE, CATCH_UP_SWEEPS = 4, 3
+PATIENCE, REFIT_ITERATIONS = 4, 3
 
 
 @dataclass
 class EalsTrainer(Trainer):
-    model: Factors
+    model: MatrixFactorization
     config: EalsConfig
 
-    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+    def fit(
+        self, histories: Histories, validation: ValidationCases, run: RunContext
+    ) -> list[Epoch]:
         model, pairs, epochs = self.model, Pairs.of(self.model, histories), self.config.epochs
-        quiz, best = Quiz(validation, model.n_items), model.state_dict()
+        metric, best = ValidationNdcg(validation, model.n_items), model.state_dict()
         curve: list[Epoch] = []
-        while not finished(curve, epochs, PATIENCE) and not (
+        while not should_stop(curve, epochs, PATIENCE) and not (
             curve and time.monotonic() > run.deadline
         ):
-            started, loss = time.monotonic(), self._sweep(pairs)
-            score = quiz.score(lambda batch: model.survey(model.encode(batch)))
+            started, loss = time.monotonic(), self._iterate(pairs)
+            score = metric.score(lambda batch: model.score_all(model.encode(batch)))
             if all(score >= (epoch.score or 0) for epoch in curve):
                 best = copy.deepcopy(model.state_dict())
             curve.append(
@@ -44,15 +52,15 @@ class EalsTrainer(Trainer):
         model.load_state_dict(best)
         return curve
 
-    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
+    def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
         pairs = Pairs.of(self.model, histories)
-        for _ in range(CATCH_UP_SWEEPS):
-            self._sweep(pairs)
+        for _ in range(REFIT_ITERATIONS):
+            self._iterate(pairs)
         return []
 
-    def _sweep(self, pairs: Pairs) -> float:
+    def _iterate(self, pairs: Pairs) -> float:
         users, items = self.model.user_factors.detach(), self.model.item_factors.detach()
-        return sweep(users.numpy(), items.numpy(), pairs, self.config)
+        return als_iteration(users.numpy(), items.numpy(), pairs, self.config)
 
 
 def missing_weights(pairs: Pairs, config: EalsConfig) -> Floats:
@@ -60,7 +68,7 @@ def missing_weights(pairs: Pairs, config: EalsConfig) -> Floats:
     return np.asarray(config.missing_weight * popularity / popularity.mean(), dtype=np.float32)
 
 
-def sweep(users: Floats, items: Floats, pairs: Pairs, config: EalsConfig) -> float:
+def als_iteration(users: Floats, items: Floats, pairs: Pairs, config: EalsConfig) -> float:
     """Updates every factor once, in place, and returns the loss for each observed pair."""
     of_item = missing_weights(pairs, config)
     of_user = np.ones(len(users), dtype=np.float32)

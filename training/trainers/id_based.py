@@ -7,35 +7,37 @@ import torch
 from deepcf.arrays import Bools
 from deepcf.config import SampledConfig
 from deepcf.data.histories import Histories
-from deepcf.models.id_based.base import ById
+from deepcf.models.id_based.base import IdBasedModel
 from deepcf.models.id_based.ncf import Ncf
 from training.data.pairs import Pairs
-from training.data.validation import Questions
-from training.engine.context import Run
-from training.engine.loop import Schedule, fit
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
+from training.engine.loop import FitConfig, fit
 from training.engine.progress import Epoch
-from training.evaluation.early_stopping import SampledQuiz
+from training.evaluation.early_stopping import SampledValidationNdcg
 from training.trainers.base import Trainer
 from training.trainers.pair_objectives import PairObjective
 
-PATIENCE, CATCH_UP_EPOCHS = 4, 4
+PATIENCE, REFIT_EPOCHS = 4, 4
 
 
 @dataclass
-class SampledTrainer(Trainer):
-    model: ById
+class IdBasedTrainer(Trainer):
+    model: IdBasedModel
     config: SampledConfig
     objective: type[PairObjective]
 
-    def learn(self, histories: Histories, validation: Questions, run: Run) -> list[Epoch]:
+    def fit(
+        self, histories: Histories, validation: ValidationCases, run: RunContext
+    ) -> list[Epoch]:
         model, config = self.model, self.config
-        quiz = SampledQuiz(model, Pairs.of(model, histories), validation)
+        metric = SampledValidationNdcg(model, Pairs.of(model, histories), validation)
 
-        def trained(network: ById, stage: str, rate: float, share: float) -> list[Epoch]:
-            schedule = Schedule(
-                stage, config.epochs, rate, config.weight_decay, PATIENCE, run.after(share)
+        def trained(network: IdBasedModel, stage: str, rate: float, share: float) -> list[Epoch]:
+            fit_config = FitConfig(
+                stage, config.epochs, rate, config.weight_decay, PATIENCE, run.deadline_at(share)
             )
-            return fit(self.objective(network, histories), schedule, run, quiz.score)
+            return fit(self.objective(network, histories), fit_config, run, metric.score)
 
         curve, rate = [], config.learning_rate
         if isinstance(model, Ncf) and model.config.pretrain:
@@ -45,12 +47,12 @@ class SampledTrainer(Trainer):
             rate /= 4  # the branches are near their best already
         return curve + trained(model, "network", rate, 1.0)
 
-    def catch_up(self, histories: Histories, fresh: Bools, run: Run) -> list[Epoch]:
+    def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
         rate, decay = self.config.learning_rate / 2, self.config.weight_decay
-        schedule = Schedule(
-            "catch-up", min(CATCH_UP_EPOCHS, self.config.epochs), rate, decay, deadline=run.deadline
+        fit_config = FitConfig(
+            "catch-up", min(REFIT_EPOCHS, self.config.epochs), rate, decay, deadline=run.deadline
         )
-        return fit(self.objective(self.model, histories, fresh), schedule, run)
+        return fit(self.objective(self.model, histories, was_holdout), fit_config, run)
 
 
 def _without(model: Ncf, size: str) -> Ncf:

@@ -11,12 +11,12 @@ from torch.nn import functional
 from deepcf.arrays import Bools
 from deepcf.config import SampledConfig
 from deepcf.data.histories import Histories
-from deepcf.models.id_based.base import ById
+from deepcf.models.id_based.base import IdBasedModel
 from training.data.negatives import unobserved_items
 from training.data.pairs import Pairs
-from training.engine.loop import FRESH_WEIGHT, Objective
+from training.engine.loop import HOLDOUT_WEIGHT, Objective
 
-LEAST_STEPS = 50
+MIN_STEPS = 50
 
 
 class PairObjective(Objective):
@@ -26,15 +26,17 @@ class PairObjective(Objective):
     gaps: Tensor
     weight: Tensor
 
-    def __init__(self, model: ById, histories: Histories, fresh: Bools | None = None) -> None:
-        pairs, config = Pairs.of(model, histories, fresh), model.config
+    def __init__(
+        self, model: IdBasedModel, histories: Histories, was_holdout: Bools | None = None
+    ) -> None:
+        pairs, config = Pairs.of(model, histories, was_holdout), model.config
         assert isinstance(config, SampledConfig)
         # The batch size counts samples, negatives included.
         self.size = min(max(config.batch_size // (config.negatives + 1), 1), len(pairs.user))
-        super().__init__(model, steps=max(-(-len(pairs.user) // self.size), LEAST_STEPS))
+        super().__init__(model, steps=max(-(-len(pairs.user) // self.size), MIN_STEPS))
         self.model, self.negatives = model, config.negatives
-        weight = np.where(pairs.fresh, FRESH_WEIGHT, 1).astype(np.float32)
-        self.hold(
+        weight = np.where(pairs.was_holdout, HOLDOUT_WEIGHT, 1).astype(np.float32)
+        self.register_arrays(
             user=pairs.user, item=pairs.item, offsets=pairs.offsets, gaps=pairs.gaps, weight=weight
         )
 

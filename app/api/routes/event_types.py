@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, Running
+from app.api.dependencies import NO_QUERY, PathId, ServiceDep
 from app.schemas.records import RoleChange
 from app.store.event_types import EventType, list_types, set_role
 
@@ -15,7 +15,7 @@ class Types(TypedDict):
 
 
 @router.get("/types")
-async def types(service: Running) -> Types:
+async def types(service: ServiceDep) -> Types:
     """Each type with its role and its number of events. One with no role has no effect."""
     return {
         "types": await service.read(lambda reading: list_types(reading, service.settings.roles))
@@ -23,7 +23,7 @@ async def types(service: Running) -> Types:
 
 
 @router.put("/types/{name}")
-async def set_type(name: PathId, change: RoleChange, service: Running) -> EventType:
+async def set_type(name: PathId, change: RoleChange, service: ServiceDep) -> EventType:
     """Stores a type's role, which holds for past events too. `DEEPCF_ROLES` overrides it."""
     return await service.write(
         lambda writing: set_role(writing, service.settings.roles, name, change.role, change.scale)

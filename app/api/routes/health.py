@@ -7,38 +7,38 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, Running
+from app.api.dependencies import NO_QUERY, ServiceDep
 from app.errors import UnavailableError
-from app.serving.metrics import Stored
+from app.serving.metrics import DatabaseMetrics
 
 router = APIRouter(tags=["health"], dependencies=NO_QUERY)
 monitoring = APIRouter(tags=["health"], dependencies=NO_QUERY)  # needs the key
 
 
-class Live(TypedDict):
+class Liveness(TypedDict):
     status: str
 
 
-class Ready(Live):
+class Readiness(Liveness):
     model_version: str | None
 
 
 @router.get("/health/live")
-async def live() -> Live:
+async def live() -> Liveness:
     """The process answers."""
     return {"status": "live"}
 
 
 @router.get("/health/ready")
-async def ready(service: Running) -> Ready:
+async def ready(service: ServiceDep) -> Readiness:
     """The database answers and the active model, if any, is loaded. Otherwise 503."""
     return {"status": "ready", "model_version": await service.check_ready()}
 
 
 @monitoring.get("/metrics", response_class=PlainTextResponse)
-async def metrics(service: Running) -> Response:
+async def metrics(service: ServiceDep) -> Response:
     """For Prometheus, summed over this server's workers."""
     stored = None
     with suppress(UnavailableError):
-        stored = await service.read(Stored.read)
+        stored = await service.read(DatabaseMetrics.read)
     return Response(service.metrics.exposition(stored), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,44 +7,48 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from app import limits
-from app.api.dependencies import NO_QUERY, PathId, Running
-from app.schemas.interactions import Events, Receipt
-from app.schemas.records import ShownInteraction, Strict
+from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.schemas.interactions import EventBatch, WriteResult
+from app.schemas.records import InteractionResponse, StrictModel
 from app.store import users
-from app.store.history import Place, page_of
+from app.store.history import HistoryCursor, page_of
 
 router = APIRouter(tags=["interactions"])
 EXAMPLE = {"user_id": "42", "item_id": "mug", "type": "purchase", "event_id": "order-7-line-1"}
 
 
-class Paging(Strict):
+class HistoryQuery(StrictModel):
     limit: int = Field(100, ge=1, le=limits.K)
     cursor: str | None = Field(None, pattern=r"^-?([0-9]{1,18}|4611686018427387904)_[0-9]{1,18}$")
 
 
-class Stored(ShownInteraction):
+class StoredInteraction(InteractionResponse):
     id: int
 
 
-class History(TypedDict):
-    interactions: list[Stored]
+class InteractionPage(TypedDict):
+    interactions: list[StoredInteraction]
     next_cursor: NotRequired[str]
 
 
 @router.post("/interactions", status_code=201, dependencies=NO_QUERY)
-async def record(events: Annotated[Events, Body(examples=[EXAMPLE])], service: Running) -> Receipt:
+async def record(
+    events: Annotated[EventBatch, Body(examples=[EXAMPLE])], service: ServiceDep
+) -> WriteResult:
     """Stores all of the events or none, and answers once they are durable."""
     return await service.record(events.interactions())
 
 
 @router.get("/users/{user_id}/interactions")
-async def history(user_id: PathId, paging: Annotated[Paging, Query()], service: Running) -> History:
+async def history(
+    user_id: PathId, paging: Annotated[HistoryQuery, Query()], service: ServiceDep
+) -> InteractionPage:
     """A user's interactions, oldest first, with those of the ids merged into them."""
-    after = Place(*map(int, paging.cursor.split("_"))) if paging.cursor else None
+    after = HistoryCursor(*map(int, paging.cursor.split("_"))) if paging.cursor else None
     found = await service.read(lambda reading: page_of(reading, user_id, paging.limit + 1, after))
     places = list(found)[: paging.limit]
-    page: History = {
-        "interactions": [{"id": place.seq, **found[place].shown()} for place in places]
+    page: InteractionPage = {
+        "interactions": [{"id": place.seq, **found[place].to_response()} for place in places]
     }
     if len(found) > paging.limit:
         page["next_cursor"] = f"{places[-1].time}_{places[-1].seq}"
@@ -55,7 +59,7 @@ async def history(user_id: PathId, paging: Annotated[Paging, Query()], service: 
     "/users/{user_id}/interactions/{interaction_id}", status_code=204, dependencies=NO_QUERY
 )
 async def withdraw(
-    user_id: PathId, interaction_id: Annotated[int, Path(ge=1, lt=2**63)], service: Running
+    user_id: PathId, interaction_id: Annotated[int, Path(ge=1, lt=2**63)], service: ServiceDep
 ) -> None:
     """Deletes one interaction, by the `id` that the user's history gives it."""
     await service.write(lambda writing: users.withdraw(writing, user_id, interaction_id))

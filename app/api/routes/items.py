@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body
 
-from app.api.dependencies import NO_QUERY, PathId, Running
-from app.schemas.interactions import Changed, Changes
+from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.schemas.interactions import ItemChanges, ItemsChanged
 from app.schemas.records import ItemChange
 from app.store import items
 
@@ -16,11 +16,11 @@ EXAMPLE = {
     "categories": ["kitchen"],
     "attributes": {"price": 9.5},
 }
-Sent = Annotated[Changes, Body(examples=[[EXAMPLE]])]
+Sent = Annotated[ItemChanges, Body(examples=[[EXAMPLE]])]
 
 
 @router.put("/items")
-async def replace(changes: Sent, service: Running) -> Changed:
+async def replace(changes: Sent, service: ServiceDep) -> ItemsChanged:
     """Replaces each item, but keeps `available` unless it is given. Creates what is missing."""
     return {
         "changed": await service.write(
@@ -30,7 +30,7 @@ async def replace(changes: Sent, service: Running) -> Changed:
 
 
 @router.patch("/items")
-async def change(changes: Sent, service: Running) -> Changed:
+async def change(changes: Sent, service: ServiceDep) -> ItemsChanged:
     """Changes only the given fields and attributes. Creates what is missing."""
     return {
         "changed": await service.write(
@@ -40,11 +40,11 @@ async def change(changes: Sent, service: Running) -> Changed:
 
 
 @router.get("/items/{item_id}")
-async def get(item_id: PathId, service: Running) -> ItemChange:
+async def get(item_id: PathId, service: ServiceDep) -> ItemChange:
     return (await service.read(lambda reading: items.get_item(reading, item_id))).described()
 
 
 @router.delete("/items/{item_id}", status_code=204)
-async def delete(item_id: PathId, service: Running) -> None:
+async def delete(item_id: PathId, service: ServiceDep) -> None:
     """The item is never recommended again, unless `PUT /items` brings it back."""
     await service.write(lambda writing: items.delete_item(writing, item_id))

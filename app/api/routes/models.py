@@ -6,67 +6,69 @@ from fastapi import APIRouter
 from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, Running
+from app.api.dependencies import NO_QUERY, PathId, ServiceDep
 from app.registry import versions
-from app.schemas.records import Strict
+from app.schemas.records import StrictModel
 from app.store import jobs
 from deepcf.config import ModelName
 
 router = APIRouter(tags=["models"], dependencies=NO_QUERY)
 
 
-class Training(Strict):
+class JobRequest(StrictModel):
     model: ModelName | None = Field(None, description="By default, the worker's `DEEPCF_MODEL`.")
     force: StrictBool = Field(False, description="Activates it even if it fails the gate.")
 
 
 class Models(TypedDict):
-    models: list[versions.ShownVersion]
+    models: list[versions.ModelVersionResponse]
 
 
 class Jobs(TypedDict):
-    jobs: list[jobs.ShownJob]
+    jobs: list[jobs.JobResponse]
 
 
 @router.get("/models")
-async def list_models(service: Running) -> Models:
+async def list_models(service: ServiceDep) -> Models:
     """Every version that is kept, newest first, with its scores."""
-    return {"models": await service.read(versions.shown_versions)}
+    return {"models": await service.read(versions.describe_versions)}
 
 
 @router.post("/models/{version}/activate")
-async def activate(version: PathId, service: Running) -> versions.Activated:
+async def activate(version: PathId, service: ServiceDep) -> versions.Activated:
     """Every replica follows within seconds. A checkpoint that does not load gets a 409."""
     return await asyncio.to_thread(versions.activate, service.database, service.settings, version)
 
 
 @router.post("/models/rollback")
-async def roll_back(service: Running) -> versions.Activated:
+async def roll_back(service: ServiceDep) -> versions.Activated:
     """Activates the version that was active before this one."""
     return await asyncio.to_thread(versions.activate, service.database, service.settings, None)
 
 
 @router.post("/jobs", status_code=202)
-async def request_training(service: Running, training: Training | None = None) -> jobs.ShownJob:
+async def request_training(
+    service: ServiceDep, training: JobRequest | None = None
+) -> jobs.JobResponse:
     """Queues a training for `deepcf worker`. If an equal one is queued already, gives that."""
-    asked = training or Training()
-    order = jobs.Order(asked.model or service.settings.model, asked.force, asked.model is not None)
-    return await service.write(lambda writing: jobs.enqueue(writing, order).shown())
+    asked = training or JobRequest()
+    spec = jobs.JobSpec(asked.model or service.settings.model, asked.force, asked.model is not None)
+    return await service.write(lambda writing: jobs.enqueue(writing, spec).to_response())
 
 
 @router.get("/jobs")
-async def list_jobs(service: Running) -> Jobs:
+async def list_jobs(service: ServiceDep) -> Jobs:
     """The newest hundred, newest first."""
     return {"jobs": await service.read(jobs.list_jobs)}
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(job_id: PathId, service: Running) -> jobs.ShownJob:
+async def get_job(job_id: PathId, service: ServiceDep) -> jobs.JobResponse:
     """A job's progress or, once it has ended, its result."""
-    return await service.read(lambda reading: jobs.get_job(reading, job_id).shown())
+    return await service.read(lambda reading: jobs.get_job(reading, job_id).to_response())
 
 
 @router.post("/jobs/{job_id}/cancel")
-async def cancel_job(job_id: PathId, service: Running) -> jobs.ShownJob:
+async def cancel_job(job_id: PathId, service: ServiceDep) -> jobs.JobResponse:
     """Stops a queued or running job. One that has ended otherwise gets a 409."""
-    return await service.write(lambda writing: jobs.cancel(writing, job_id).shown())
+    return await service.write(lambda writing: jobs.cancel(writing, job_id).to_response())

@@ -6,10 +6,10 @@ from typing import Annotated, get_args
 from fastapi import APIRouter, Query
 from pydantic import AfterValidator, Field
 
-from app.api.dependencies import NO_QUERY, Running
+from app.api.dependencies import NO_QUERY, ServiceDep
 from app.schemas.fields import Id, checked_text
-from app.schemas.records import ItemChange, Strict
-from app.store.history import Recent, recent_interactions
+from app.schemas.records import ItemChange, StrictModel
+from app.store.history import RecentInteractions, recent_interactions
 from app.store.search import Found, search_items, search_users
 from app.store.totals import Days, Totals, events_by_day, totals
 from deepcf.config import ModelName
@@ -17,17 +17,17 @@ from deepcf.config import ModelName
 router = APIRouter(prefix="/overview", tags=["overview"])
 
 
-class Paged(Strict):
+class PageQuery(StrictModel):
     cursor: int | None = Field(
         None, gt=-(2**31), lt=2**31, description="The `next_cursor` of the page before."
     )
 
 
-class Search(Paged):
+class SearchQuery(PageQuery):
     q: Annotated[str, AfterValidator(checked_text)] = Field("", description="An id, or words.")
 
 
-class Whose(Strict):
+class UserQuery(StrictModel):
     user_id: Id
 
 
@@ -38,36 +38,36 @@ class Trainable:
 
 
 @router.get("/totals", dependencies=NO_QUERY)
-async def count(service: Running) -> Totals:
+async def count(service: ServiceDep) -> Totals:
     """The numbers of users, items and events. A large one is estimated from a sample."""
     return await service.read(totals)
 
 
 @router.get("/days")
-async def days(page: Annotated[Paged, Query()], service: Running) -> Days:
+async def days(page: Annotated[PageQuery, Query()], service: ServiceDep) -> Days:
     """Events by UTC day, newest first, without returns. The untimed come last, with `day` null."""
     return await service.read(lambda reading: events_by_day(reading, page.cursor))
 
 
 @router.get("/users")
-async def users(search: Annotated[Search, Query()], service: Running) -> Found[str]:
+async def users(search: Annotated[SearchQuery, Query()], service: ServiceDep) -> Found[str]:
     """User ids that hold the words. A page may be empty and still have a `next_cursor`."""
     return await service.read(lambda reading: search_users(reading, search.q, search.cursor))
 
 
 @router.get("/items")
-async def items(search: Annotated[Search, Query()], service: Running) -> Found[ItemChange]:
+async def items(search: Annotated[SearchQuery, Query()], service: ServiceDep) -> Found[ItemChange]:
     """Items whose id or title holds the words. A page may be empty and have a `next_cursor`."""
     return await service.read(lambda reading: search_items(reading, search.q, search.cursor))
 
 
 @router.get("/history")
-async def recent(whose: Annotated[Whose, Query()], service: Running) -> Recent:
+async def recent(whose: Annotated[UserQuery, Query()], service: ServiceDep) -> RecentInteractions:
     """A user's 100 newest interactions, with titles, and how many they have in all."""
     return await service.read(lambda reading: recent_interactions(reading, whose.user_id))
 
 
 @router.get("/trainable", dependencies=NO_QUERY)
-async def trainable(service: Running) -> Trainable:
+async def trainable(service: ServiceDep) -> Trainable:
     """The models that a job can train."""
     return Trainable(service.settings.model, list(get_args(ModelName)))

@@ -4,26 +4,26 @@ from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, Running
+from app.api.dependencies import NO_QUERY, PathId, ServiceDep
 from app.schemas.fields import Id
-from app.schemas.records import Strict
+from app.schemas.records import StrictModel
 from app.store import users
 
 router = APIRouter(tags=["users"], dependencies=NO_QUERY)
 
 
-class Merge(Strict):
+class MergeRequest(StrictModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"from": "visitor-9f3c"}]})
 
     other_id: Id = Field(alias="from")
 
 
-class Merged(TypedDict):
+class MergeResponse(TypedDict):
     merged: bool
 
 
 @router.post("/users/{user_id}/merge")
-async def merge(user_id: PathId, body: Merge, service: Running) -> Merged:
+async def merge(user_id: PathId, body: MergeRequest, service: ServiceDep) -> MergeResponse:
     """Makes another id's events, past and future, this user's. A repeat gives `merged: false`."""
     return {
         "merged": await service.write(lambda writing: users.merge(writing, user_id, body.other_id))
@@ -31,6 +31,6 @@ async def merge(user_id: PathId, body: Merge, service: Running) -> Merged:
 
 
 @router.delete("/users/{user_id}")
-async def erase(user_id: PathId, service: Running) -> users.Erased:
+async def erase(user_id: PathId, service: ServiceDep) -> users.Erased:
     """Erases a user, with every id merged into them, and says what was removed."""
     return await service.erase(user_id)

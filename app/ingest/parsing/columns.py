@@ -8,7 +8,7 @@ from deepcf.errors import DeepCFError
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnSpec:
     """Names in tiers, best first. One that starts with * matches any name that holds the rest."""
 
     tiers: Sequence[str]
@@ -36,7 +36,7 @@ def _ids(nouns: str, endings: str) -> str:
 
 _USERS = "user customer cust visitor client member buyer shopper account reviewer profile"
 _ITEMS = "item product prod movie article content video book song track business stock"
-ITEM = Wanted(
+ITEM = ColumnSpec(
     [
         _ids(_ITEMS, "id key code no number") + " sku productsku itemsku lineitemsku asin isbn iid",
         _ITEMS.removesuffix(" stock") + " variantid variantsku",
@@ -44,9 +44,9 @@ ITEM = Wanted(
     required=True,
 )
 EVENT_COLUMNS = {
-    "user": Wanted([_ids(_USERS, "id key code no number") + " uid", _USERS], required=True),
+    "user": ColumnSpec([_ids(_USERS, "id key code no number") + " uid", _USERS], required=True),
     "item": ITEM,
-    "time": Wanted(
+    "time": ColumnSpec(
         [
             "timestamp ts datetime eventtime eventtimestamp occurredat",
             "time date createdat created orderdate invoicedate purchasedate eventdate orderedat "
@@ -54,25 +54,25 @@ EVENT_COLUMNS = {
             "*timestamp *datetime",
         ]
     ),
-    "type": Wanted(
+    "type": ColumnSpec(
         ["type event eventtype action interactiontype feedbacktype behaviortype", "eventname"]
     ),
-    "value": Wanted(["value eventvalue", "rating stars quantity qty lineitemquantity"]),
-    "event-id": Wanted(["eventid interactionid"]),
+    "value": ColumnSpec(["value eventvalue", "rating stars quantity qty lineitemquantity"]),
+    "event-id": ColumnSpec(["eventid interactionid"]),
 }
 ITEM_COLUMNS = {
-    "item": Wanted([*ITEM.tiers, "id"], required=True),
-    "title": Wanted(
+    "item": ColumnSpec([*ITEM.tiers, "id"], required=True),
+    "title": ColumnSpec(
         ["title", "name productname itemname producttitle itemtitle movietitle", "description"]
     ),
-    "categories": Wanted(["categories genres", "category genre productcategory"]),
-    "available": Wanted(["available instock isavailable"]),
+    "categories": ColumnSpec(["categories genres", "category genre productcategory"]),
+    "available": ColumnSpec(["available instock isavailable"]),
 }
 
 
 @dataclass(frozen=True)
-class Finder:
-    wanted: Mapping[str, Wanted]
+class ColumnDetector:
+    wanted: Mapping[str, ColumnSpec]
     named: Mapping[str, str]  # by the user; an empty name means that there is no such column
 
     def score(self, row: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""One file of events. A first pass settles every doubt, so a refused file stores nothing."""
+"""One file of events. A first pass infers its formats, so a refused file stores nothing."""
 
 from array import array
 from collections import Counter
@@ -15,12 +15,19 @@ import numpy as np
 
 from app import limits
 from app.ingest import export
-from app.ingest.parsing.columns import EVENT_COLUMNS, Finder, holds_ratings
-from app.ingest.parsing.timestamps import Times
-from app.ingest.parsing.values import DecimalMark, Ids, Numbers, distinct, is_missing, read_each
-from app.ingest.sources.file import Source, open_table
+from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector, holds_ratings
+from app.ingest.parsing.timestamps import TimeParser
+from app.ingest.parsing.values import (
+    DecimalMark,
+    IdParser,
+    NumberParser,
+    distinct,
+    is_missing,
+    read_each,
+)
+from app.ingest.sources.file import FileSource, open_table
 from app.ingest.sources.table import Row, Table
-from app.ingest.summary import FileSummary, Reporter
+from app.ingest.summary import FileSummary, ImportProgress
 from app.ingest.type_check import TypesFound
 from app.schemas.records import Interaction
 from app.schemas.roles import Roles, plain_name, type_key
@@ -30,7 +37,7 @@ from deepcf.errors import DeepCFError
 FIELDS = ("user", "item", "type", "time", "value", "event-id")
 RATING = "rating"
 # Past these, a column is no list of types, and more ratings say nothing more about their scale.
-MOST_TYPES, MOST_RATINGS = 20 * limits.EVENT_TYPES, 100_000
+MAX_TYPES, MAX_RATINGS = 20 * limits.EVENT_TYPES, 100_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class EventOptions:
     ordered: bool = False
 
 
-class Reading(NamedTuple):
+class ParsedBatch(NamedTuple):
     """What some rows turned out to be."""
 
     interactions: list[Interaction]
@@ -54,22 +61,27 @@ class Reading(NamedTuple):
 
 
 class EventFile:
-    def __init__(self, path: Path, options: EventOptions, roles: Roles, report: Reporter) -> None:
-        self.source, self.options = Source(path, options.encoding), options
-        self.finder = Finder(EVENT_COLUMNS, options.columns)
+    def __init__(
+        self, path: Path, options: EventOptions, roles: Roles, progress: ImportProgress
+    ) -> None:
+        self.source, self.options = FileSource(path, options.encoding), options
+        self.detector = ColumnDetector(EVENT_COLUMNS, options.columns)
         with self.open() as table:
             self._choose_columns(table)
             self.ids = {
-                name: Ids(spreadsheet=table.spreadsheet)
+                name: IdParser(spreadsheet=table.spreadsheet)
                 for name in ("user", "item", "type", "event-id")
             }
-            self.times, self.numbers = Times(options.time_format), Numbers(options.decimal)
+            self.times, self.numbers = (
+                TimeParser(options.time_format),
+                NumberParser(options.decimal),
+            )
             self.types = TypesFound(is_export=self.record_column is not None)
-            self._is_rated = lru_cache(MOST_TYPES)(lambda name: roles.of(name) == "rated")
+            self._is_rated = lru_cache(MAX_TYPES)(lambda name: roles.of(name) == "rated")
             self._ratings = Counter[tuple[str, Any]]()
-            self._repeated = self._observe(table, report)
-        self.times.settle()
-        self.numbers.settle()
+            self._repeated = self._observe(table, progress)
+        self.times.infer_format()
+        self.numbers.infer_format()
         for (name, cell), rows in self._ratings.items():
             with suppress(ValueError):  # its rows are rejected later
                 rating = self.numbers.read(cell)
@@ -83,12 +95,12 @@ class EventFile:
         self.summary = self._summarise(table)
 
     def open(self) -> AbstractContextManager[Table]:
-        return open_table(self.source, self.finder.score)
+        return open_table(self.source, self.detector.score)
 
-    def read(self, rows: list[Row]) -> Reading:
+    def read(self, rows: list[Row]) -> ParsedBatch:
         """A column at a time, which is several times quicker than a row at a time."""
-        reading = Reading([], [], [], [], [])
-        rows = self._of_events(rows, reading)
+        batch = ParsedBatch([], [], [], [], [])
+        rows = self._of_events(rows, batch)
         cells = [row.cells for row in rows]
         columns: list[Sequence[Any]] = [
             self._readers[name](self._column(cells, name))
@@ -97,8 +109,8 @@ class EventFile:
             for name in FIELDS
         ]
         if faults := _faults(columns):
-            reading.rejected.extend((rows[at], reason) for at, reason in faults.items())
-            reading.rejected.sort(key=lambda rejected: rejected[0].line)
+            batch.rejected.extend((rows[at], reason) for at, reason in faults.items())
+            batch.rejected.sort(key=lambda rejected: rejected[0].line)
             kept = [at not in faults for at in range(len(rows))]
             rows, cells = list(compress(rows, kept)), list(compress(cells, kept))
             columns = [list(compress(column, kept)) for column in columns]
@@ -107,18 +119,18 @@ class EventFile:
         if None in columns[3]:
             ordered, occurrences = self._place_untimed(cells, columns)
         if self.has_ratings:
-            reading.own_types.extend(columns[2])
+            batch.own_types.extend(columns[2])
             columns[2] = _with_ratings(columns[2], columns[4])
         prints = map(fingerprint, *columns[1:], occurrences)
         fields = zip(*columns, ordered, occurrences, repeat(True), prints)
-        reading.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
-        reading.accepted.extend(rows)
-        return reading
+        batch.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
+        batch.accepted.extend(rows)
+        return batch
 
     def _choose_columns(self, table: Table) -> None:
         """`used` are the table's columns that are read. All other places are among those."""
         header, is_export = table.header, export.is_export(table)
-        found = self.finder.find(header + export.absent_columns(table))
+        found = self.detector.find(header + export.absent_columns(table))
         found = {name: at for name, at in found.items() if at < len(header)}
         ordering = (
             [header.index("ordered")] if "ordered" in header and not table.spreadsheet else []
@@ -133,17 +145,17 @@ class EventFile:
         )
         self._check_for_overlooked_time(header)
 
-    def _of_events(self, rows: list[Row], reading: Reading) -> list[Row]:
+    def _of_events(self, rows: list[Row], batch: ParsedBatch) -> list[Row]:
         """Sets the other rows aside."""
         events, kind = [], self.record_column
         for row in rows:
             if row.fault:
-                reading.rejected.append((row, f"the row {row.fault}"))
+                batch.rejected.append((row, f"the row {row.fault}"))
             elif kind is not None and row.cells[kind] is not None:
                 try:
-                    reading.records.append((row, export.read_record(self.names, row.cells)))
+                    batch.records.append((row, export.read_record(self.names, row.cells)))
                 except ValueError as error:
-                    reading.rejected.append((row, str(error)))
+                    batch.rejected.append((row, str(error)))
             else:
                 events.append(row)
         return events
@@ -174,15 +186,15 @@ class EventFile:
                 self._occurrences[row] += 1
         return ordered, occurrences
 
-    def _observe(self, table: Table, report: Reporter) -> set[int]:
-        """Returns the user and item pairs that stand more than once among the untimed rows."""
+    def _observe(self, table: Table, progress: ImportProgress) -> set[int]:
+        """Returns the user and item pairs that occur more than once among the untimed rows."""
         pairs = array("q")
         for rows in table.batches(self.used):
-            reading = Reading([], [], [], [], [])
-            cells = [row.cells for row in self._of_events(rows, reading)]
+            batch = ParsedBatch([], [], [], [], [])
+            cells = [row.cells for row in self._of_events(rows, batch)]
             self.types.declared |= {
                 type_key(record.name)
-                for _, record in reading.records
+                for _, record in batch.records
                 if type(record) is export.TypeRecord
             }
             for name in ("user", "item"):
@@ -194,9 +206,9 @@ class EventFile:
             if "time" in self.columns and cells:
                 times = list(map(itemgetter(self.columns["time"]), cells))
                 self.times.observe(times)
-                cells = list(compress(cells, map(not_, map(Times.is_given, times))))
+                cells = list(compress(cells, map(not_, map(TimeParser.is_given, times))))
             pairs.extend(self._pairs(cells))
-            report(f"checking {self.source.path.name}", self.source.share_read)
+            progress(f"checking {self.source.path.name}", self.source.share_read)
         hashes = np.frombuffer(pairs, dtype=np.int64)
         hashes.sort()
         return set(hashes[1:][hashes[1:] == hashes[:-1]].tolist())
@@ -207,12 +219,12 @@ class EventFile:
             values = read_each(lambda cell: None if is_missing(cell) else cell, values)
             names = _with_ratings(names, values)
         self.types.rows.update(names)
-        if len(self.types.rows) > MOST_TYPES and not self.types.is_export:
+        if len(self.types.rows) > MAX_TYPES and not self.types.is_export:
             raise DeepCFError(
-                f"it has over {MOST_TYPES:,} event types, and the limit is {limits.EVENT_TYPES}; "
+                f"it has over {MAX_TYPES:,} event types, and the limit is {limits.EVENT_TYPES}; "
                 "name another column with --type-column, or '' for none."
             )
-        if len(self._ratings) < MOST_RATINGS and any(map(self._is_rated, set(names))):
+        if len(self._ratings) < MAX_RATINGS and any(map(self._is_rated, set(names))):
             self._ratings.update(
                 (name or "", value)
                 for name, value in zip(names, values, strict=True)
@@ -230,7 +242,7 @@ class EventFile:
         if name != "time" or "time of day" not in self.columns:
             return column
         return [
-            f"{day} {clock or ''}" if Times.is_given(day) else day
+            f"{day} {clock or ''}" if TimeParser.is_given(day) else day
             for day, clock in zip(column, self._column(cells, "time of day"), strict=True)
         ]
 

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from app import limits
-from app.ingest.parsing.columns import Finder, column_named
-from app.ingest.parsing.values import DecimalMark, Ids, Numbers, is_missing
+from app.ingest.parsing.columns import ColumnDetector, column_named
+from app.ingest.parsing.values import DecimalMark, IdParser, NumberParser, is_missing
 from app.ingest.sources.table import Row, Table
 from app.schemas.records import ItemChange
 from app.schemas.roles import plain_name
@@ -32,10 +32,10 @@ class ItemOptions:
     encoding: str | None = None
 
 
-class _ItemReader:
-    def __init__(self, table: Table, finder: Finder, options: ItemOptions) -> None:
+class ItemParser:
+    def __init__(self, table: Table, detector: ColumnDetector, options: ItemOptions) -> None:
         header = table.header
-        self.columns, self.ids = finder.find(header), Ids(spreadsheet=table.spreadsheet)
+        self.columns, self.ids = detector.find(header), IdParser(spreadsheet=table.spreadsheet)
         self.attributes = {
             plain_name(name): at
             for at, name in enumerate(header)
@@ -61,7 +61,9 @@ class _ItemReader:
         self.attributes = {name: used.index(at) for name, at in self.attributes.items()}
         # In a spreadsheet, a price is a number, and so is any column that holds nothing else.
         self.numbers = {
-            at: Numbers(options.decimal) for at in self.attributes.values() if table.spreadsheet
+            at: NumberParser(options.decimal)
+            for at in self.attributes.values()
+            if table.spreadsheet
         }
         self._observe(table)
 
@@ -118,10 +120,10 @@ class _ItemReader:
                 if at != self.attributes.get("price") and not _is_quantity(numbers, row.cells[at]):
                     del self.numbers[at]
         for numbers in self.numbers.values():
-            numbers.settle()
+            numbers.infer_format()
 
 
-def _merged(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:
+def merge_changes(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:
     """An item's rows add up, attribute by attribute. Of two values for a field, the later wins."""
     if earlier is None:
         return later
@@ -133,7 +135,7 @@ def _merged(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, 
     return change
 
 
-def _is_quantity(numbers: Numbers, cell: str) -> bool:
+def _is_quantity(numbers: NumberParser, cell: str) -> bool:
     try:
         numbers.read(cell)
     except ValueError:

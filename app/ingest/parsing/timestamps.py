@@ -24,11 +24,11 @@ PLAIN_ISO = "[0-9]{4}-[0-9]{2}-[0-9TZ :.+-]+"
 # As a spreadsheet's day numbers these are the years 1954 to 2119; as seconds, one day in 1970.
 DAY_NUMBERS, DAY_ZERO = (20_000, 80_000), datetime(1899, 12, 30, tzinfo=UTC)
 FILLINGS = (datetime(2001, 1, 1, tzinfo=UTC), datetime(2003, 3, 3, tzinfo=UTC))
-LONGEST = 100  # on longer text, the patterns above could take minutes
+MAX_LENGTH = 100  # on longer text, the patterns above could take minutes
 ORDERS = "--time-format day-first or --time-format month-first"
 
 
-class Times:
+class TimeParser:
     """`chosen` is day-first, month-first, unix, excel, or a strptime format."""
 
     def __init__(self, chosen: str | None) -> None:
@@ -63,7 +63,7 @@ class Times:
                 "excel" if DAY_NUMBERS[0] < number < DAY_NUMBERS[1] else "unix", cell
             )
 
-    def settle(self) -> None:
+    def infer_format(self) -> None:
         if self.format is not None:
             return
         examples = self._examples
@@ -113,7 +113,7 @@ class Times:
             if self.format != "unix" and COMPACT.fullmatch(text := str(number)):
                 return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
             return number
-        if not isinstance(cell, str) or len(cell) > LONGEST:
+        if not isinstance(cell, str) or len(cell) > MAX_LENGTH:
             raise ValueError
         try:
             return datetime.fromisoformat(cell)

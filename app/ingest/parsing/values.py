@@ -53,7 +53,7 @@ def all_match(pattern: str, cells: Sequence[Any]) -> bool:
     return text.count("\n") == len(cells) and bool(re.fullmatch(f"(?:{pattern}\n)*+", text))
 
 
-class Ids:
+class IdParser:
     def __init__(self, *, spreadsheet: bool) -> None:
         self.spreadsheet = spreadsheet
         self.all_end_in_zero: bool | None = None if spreadsheet else False
@@ -95,7 +95,7 @@ class Ids:
         return checked_id(cell) if cell != "" else None
 
 
-class Numbers:
+class NumberParser:
     """Reads 1,234.5 and 1.234,5. Which of them a lone 1,234 means, the column must tell."""
 
     def __init__(self, mark: DecimalMark | None) -> None:
@@ -112,7 +112,7 @@ class Numbers:
         elif match := re.fullmatch(r"[\d.,]*([.,])\d+", digits):
             self._marks.add(match[1] if digits.count(match[1]) == 1 else ".,".replace(match[1], ""))
 
-    def settle(self) -> None:
+    def infer_format(self) -> None:
         if self._mark is None and len(self._marks) == 1:
             self._mark = "," if "," in self._marks else "."
         if self._mark is None and self._doubtful:

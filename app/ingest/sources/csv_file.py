@@ -9,7 +9,7 @@ from typing import TextIO
 
 from app.ingest.sources.table import (
     HEAD_ROWS,
-    MOST_COLUMNS,
+    MAX_COLUMNS,
     HeaderScore,
     Row,
     Table,
@@ -26,11 +26,11 @@ SEPARATORS = (",", "\t", ";", "|", "::", " ")
 MOVIELENS_RATINGS = ["user_id", "item_id", "rating", "timestamp"]
 MOVIELENS_MOVIES = ["item_id", "title", "genres"]
 UNIX_SECONDS_DIGITS = (9, 10)
-LINES_AT_ONCE, LONGEST_ROW = 500, 2**20
+LINES_PER_BATCH, MAX_ROW_LENGTH = 500, 2**20
 
 
-def read_delimited(text: TextIO, score: HeaderScore) -> Table:
-    blocks = line_blocks(text, LONGEST_ROW)
+def read_csv(text: TextIO, score: HeaderScore) -> Table:
+    blocks = line_blocks(text, MAX_ROW_LENGTH)
     first = next(blocks, [])
     head, rest = first[:HEAD_ROWS], chain([first[HEAD_ROWS:]], blocks)
     if not any(line.strip() for line in head):
@@ -41,7 +41,7 @@ def read_delimited(text: TextIO, score: HeaderScore) -> Table:
             (score(header), -line, separator)
             for separator in SEPARATORS[:-1]
             for line, text_line in enumerate(head, 1)
-            for header in [_split(text_line, separator)[:MOST_COLUMNS]]
+            for header in [_split(text_line, separator)[:MAX_COLUMNS]]
         ),
         key=lambda found: found[:2],
     )
@@ -84,8 +84,8 @@ def _without_header(head: list[str], rest: Iterator[list[str]]) -> Table:
 
 
 def _table(header: list[str], batches: Iterator[list[Row]], notes: list[str]) -> Table:
-    if len(header) > MOST_COLUMNS:
-        raise DeepCFError(f"it has more than the limit of {MOST_COLUMNS:,} columns.")
+    if len(header) > MAX_COLUMNS:
+        raise DeepCFError(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
     alike = (list(_like(header, rows)) for rows in batches)
     return Table([cell.strip() for cell in header], selecting(alike), True, notes)
 
@@ -115,14 +115,14 @@ def _batches(
         size = 0
         while any_left():
             record.append(waiting.popleft())
-            if (size := size + len(record[-1])) > LONGEST_ROW:
-                raise too_long(f"the row that starts on line {line + 1:,}", LONGEST_ROW)
+            if (size := size + len(record[-1])) > MAX_ROW_LENGTH:
+                raise too_long(f"the row that starts on line {line + 1:,}", MAX_ROW_LENGTH)
             yield record[-1]
 
     while any_left():
         rows, end = list[Row](), line + len(waiting)
         while line < end:
-            some = list(islice(waiting, min(LINES_AT_ONCE, end - line)))
+            some = list(islice(waiting, min(LINES_PER_BATCH, end - line)))
             if records := _one_a_line(some, separator, padded=padded):
                 rows += map(new_row, zip(count(line + 1), records, repeat(None)))
                 line += len(some)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from app.ingest.sources.table import (
     HEAD_ROWS,
-    MOST_COLUMNS,
+    MAX_COLUMNS,
     HeaderScore,
     Row,
     Table,
@@ -28,7 +28,7 @@ from deepcf.errors import DeepCFError
 # A spreadsheet keeps 15 digits of a number.
 EXACT_IN_A_SHEET = 1e15
 BASE_MEMORY, MEMORY_PER_BYTE = 384 * 2**20, 200
-ROWS_AT_ONCE = 20_000
+ROWS_PER_BATCH = 20_000
 
 
 def read_workbook(path: Path, score: HeaderScore, *, zipped: bool) -> Table:
@@ -42,7 +42,7 @@ def read_workbook(path: Path, score: HeaderScore, *, zipped: bool) -> Table:
             "cell lies far from the table; delete that cell (Ctrl+End finds it), or save it as CSV."
         ) from None
     found = {
-        name: max((score(row.cells[:MOST_COLUMNS]), -at) for at, row in enumerate(rows[:HEAD_ROWS]))
+        name: max((score(row.cells[:MAX_COLUMNS]), -at) for at, row in enumerate(rows[:HEAD_ROWS]))
         for name, rows in sheets.items()
         if rows
     }
@@ -54,7 +54,7 @@ def read_workbook(path: Path, score: HeaderScore, *, zipped: bool) -> Table:
         raise DeepCFError(f"the sheets {names} all fit; save each as a file of its own.")
     rows, start = sheets[names[0]], 1 - found[names[0]][1] if best else 0
     header = list(rows[start - 1].cells) if best else numbered(len(rows[0].cells))
-    batches = (rows[at : at + ROWS_AT_ONCE] for at in range(start, len(rows), ROWS_AT_ONCE))
+    batches = (rows[at : at + ROWS_PER_BATCH] for at in range(start, len(rows), ROWS_PER_BATCH))
     notes = [f"read the sheet {names[0]!r}"] if len(sheets) > 1 else []
     return Table(header, selecting(batches), spreadsheet=True, notes=notes)
 

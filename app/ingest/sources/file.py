@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from app.ingest.sources.csv_file import read_delimited
+from app.ingest.sources.csv_file import read_csv
 from app.ingest.sources.excel_file import read_workbook
 from app.ingest.sources.json_file import read_json
 from app.ingest.sources.table import HeaderScore, Table
@@ -20,7 +20,7 @@ GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\
 
 
 @dataclass
-class Source:
+class FileSource:
     """A file that can be read more than once, and knows how far the reading has come."""
 
     path: Path
@@ -45,7 +45,7 @@ class Source:
 
 
 @contextmanager
-def open_table(source: Source, score: HeaderScore) -> Iterator[Table]:
+def open_table(source: FileSource, score: HeaderScore) -> Iterator[Table]:
     try:
         with source.open() as file:
             start = file.peek(4)[:4]
@@ -60,7 +60,7 @@ def open_table(source: Source, score: HeaderScore) -> Iterator[Table]:
                 with io.TextIOWrapper(file, encoding, newline="") as text:
                     is_json = text.read(256).lstrip("\ufeff \t\r\n").startswith(("{", "["))
                     text.seek(0)
-                    yield read_json(text) if is_json else read_delimited(text, score)
+                    yield read_json(text) if is_json else read_csv(text, score)
     except UnicodeError as error:
         raise DeepCFError(
             f"it is not {source.encoding or 'UTF-8'} text; name its encoding, "

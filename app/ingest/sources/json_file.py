@@ -9,7 +9,7 @@ import numpy as np
 
 from app.ingest.sources.table import (
     BATCH_CHARACTERS,
-    MOST_COLUMNS,
+    MAX_COLUMNS,
     Row,
     Table,
     line_blocks,
@@ -19,8 +19,8 @@ from deepcf.errors import DeepCFError
 
 # A line this long is taken for a whole document, which is then read as a stream.
 DOCUMENT_LINE = 2**20
-LONGEST_RECORD, DEEPEST = 2**24, 64
-TOO_DEEP = f"is nested deeper than the limit of {DEEPEST} levels"
+MAX_RECORD_LENGTH, MAX_DEPTH = 2**24, 64
+TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"
 STEPS = np.zeros(256, dtype=np.int8)
 STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
 
@@ -36,9 +36,9 @@ def read_json(text: TextIO) -> Table:
         for _, record in records:
             if isinstance(record, dict) and not record.keys() <= keys.keys():
                 keys |= dict.fromkeys(record)
-        if len(keys) > MOST_COLUMNS:
+        if len(keys) > MAX_COLUMNS:
             raise DeepCFError(
-                f"its records have more than the limit of {MOST_COLUMNS:,} different keys."
+                f"its records have more than the limit of {MAX_COLUMNS:,} different keys."
             )
     header = list(keys)
 
@@ -66,7 +66,7 @@ def _records(text: TextIO) -> Iterator[list[tuple[int, object]]]:
     parsed = map(_parse, head)
     if not opens_array and any(isinstance(one, dict) and not _wraps(one) for one in parsed):
         count = 1
-        for lines in line_blocks(text, LONGEST_RECORD):
+        for lines in line_blocks(text, MAX_RECORD_LENGTH):
             yield [(at, _parse(line)) for at, line in enumerate(lines, count) if line.strip()]
             count += len(lines)
         return
@@ -88,9 +88,9 @@ def _records(text: TextIO) -> Iterator[list[tuple[int, object]]]:
 
 
 def _parse(line: str) -> object:
-    if line.count("[") + line.count("{") > DEEPEST:
+    if line.count("[") + line.count("{") > MAX_DEPTH:
         depths, _ = _Nesting().depths(line.encode(errors="surrogatepass"))
-        if depths.max(initial=0) > DEEPEST:
+        if depths.max(initial=0) > MAX_DEPTH:
             return _Broken(TOO_DEEP)
     try:
         return json.loads(line.removeprefix("\ufeff"))
@@ -110,7 +110,7 @@ def _wraps(record: dict[str, Any]) -> bool:
 def _find_records(text: TextIO) -> tuple[str, int]:
     """The path and depth of the first array of objects. With none, each document is a record."""
     path: list[str] = []
-    for event, value in ijson.basic_parse(_Stream(text, DEEPEST), multiple_values=True):
+    for event, value in ijson.basic_parse(_Stream(text, MAX_DEPTH), multiple_values=True):
         if event == "start_map" and path[-1:] == ["item"]:
             return ".".join(path), len(path)
         if event in ("start_map", "start_array"):
@@ -153,11 +153,11 @@ class _Stream:
     def read(self, size: int) -> bytes:
         part = self._text.read(size).encode(errors="surrogatepass")
         depths, places = self._nesting.depths(part)
-        if depths.max(initial=0) > DEEPEST:
+        if depths.max(initial=0) > MAX_DEPTH:
             raise DeepCFError(f"it {TOO_DEEP}; flatten its records.")
         if len(between := places[depths <= self._depth]):
             self._record_start = self.position + int(between[-1])
         self.position += len(part)
-        if self.position - self._record_start > LONGEST_RECORD:
-            raise too_long("a record", LONGEST_RECORD)
+        if self.position - self._record_start > MAX_RECORD_LENGTH:
+            raise too_long("a record", MAX_RECORD_LENGTH)
         return part

@@ -12,7 +12,7 @@ from pyarrow import parquet
 from app.ingest.sources.table import Row, Table, new_row
 from deepcf.errors import DeepCFError
 
-ROWS_AT_ONCE = 10_000
+ROWS_PER_BATCH = 10_000
 UNREADABLE = b"unreadable"  # no reader of cells takes bytes, so its row is rejected
 NOT_IN_PYTHON = (ValueError, OverflowError, KeyError, pyarrow.ArrowException)
 
@@ -27,7 +27,7 @@ def read_parquet(file: IO[bytes] | gzip.GzipFile) -> Table:
         if len(set(header)) < len(header) and (twice := [n for n in names if header.count(n) > 1]):
             raise DeepCFError(f"it has two columns named {twice[0]!r}; rename one.")
         with _checked():
-            for batch in reader.iter_batches(ROWS_AT_ONCE, columns=list(dict.fromkeys(names))):
+            for batch in reader.iter_batches(ROWS_PER_BATCH, columns=list(dict.fromkeys(names))):
                 cells = list(zip(*(_values(batch[name]) for name in names), strict=True))
                 numbers = [next(lines) for _ in cells]
                 yield list(map(new_row, zip(numbers, cells, repeat(None))))

@@ -12,7 +12,7 @@ from deepcf.errors import DeepCFError
 HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
 # The header is looked for this far down, below any title and notes.
 HEAD_ROWS = 50
-MOST_COLUMNS = 5_000
+MAX_COLUMNS = 5_000
 # A batch is about this much text, so its memory does not depend on how wide the rows are.
 BATCH_CHARACTERS = 2**20
 

@@ -1,4 +1,4 @@
-"""Makes the lists for a batch of questions, from their histories."""
+"""Makes the lists for a batch of queries, from their histories."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,54 +8,56 @@ import numpy as np
 
 from app import limits
 from app.schemas.cursor import read_cursor, write_cursor
-from app.schemas.recommendations import Entry, ItemList, Recommend, Rerank
+from app.schemas.recommendations import ItemList, ListEntry, RecommendQuery, RerankQuery
 from app.serving.lists.explain import reasons_for
-from app.serving.lists.filters import ask_for
+from app.serving.lists.filters import build_rank_request
 from app.serving.state.catalogue import Catalogue
-from app.serving.state.history_cache import History, pack, unpack
+from app.serving.state.history_cache import PackedHistory, pack, unpack
 from deepcf.arrays import Ints
 from deepcf.data.events import Events
-from deepcf.data.histories import Clock
+from deepcf.data.histories import SeenWindow
 from deepcf.ranking.constraints import NO_ITEMS, Ranked
 from deepcf.ranking.ranker import Ranker
 
 
 @dataclass(frozen=True)
-class Lister:
+class ListBuilder:
     catalogue: Catalogue
     ranker: Ranker
     version: str | None
     is_new: Callable[[Ints], list[bool]]
-    clock: Clock
+    window: SeenWindow
 
     def recommend(
-        self, questions: Sequence[Recommend], histories: Sequence[History]
+        self, queries: Sequence[RecommendQuery], histories: Sequence[PackedHistory]
     ) -> list[ItemList]:
-        histories = list(map(self.with_visit, questions, histories))
-        shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in questions]
-        asks = [
-            ask_for(self.catalogue, one.filters, keys)
-            for one, keys in zip(questions, shown, strict=True)
+        histories = list(map(self.with_request_history, queries, histories))
+        shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in queries]
+        requests = [
+            build_rank_request(self.catalogue, one.filters, keys)
+            for one, keys in zip(queries, shown, strict=True)
         ]
         lists, ids = [], self.catalogue.ids
-        for row, ranked in enumerate(self.ranker.top(unpack(histories), asks, self.clock)):
-            filters = questions[row].filters
+        for row, ranked in enumerate(self.ranker.top(unpack(histories), requests, self.window)):
+            filters = queries[row].filters
             keys = ranked.items.tolist()
-            answer = self._list(ranked, [ids[key] for key in keys], keys)
+            item_list = self._list(ranked, [ids[key] for key in keys], keys)
             if filters.explain:
                 history, new = unpack([histories[row]]), self.is_new(ranked.items)
                 reasons = reasons_for(ranked, history, self.ranker, self.catalogue, new)
-                for entry, reason in zip(answer["items"], reasons, strict=True):
+                for entry, reason in zip(item_list["items"], reasons, strict=True):
                     entry["reason"] = reason
             if len(keys) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
-                answer["next_cursor"] = write_cursor(shown[row].tolist() + keys)
-            lists.append(answer)
+                item_list["next_cursor"] = write_cursor(shown[row].tolist() + keys)
+            lists.append(item_list)
         return lists
 
-    def rerank(self, questions: Sequence[Rerank], histories: Sequence[History]) -> list[ItemList]:
+    def rerank(
+        self, queries: Sequence[RerankQuery], histories: Sequence[PackedHistory]
+    ) -> list[ItemList]:
         kept, candidates, dropped = [], [], []
-        for question in questions:
-            ids, gone = list(dict.fromkeys(question.items)), []
+        for query in queries:
+            ids, gone = list(dict.fromkeys(query.items)), []
             keys = self.catalogue.keys(ids)
             keep = self.catalogue.listed(keys)
             if not keep.all():
@@ -71,21 +73,21 @@ class Lister:
             lists[-1]["dropped"] = dropped[row]
         return lists
 
-    def with_visit(self, question: Recommend, history: History) -> History:
-        """The user's own events, and then the items that the question names."""
-        if not question.history:
+    def with_request_history(self, query: RecommendQuery, history: PackedHistory) -> PackedHistory:
+        """The user's own events, and then the items that the query names."""
+        if not query.history:
             return history
-        keys = self.catalogue.keys(question.history)
+        keys = self.catalogue.keys(query.history)
         keys = keys[keys >= 0]
-        start = max(self.clock.now, unpack([history]).events.moment.max(initial=0) + 1)
-        visit = Events.of(history.owner, keys, start + np.arange(len(keys)))
-        return History(history.owner, history.events + pack(visit))
+        start = max(self.window.now, unpack([history]).events.moment.max(initial=0) + 1)
+        sent = Events.of(history.owner, keys, start + np.arange(len(keys)))
+        return PackedHistory(history.owner, history.events + pack(sent))
 
     def _list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
         scores, titles = ranked.scores.tolist(), self.catalogue.titles
         if math.isnan(sum(scores)):
             scores = [None if math.isnan(score) else score for score in scores]
-        entries: list[Entry] = [
+        entries: list[ListEntry] = [
             {"item_id": item_id, "score": score, "title": title}
             if key >= 0 and (title := titles[key])
             else {"item_id": item_id, "score": score}

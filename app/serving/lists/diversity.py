@@ -5,39 +5,43 @@ import numpy as np
 from app.schemas.recommendations import CAP, Filters, Rule
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Bools, Ints
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 from deepcf.ranking.constraints import Ranked
 
 
-class Caps:
-    """A `Sieve` for one list. If too few items fit, the best of those passed over follow them."""
+class DiversityCap:
+    """A `PostFilter` for one list. If too few items fit, the best of the skipped ones follow."""
 
     def __init__(self, catalogue: Catalogue, filters: Filters) -> None:
         rules = [Rule.parse(text, CAP) for text in filters.cap]
-        self._facets = [catalogue.facet(rule.name) for rule in rules]
+        self._attributes = [catalogue.attribute(rule.name) for rule in rules]
         self._most, self._k = np.array([rule.number for rule in rules]), filters.k
-        self._earlier: tuple[Ranked, Ranked] | None = None  # the first shortlist, and the chosen
+        self._earlier: tuple[Ranked, Ranked] | None = None  # the first candidates, and the chosen
 
-    def __call__(self, shortlist: Ranked) -> Ranked | Ints:
-        first = self._earlier[0] if self._earlier else shortlist
-        keys, scores, source = _joined(self._earlier[1], shortlist) if self._earlier else shortlist
+    def __call__(self, candidates: Ranked) -> Ranked | Ints:
+        first = self._earlier[0] if self._earlier else candidates
+        keys, scores, source = (
+            _joined(self._earlier[1], candidates) if self._earlier else candidates
+        )
         values = self._values_of(keys)
         places, full = _choose(values, self._most, len(keys), self._k)
         chosen = Ranked(keys[places], scores[places], source)
         if len(places) == self._k:
             return chosen
-        if len(shortlist.items) < self._k:
+        if len(candidates.items) < self._k:
             rest = np.flatnonzero(~np.isin(first.items, chosen.items))[: self._k - len(places)]
             return _joined(chosen, Ranked(first.items[rest], first.scores[rest], source))
         self._earlier, filled = (first, chosen), values[full].tolist()
         shut = [
-            facet.coded([code for _, own, code in filled if own == cap])
-            for cap, facet in enumerate(self._facets)
+            attribute.coded([code for _, own, code in filled if own == cap])
+            for cap, attribute in enumerate(self._attributes)
         ]
         return np.concatenate([chosen.items, *shut])
 
     def _values_of(self, keys: Ints) -> Ints:
-        parts = [_values(one.keys, one.codes, keys, cap) for cap, one in enumerate(self._facets)]
+        parts = [
+            _values(one.keys, one.codes, keys, cap) for cap, one in enumerate(self._attributes)
+        ]
         if len(parts) == 1:
             return parts[0]
         values = np.concatenate(parts)
@@ -49,7 +53,7 @@ def _joined(first: Ranked, second: Ranked) -> Ranked:
     return Ranked(items, scores, first.source)
 
 
-@compiled
+@kernel
 def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
     """A row for each distinct value of each item: the item's place, the cap, and the code."""
     starts = np.searchsorted(facet_keys, keys)
@@ -69,7 +73,7 @@ def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
     return values[:size]
 
 
-@compiled
+@kernel
 def _choose(values: Ints, most: np.ndarray, count: int, k: int) -> tuple[Ints, Bools]:
     """The first k places that fit, and the rows of `values` that filled a cap."""
     used = {(-1, 0): 0}

@@ -6,15 +6,15 @@ from app.schemas.recommendations import Reason
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Ints
 from deepcf.data.histories import Histories
-from deepcf.ranking.attribution import influence
+from deepcf.ranking.attribution import leave_one_out_attribution
 from deepcf.ranking.constraints import Ranked
 from deepcf.ranking.ranker import Ranker
-from deepcf.ranking.topk import OWN_KEYS, best_places
+from deepcf.ranking.topk import IDENTITY_KEYS, top_k_indices
 
 # An item of the user's is named if the listed item is this much less likely without it.
 NOTABLE_LOSS = float(np.log(1.05))
 NAMED_ITEMS = 3
-TRENDING_SHARE, MOST_TRENDING = 0.05, 100
+TRENDING_FRACTION, MAX_TRENDING = 0.05, 100
 CONTRASTS = 100
 
 
@@ -26,8 +26,8 @@ def reasons_for(
     if ranked.source == "trending":
         return [{"kind": "trend" if trend[key] > 0 else "filler"} for key in ranked.items]
 
-    by_trend = best_places(trend, OWN_KEYS, np.ones(len(trend), dtype=bool), CONTRASTS)
-    trending = by_trend[: min(int(len(trend) * TRENDING_SHARE) + 1, MOST_TRENDING)]
+    by_trend = top_k_indices(trend, IDENTITY_KEYS, np.ones(len(trend), dtype=bool), CONTRASTS)
+    trending = by_trend[: min(int(len(trend) * TRENDING_FRACTION) + 1, MAX_TRENDING)]
     causes = _causes(ranked, history, ranker, by_trend)
     reasons: list[Reason] = []
     for place, key in enumerate(ranked.items.tolist()):
@@ -54,7 +54,7 @@ def _causes(
     contrasts = np.setdiff1d(
         contrasts[ranker.index(contrasts) >= 0], np.append(scored, history.events.item)
     )
-    recent, losses = influence(ranker, history, np.append(scored, contrasts))
+    recent, losses = leave_one_out_attribution(ranker, history, np.append(scored, contrasts))
     causes = {}
     for key, loss in zip(scored.tolist(), losses.T, strict=False):
         strongest = np.argsort(-loss, kind="stable")[:NAMED_ITEMS]

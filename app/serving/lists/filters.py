@@ -10,30 +10,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.schemas.recommendations import BOOST, BOUND, CATEGORY, EQUAL, Filters, Rule
-from app.serving.lists.diversity import Caps
+from app.serving.lists.diversity import DiversityCap
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.ranking.constraints import Ask
+from deepcf.ranking.constraints import RankRequest
 
 
-def ask_for(catalogue: Catalogue, filters: Filters, left_out: Ints) -> Ask:
+def build_rank_request(catalogue: Catalogue, filters: Filters, left_out: Ints) -> RankRequest:
     if filters.exclude or len(left_out):
         left_out = np.append(catalogue.keys(filters.exclude), left_out)
         left_out = left_out[(left_out >= 0) & (left_out < len(catalogue))]
-    allowed, bonus = catalogue.available, None
+    allowed, log_boost = catalogue.available, None
     if any(narrowing := (filters.category, filters.attribute, filters.min, filters.max)):
-        allowed = _kept(catalogue, filters, _allowed, narrowing)
+        allowed = _cached(catalogue, filters, _allowed, narrowing)
     if filters.boost:
-        bonus = _kept(catalogue, filters, _bonus, [filters.boost])
-    sieve = Caps(catalogue, filters) if filters.cap else None
-    return Ask(filters.k, allowed, filters.seen, left_out, bonus, sieve)
+        log_boost = _cached(catalogue, filters, _log_boost, [filters.boost])
+    post_filter = DiversityCap(catalogue, filters) if filters.cap else None
+    return RankRequest(filters.k, allowed, filters.seen, left_out, log_boost, post_filter)
 
 
 def _parse(texts: list[str], form: str) -> Iterator[Rule]:
     return (Rule.parse(text, form) for text in texts)
 
 
-def _kept(
+def _cached(
     catalogue: Catalogue,
     filters: Filters,
     make: Callable[[Catalogue, Filters], NDArray[Any]],
@@ -49,11 +49,11 @@ def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
     wanted = defaultdict(list, {CATEGORY: list(filters.category)} if filters.category else {})
     for rule in _parse(filters.attribute, EQUAL):
         wanted[rule.name].append(rule.value)
-    passing = [catalogue.facet(name).having(values) for name, values in wanted.items()]
+    passing = [catalogue.attribute(name).having(values) for name, values in wanted.items()]
     for texts, compare in ((filters.min, np.greater_equal), (filters.max, np.less_equal)):
         for rule in _parse(texts, BOUND):
-            facet = catalogue.facet(rule.name)
-            passing.append(facet.keys[compare(facet.numbers, rule.number)])
+            attribute = catalogue.attribute(rule.name)
+            passing.append(attribute.keys[compare(attribute.numbers, rule.number)])
     allowed = catalogue.available
     for keys in passing:
         allowed, before = np.zeros_like(allowed), allowed
@@ -61,8 +61,8 @@ def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
     return allowed
 
 
-def _bonus(catalogue: Catalogue, filters: Filters) -> Floats:
-    bonus = np.zeros(len(catalogue), dtype=np.float32)
+def _log_boost(catalogue: Catalogue, filters: Filters) -> Floats:
+    log_boost = np.zeros(len(catalogue), dtype=np.float32)
     for rule in _parse(filters.boost, BOOST):
-        bonus[catalogue.facet(rule.name).having([rule.value])] += math.log(rule.number)
-    return bonus
+        log_boost[catalogue.attribute(rule.name).having([rule.value])] += math.log(rule.number)
+    return log_boost

@@ -6,10 +6,10 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from app import limits
-from app.schemas.recommendations import Recommend
-from app.serving.lists.builder import Lister
-from app.serving.lists.filters import ask_for
-from app.serving.state.history_cache import History, unpack
+from app.schemas.recommendations import RecommendQuery
+from app.serving.lists.builder import ListBuilder
+from app.serving.lists.filters import build_rank_request
+from app.serving.state.history_cache import PackedHistory, unpack
 from deepcf.data.events import Role
 from deepcf.ranking.constraints import NO_ITEMS, Eligibility
 
@@ -18,7 +18,7 @@ Status = Literal[
 ]
 
 
-class Standing(TypedDict):
+class WhyNot(TypedDict):
     item_id: str
     status: Status
     rank: int | None
@@ -26,13 +26,18 @@ class Standing(TypedDict):
     source: Literal["model", "trending"]
 
 
-def standing_of(lister: Lister, question: Recommend, history: History, item_id: str) -> Standing:
-    catalogue, rank = lister.catalogue, None
-    visited, keys = unpack([lister.with_visit(question, history)]), catalogue.keys([item_id])
-    (scored,) = lister.ranker.rerank(visited, [keys])
+def why_not(
+    builder: ListBuilder, query: RecommendQuery, history: PackedHistory, item_id: str
+) -> WhyNot:
+    catalogue, rank = builder.catalogue, None
+    histories, keys = (
+        unpack([builder.with_request_history(query, history)]),
+        catalogue.keys([item_id]),
+    )
+    (scored,) = builder.ranker.rerank(histories, [keys])
     score = None if np.isnan(scored.scores[0]) else float(scored.scores[0])
-    ask, (key,) = ask_for(catalogue, question.filters, NO_ITEMS), keys
-    eligible, events = Eligibility(visited, lister.clock), visited.events
+    request, (key,) = build_rank_request(catalogue, query.filters, NO_ITEMS), keys
+    eligible, events = Eligibility(histories, builder.window), histories.events
     status: Status
     if key < 0:
         status = "unknown"
@@ -42,16 +47,16 @@ def standing_of(lister: Lister, question: Recommend, history: History, item_id: 
         status = "disliked"
     elif key in events.item[events.role == Role.UNDONE]:
         status = "returned"
-    elif not eligible(0, ask)[key]:
-        is_seen = ask.seen == "exclude" and key in events.item[visited.seen(lister.clock)]
+    elif not eligible(0, request)[key]:
+        is_seen = request.seen == "exclude" and key in events.item[histories.seen(builder.window)]
         status = "seen" if is_seen else "filtered"
     else:
         status = "unscored" if score is None else "ranked"
         # The list that was asked for comes first: caps may order a longer one differently.
-        for k in (question.filters.k, limits.K):
-            filters = question.filters.model_copy(update={"k": k, "explain": False})
-            (answer,) = lister.recommend([question._replace(filters=filters)], [history])
-            if item_id in (ids := [entry["item_id"] for entry in answer["items"]]):
+        for k in (query.filters.k, limits.K):
+            filters = query.filters.model_copy(update={"k": k, "explain": False})
+            (item_list,) = builder.recommend([query._replace(filters=filters)], [history])
+            if item_id in (ids := [entry["item_id"] for entry in item_list["items"]]):
                 rank = ids.index(item_id) + 1
                 break
-    return Standing(item_id=item_id, status=status, rank=rank, score=score, source=scored.source)
+    return WhyNot(item_id=item_id, status=status, rank=rank, score=score, source=scored.source)

@@ -11,7 +11,7 @@ from deepcf.arrays import Ints, ranges, run_starts
 FEW_VALUES = 8
 
 
-class Facet(NamedTuple):
+class AttributeIndex(NamedTuple):
     """One row for each item and value, sorted by item."""
 
     keys: Ints
@@ -30,7 +30,7 @@ class Facet(NamedTuple):
         return cls(np.array(keys, dtype=np.int32), codes, numbers)
 
     @classmethod
-    def join(cls, parts: Sequence["Facet"]) -> Self:
+    def join(cls, parts: Sequence["AttributeIndex"]) -> Self:
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         if (columns[0][1:] < columns[0][:-1]).any():
             order = np.argsort(columns[0], kind="stable")
@@ -41,7 +41,7 @@ class Facet(NamedTuple):
         """A query's text stands for the text itself, and for the number that it spells."""
         terms: list[Scalar] = list(values)
         terms += [number for term in terms if not np.isnan(number := _number(term))]
-        return self.coded(Facet.of([0] * len(terms), terms).codes.tolist())
+        return self.coded(AttributeIndex.of([0] * len(terms), terms).codes.tolist())
 
     def coded(self, codes: Sequence[int]) -> Ints:
         if len(codes) > FEW_VALUES:
@@ -63,11 +63,11 @@ class Facet(NamedTuple):
             (more.take(more.searchsorted(fewer), mode="clip") == fewer).any()
         )
 
-    def rows_of(self, keys: Ints) -> "Facet":
+    def rows_of(self, keys: Ints) -> "AttributeIndex":
         places = self._places(keys)
-        return Facet(*(column[places] for column in self))
+        return AttributeIndex(*(column[places] for column in self))
 
-    def differing(self, other: "Facet") -> Ints:
+    def differing(self, other: "AttributeIndex") -> Ints:
         """The keys whose values are not the same in both."""
         keys, codes = np.append(self.keys, other.keys), np.append(self.codes, -other.codes)
         if not len(keys):
@@ -76,7 +76,7 @@ class Facet(NamedTuple):
         starts = np.flatnonzero(run_starts(keys[order]))
         return keys[order][starts].compress(np.add.reduceat(codes[order], starts) != 0)
 
-    def replaced(self, keys: Ints, new: "Facet") -> "Facet":
+    def replaced(self, keys: Ints, new: "AttributeIndex") -> "AttributeIndex":
         """With `new` in place of the rows of these sorted keys. It may change this one."""
         old = self._places(keys)
         if np.array_equal(self.keys[old], new.keys):
@@ -84,7 +84,9 @@ class Facet(NamedTuple):
             return self
         kept = [np.delete(column, old) for column in self] if len(old) else self
         at = np.searchsorted(kept[0], new.keys)
-        return Facet(*(np.insert(column, at, more) for column, more in zip(kept, new, strict=True)))
+        return AttributeIndex(
+            *(np.insert(column, at, more) for column, more in zip(kept, new, strict=True))
+        )
 
     def _places(self, keys: Ints) -> Ints:
         starts, ends = self._spans(keys)
@@ -95,7 +97,7 @@ class Facet(NamedTuple):
         return self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
 
 
-NO_FACET = Facet.of([], [])
+EMPTY_INDEX = AttributeIndex.of([], [])
 
 
 def _number(value: Scalar) -> float:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from app.schemas.recommendations import CATEGORY
 from app.schemas.records import Scalar
-from app.serving.state.attribute_index import NO_FACET, Facet
+from app.serving.state.attribute_index import EMPTY_INDEX, AttributeIndex
 from app.store.items import ItemPage
 from deepcf.arrays import Bools, Ints
 
@@ -30,7 +30,7 @@ class Catalogue:
         self.by_rules = LRUCache[Hashable, NDArray[Any]](
             CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
         )
-        self._facets: dict[str, Facet] = {}
+        self._attributes: dict[str, AttributeIndex] = {}
         self._recategorised: list[Ints] = []
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class Catalogue:
             self.ids += [""] * added
             self.titles += [None] * added
             self.available = np.pad(self.available, (0, added))
-        changed, parts = [NO_FACET.keys], defaultdict[str, list[Facet]](list)
+        changed, parts = [EMPTY_INDEX.keys], defaultdict[str, list[AttributeIndex]](list)
         for page in pages:
             for key, item_id, title in zip(page.keys, page.ids, page.titles, strict=True):
                 self.titles[key] = title
@@ -51,18 +51,18 @@ class Catalogue:
                     self.ids[key], self.key_of[item_id] = item_id, key
             self.available[page.keys] = page.listed
             changed.append(np.array(page.keys, dtype=np.int32))
-            for name, facet in _facets_of(page).items():
-                parts[name].append(facet)
+            for name, attribute in _indexes_of(page).items():
+                parts[name].append(attribute)
         keys = np.sort(np.concatenate(changed))
-        before = self.facet(CATEGORY).rows_of(keys)
-        held = [name for name, facet in self._facets.items() if facet.has_any(keys)]
+        before = self.attribute(CATEGORY).rows_of(keys)
+        held = [name for name, attribute in self._attributes.items() if attribute.has_any(keys)]
         for name in {*held, *parts}:
-            new = Facet.join([NO_FACET, *parts.pop(name, ())])
-            old = self._facets.get(name)
-            self._facets[name] = new if old is None else old.replaced(keys, new)
-            if not len(self._facets[name].keys):
-                del self._facets[name]
-        if len(differing := self.facet(CATEGORY).rows_of(keys).differing(before)):
+            new = AttributeIndex.join([EMPTY_INDEX, *parts.pop(name, ())])
+            old = self._attributes.get(name)
+            self._attributes[name] = new if old is None else old.replaced(keys, new)
+            if not len(self._attributes[name].keys):
+                del self._attributes[name]
+        if len(differing := self.attribute(CATEGORY).rows_of(keys).differing(before)):
             self._recategorised = [*self._recategorised[-100:], differing]
 
     def take_recategorised(self) -> list[Ints]:
@@ -78,11 +78,11 @@ class Catalogue:
         """Whether each may be listed. Nothing is known against an unknown id."""
         return (keys < 0) | self.available.take(keys) if len(self) else keys < 0
 
-    def facet(self, name: str) -> Facet:
-        return self._facets.get(name, NO_FACET)
+    def attribute(self, name: str) -> AttributeIndex:
+        return self._attributes.get(name, EMPTY_INDEX)
 
 
-def _facets_of(page: ItemPage) -> dict[str, Facet]:
+def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
     pairs = defaultdict[str, tuple[list[int], list[Scalar]]](lambda: ([], []))
     for key, categories, attributes in zip(
         page.keys, page.categories, page.attributes, strict=True
@@ -101,4 +101,4 @@ def _facets_of(page: ItemPage) -> dict[str, Facet]:
             else:
                 keys.append(key)
                 values.append(value)  # type: ignore[arg-type]
-    return {name: Facet.of(*columns) for name, columns in pairs.items()}
+    return {name: AttributeIndex.of(*columns) for name, columns in pairs.items()}

@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.schemas.roles import Roles
-from app.serving.process_pool import Sideline
+from app.serving.process_pool import DbProcessPool
 from app.store.engine.database import Database, Transaction
 from app.store.event_arrays import events_after, events_of, have_more_events
 from app.store.id_map import User, find_users
@@ -24,14 +24,14 @@ ROLE_OFFSET: int = EVENT.fields["role"][1]  # type: ignore[index]
 DISLIKED, UNDONE = int(Role.DISLIKED), int(Role.UNDONE)
 CACHED_BYTES, ENTRY_BYTES, CACHED_USERS = 192 * 2**20, 400, 200_000
 # Reading more events than this would hold up the batch, so another process does it.
-EVENTS_AT_ONCE = 4_000
+MAX_INLINE_EVENTS = 4_000
 
-# The user's revision, the newest moment of their events, and the standing ones as EVENTs. Plain
+# The user's revision, the newest moment of their events, and those in effect as EVENTs. Plain
 # tuples of plain values, because the garbage collector would pause to visit anything else.
 Entry: TypeAlias = tuple[int, int, bytes]
 
 
-class History(NamedTuple):
+class PackedHistory(NamedTuple):
     owner: int
     events: bytes
 
@@ -41,10 +41,10 @@ class Loaded(NamedTuple):
     last_interaction: int
 
 
-NO_HISTORY = History(-1, b"")
+NO_HISTORY = PackedHistory(-1, b"")
 
 
-def unpack(histories: Sequence[History]) -> Histories:
+def unpack(histories: Sequence[PackedHistory]) -> Histories:
     owners, parts = zip(*histories, strict=True)
     users, lengths = np.array(owners, np.int32), np.array(list(map(len, parts))) // EVENT.itemsize
     rows = np.frombuffer(b"".join(parts), EVENT)
@@ -62,8 +62,8 @@ def pack(events: Events) -> bytes:
 class HistoryCache:
     """New events are appended. Any other change raises the user's revision."""
 
-    def __init__(self, roles: Roles, sideline: Sideline | None) -> None:
-        self._roles, self._sideline = roles, sideline
+    def __init__(self, roles: Roles, pool: DbProcessPool | None) -> None:
+        self._roles, self._pool = roles, pool
         # By id: the owner, their revision, and the `users_changed` at which those were read.
         self._users = LRUCache[str, tuple[int, int, int]](CACHED_USERS)
         self._entries = LRUCache[int, Entry](
@@ -86,7 +86,7 @@ class HistoryCache:
                     more = packed[start * EVENT.itemsize : end * EVENT.itemsize]
                     self._entries[users[start]] = (revision, moments[end - 1], before + more)
 
-    def cached(self, user_ids: Collection[str], users_changed: int) -> dict[str, History]:
+    def cached(self, user_ids: Collection[str], users_changed: int) -> dict[str, PackedHistory]:
         """The histories that need no query."""
         found = {}
         for name in user_ids:
@@ -96,15 +96,15 @@ class HistoryCache:
             except KeyError:
                 continue
             if checked == users_changed and entry[0] == revision:
-                found[name] = History(owner, entry[2])
+                found[name] = PackedHistory(owner, entry[2])
         return found
 
     def read(
         self, transaction: Transaction, user_ids: Collection[str]
-    ) -> dict[str, History | Future[Loaded]]:
+    ) -> dict[str, PackedHistory | Future[Loaded]]:
         """Of the users who exist. Given a future, ask again once it is done."""
         changed = transaction.state.users_changed
-        found: dict[str, History | Future[Loaded]] = {**self.cached(user_ids, changed)}
+        found: dict[str, PackedHistory | Future[Loaded]] = {**self.cached(user_ids, changed)}
         if not (missing := [name for name in user_ids if name not in found]):
             return found
         users = find_users(transaction, missing)
@@ -122,7 +122,7 @@ class HistoryCache:
                 self._entries[owner] = loaded
         for name, user in users.items():
             one = entries[user.owner]
-            found[name] = one if isinstance(one, Future) else History(user.owner, one[2])
+            found[name] = one if isinstance(one, Future) else PackedHistory(user.owner, one[2])
         return found
 
     def _load(
@@ -130,15 +130,15 @@ class HistoryCache:
     ) -> dict[int, Entry | Future[Loaded]]:
         if not users:
             return {}
-        if self._sideline is None:
+        if self._pool is None:
             return {**_entries_of(transaction, self._roles, users)}
         if len(users) == 1 and users[0] in self._loading:
             return {users[0].owner: self._collect(transaction, users[0])}
         if not any(user in self._loading for user in users):
-            if not have_more_events(transaction, [user.owner for user in users], EVENTS_AT_ONCE):
+            if not have_more_events(transaction, [user.owner for user in users], MAX_INLINE_EVENTS):
                 return {**_entries_of(transaction, self._roles, users)}
             if len(users) == 1:
-                self._loading[users[0]] = self._sideline.submit(_load_apart, self._roles, users[0])
+                self._loading[users[0]] = self._pool.submit(_load_in_pool, self._roles, users[0])
                 return {users[0].owner: self._loading[users[0]]}
         half = len(users) // 2
         return self._load(transaction, users[:half]) | self._load(transaction, users[half:])
@@ -149,7 +149,7 @@ class HistoryCache:
         if not future.done() or (not future.exception() and future.result()[1] > last):
             return future
         entry, loaded = self._loading.pop(user).result()
-        if last - loaded < EVENTS_AT_ONCE:
+        if last - loaded < MAX_INLINE_EVENTS:
             since = events_after(transaction, self._roles, loaded)
             self._entries[user.owner] = entry
             self.extend(since[since.user == user.owner])
@@ -175,7 +175,7 @@ def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> di
     }
 
 
-def _load_apart(database: Database, roles: Roles, user: User) -> Loaded:
+def _load_in_pool(database: Database, roles: Roles, user: User) -> Loaded:
     with database.read() as transaction:
         entry = _entries_of(transaction, roles, [user])[user.owner]
         return Loaded(entry, transaction.state.last_interaction)

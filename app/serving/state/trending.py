@@ -16,22 +16,22 @@ from deepcf.data.histories import Histories
 from deepcf.data.popularity import DailyCounts, decays, with_all_time
 
 # Past this many, counts are summed by item, and their days are closed.
-MOST_OPEN = 50_000
-MOST_PENDING = 200
+MAX_OPEN = 50_000
+MAX_PENDING = 200
 # Up to this many events are read in the order in which they are stored, which is quickest.
 EVENTS_IN_MEMORY = 2_000_000
 NO_COUNTS = DailyCounts(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
 class LiveTrend:
-    """The same scores as `DailyCounts.trend`, unless it has `drifted`.
+    """The same scores as `DailyCounts.trend`, unless it is `stale`.
 
     Events that fill or leave a quiet day in the past move the trend's clock. If that day is
     closed, the sums can follow only roughly.
     """
 
     def __init__(self) -> None:
-        self.drifted = False
+        self.stale = False
         self._pending: list[DailyCounts] = []
         self._pending_rows = 0
         self._open = NO_COUNTS
@@ -47,14 +47,14 @@ class LiveTrend:
         trend = cls()
         trend.add(counts)
         trend._absorb()
-        trend.drifted = False
+        trend.stale = False
         return trend
 
     def add(self, counts: DailyCounts) -> None:
         self._pending.append(counts)
         self._pending_rows += len(counts.item)
         self._scores = None
-        if len(self._pending) > MOST_PENDING or self._pending_rows > MOST_OPEN:
+        if len(self._pending) > MAX_PENDING or self._pending_rows > MAX_OPEN:
             self._absorb()
 
     def scores(self, n_items: int) -> Floats:
@@ -78,9 +78,9 @@ class LiveTrend:
             self._add_late(counts[late])
         self._count_days(counts[~late])
         self._open = DailyCounts.join([self._open, counts[~late]])
-        if len(self._open.item) > MOST_OPEN:
+        if len(self._open.item) > MAX_OPEN:
             # The newest day is still filling. If it is busy, more events cannot move the clock.
-            busy = np.count_nonzero(self._open.day == self._days[-1]) > MOST_OPEN // 2
+            busy = np.count_nonzero(self._open.day == self._days[-1]) > MAX_OPEN // 2
             closed = len(self._days) - (not busy)
             closing = self._open.day <= self._days[closed - 1]
             decay = decays(self._days[:closed], self._totals[:closed])
@@ -93,7 +93,7 @@ class LiveTrend:
         self._count_days(counts)
         self._closed_days = closed = len(self._days) - open_days
         after = decays(self._days[:closed], self._totals[:closed])
-        self.drifted |= len(before) != len(after) or not np.allclose(before, after)
+        self.stale |= len(before) != len(after) or not np.allclose(before, after)
         self._add_decayed(self._closed, after, counts)
 
     def _count_days(self, counts: DailyCounts) -> None:
@@ -111,28 +111,30 @@ class LiveTrend:
         np.add.at(scores, counts.item, weight.astype(np.float32))
 
 
-class Recount(NamedTuple):
+class RecomputedTrend(NamedTuple):
     trend: LiveTrend
     state: State
     seconds: float
 
 
-def count_trend(transaction: Transaction, roles: Roles, *, hasty: bool = False) -> LiveTrend:
-    """If `hasty`, a large database is counted from its newest events alone, and has `drifted`."""
+def compute_trend(transaction: Transaction, roles: Roles, *, partial: bool = False) -> LiveTrend:
+    """If `partial`, a large database is counted from its newest events alone, and is `stale`."""
     skipped = max(transaction.state.last_interaction - EVENTS_IN_MEMORY, 0)
-    if skipped and not hasty:
+    if skipped and not partial:
         parts = events_by_id(transaction, roles)
     else:
         parts = iter([events_after(transaction, roles, skipped, by_id=True)])
     trend = LiveTrend.of(DailyCounts.join([DailyCounts.of(Histories.of(part)) for part in parts]))
-    trend.drifted = hasty and skipped > 0
+    trend.stale = partial and skipped > 0
     return trend
 
 
-def follow(trend: LiveTrend, transaction: Transaction, roles: Roles, seq: int, most: int) -> None:
+def update_trend(
+    trend: LiveTrend, transaction: Transaction, roles: Roles, seq: int, most: int
+) -> None:
     """Counts the events after `seq`, in place of their users' earlier ones on the same items."""
     if (changed := changed_pairs(transaction, roles, seq, most)) is None:
-        trend.drifted = True
+        trend.stale = True
         return
     before, after = changed
     trend.add(DailyCounts.of(Histories.of(after)))
@@ -140,8 +142,8 @@ def follow(trend: LiveTrend, transaction: Transaction, roles: Roles, seq: int, m
         trend.add(-DailyCounts.of(Histories.of(before)))
 
 
-def count_afresh(database: Database, overrides: Mapping[str, RoleName]) -> Recount:
+def recompute_trend(database: Database, overrides: Mapping[str, RoleName]) -> RecomputedTrend:
     started = time.monotonic()
     with database.read() as transaction:
-        trend = count_trend(transaction, read_roles(transaction, overrides))
-    return Recount(trend, transaction.state, time.monotonic() - started)
+        trend = compute_trend(transaction, read_roles(transaction, overrides))
+    return RecomputedTrend(trend, transaction.state, time.monotonic() - started)

@@ -22,7 +22,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from app.store.engine.prepared import driver, read_back, written
+from app.store.engine.prepared import decode_array, driver, encode_array
 
 Statement = TypeVar("Statement")
 Upsert = sqlite.Insert | postgresql.Insert
@@ -33,17 +33,17 @@ class _JsonArray(TypeDecorator[Collection[Any]]):
     impl, cache_ok = Text, True
 
     def process_bind_param(self, value: Collection[Any] | None, dialect: Dialect) -> str:
-        return written(value or ())
+        return encode_array(value or ())
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return read_back(value)
+        return decode_array(value)
 
 
-class _Among(FunctionElement[bool]):
+class _InArray(FunctionElement[bool]):
     inherit_cache = True
 
 
-class Gathered(FunctionElement[Any]):
+class JsonAgg(FunctionElement[Any]):
     """An aggregate: a column's values as one list.
 
     That is quicker than a row for each, and other threads can run while the database works.
@@ -52,14 +52,14 @@ class Gathered(FunctionElement[Any]):
     inherit_cache, type = True, _JsonArray()
 
 
-def among(
+def in_array(
     column: ColumnElement[Any], values: Collection[str] | Collection[int] = ()
 ) -> ColumnElement[bool]:
-    """A `Prepared` statement takes its values as the parameter `among`."""
-    return _Among(column, bindparam("among", values, _JsonArray()))
+    """A `Prepared` statement takes its values as the parameter `in_array`."""
+    return _InArray(column, bindparam("array", values, _JsonArray()))
 
 
-def listed(connection: Connection, values: Collection[int]) -> TableValuedAlias:
+def array_table(connection: Connection, values: Collection[int]) -> TableValuedAlias:
     """A table to join, whose one column is `value`."""
     array = bindparam("listed", values, _JsonArray())
     if connection.dialect.name == "sqlite":
@@ -69,8 +69,8 @@ def listed(connection: Connection, values: Collection[int]) -> TableValuedAlias:
     )
 
 
-@compiles(_Among)
-def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_InArray)
+def _compile_in_array(element: _InArray, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(part, **options) for part in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each({values}))"
@@ -78,8 +78,8 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} = ANY(ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
 
 
-@compiles(Gathered)
-def _gathered(element: Gathered, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(JsonAgg)
+def _compile_json_agg(element: JsonAgg, compiler: SQLCompiler, **options: Any) -> str:
     (column,) = element.clauses
     sql = compiler.process(column, **options)
     if compiler.dialect.name != "sqlite":
@@ -110,7 +110,7 @@ def insert_new(
     arrays, texts = [], []
     for column, values in zip(columns, zip(*rows, strict=True), strict=True):
         # The driver's own way of writing an array is far slower than JSON's.
-        text = written(values)
+        text = encode_array(values)
         if isinstance(column.type, Text):
             arrays.append("ARRAY(SELECT json_array_elements_text(%s::json))")
             texts.append(text)

@@ -113,15 +113,15 @@ class Database:
         with self.connect() as connection:
             self.backend.analyse(connection)
 
-    def scrub(self, seconds: float) -> bool:
+    def truncate_wal(self, seconds: float) -> bool:
         """To be called after an erasure, and again until it is true. It waits that long at most."""
-        with self.backend.turn_to_write(), self.connect() as connection:
-            return self.backend.scrub(connection, seconds)
+        with self.backend.write_lock(), self.connect() as connection:
+            return self.backend.truncate_wal(connection, seconds)
 
     def _upgrade(self) -> None:
         from alembic import command, config, util
 
-        with self.backend.turn_to_write(patient=True), self.connect() as connection:
+        with self.backend.write_lock(patient=True), self.connect() as connection:
             connection.begin()
             self.backend.begin_migration(connection)
             alembic = config.Config(attributes={"connection": connection})
@@ -139,7 +139,7 @@ class Database:
     def _writing(self) -> Iterator[Connection]:
         if not self._migrated:
             self.migrate()
-        with self.backend.turn_to_write(), self.connect() as connection:
+        with self.backend.write_lock(), self.connect() as connection:
             connection.begin()
             self.backend.begin_write(connection)
             yield connection
@@ -163,7 +163,7 @@ class Database:
             raise
 
 
-class Probe:
+class StatePoller:
     """Reads the state in one round trip, on a connection that it keeps."""
 
     def __init__(self, database: Database) -> None:

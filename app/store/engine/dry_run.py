@@ -1,4 +1,4 @@
-"""A stand-in for the database. Nobody sees or waits for its writes, and they are thrown away."""
+"""A scratch copy of the database. Nobody sees or waits for its writes, and they are thrown away."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,11 +13,11 @@ from app.store.engine.sqlite import Sqlite
 
 
 @contextmanager
-def rehearsal(database: Database) -> Iterator[Database]:
+def scratch_copy(database: Database) -> Iterator[Database]:
     backend, url = database.backend, database.backend.engine.url
     if not isinstance(backend, Sqlite):
         with database.connect() as connection:
-            yield _Shadowed(database, connection)
+            yield _TempTableDatabase(database, connection)
         return
     with tempfile.TemporaryDirectory(dir=backend.file.parent) as folder:
         file = str(Path(folder) / backend.file.name)
@@ -30,7 +30,7 @@ def rehearsal(database: Database) -> Iterator[Database]:
             copy.backend.engine.dispose()
 
 
-class _Shadowed(Database):
+class _TempTableDatabase(Database):
     """PostgreSQL finds a temporary table before the real one of the same name."""
 
     def __init__(self, database: Database, connection: Connection) -> None:

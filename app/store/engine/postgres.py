@@ -53,7 +53,7 @@ class Postgres:
     def prefix(self) -> str:
         return f"{self._schema}."
 
-    def turn_to_write(self, *, patient: bool = False) -> AbstractContextManager[None]:
+    def write_lock(self, *, patient: bool = False) -> AbstractContextManager[None]:
         """Writers queue at the row of `state`."""
         return nullcontext()
 
@@ -92,7 +92,7 @@ class Postgres:
         tables = (self.prefix + name for name in ("interactions", "users", "items"))
         driver(connection).execute(f"ANALYZE {', '.join(tables)}")
 
-    def scrub(self, connection: Connection, seconds: float) -> bool:
+    def truncate_wal(self, connection: Connection, seconds: float) -> bool:
         """Deleted rows go when it next vacuums."""
         return True
 

@@ -20,8 +20,8 @@ class Prepared:
     def run(self, connection: Connection, **parameters: Any) -> Any:
         """Gives the driver's cursor. Values come back as the driver has them."""
         sql, constants = self._compiled[connection.dialect.name]
-        if "among" in parameters:
-            parameters["among"] = written(parameters["among"])
+        if "array" in parameters:
+            parameters["array"] = encode_array(parameters["array"])
         return driver(connection).execute(sql, constants | parameters)
 
     def run_for_each(self, connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
@@ -34,7 +34,7 @@ class Prepared:
 
     def columns(self, connection: Connection, **parameters: Any) -> list[list[Any]]:
         """Of a query that selects only `Gathered` columns."""
-        return list(map(read_back, self.row(connection, **parameters)))
+        return list(map(decode_array, self.row(connection, **parameters)))
 
     @cached_property
     def _compiled(self) -> dict[str, tuple[str, dict[str, Any]]]:
@@ -48,12 +48,12 @@ class Prepared:
         return compiled
 
 
-def written(values: Iterable[Any]) -> str:
-    """As the JSON array that `among` takes."""
+def encode_array(values: Iterable[Any]) -> str:
+    """As the JSON array that `array` takes."""
     return to_json(list(values)).decode()
 
 
-def read_back(text: str | None) -> list[Any]:
+def decode_array(text: str | None) -> list[Any]:
     """From what `Gathered` gives, which is null for no rows."""
     values: list[Any] = from_json(text) if text else []
     return values

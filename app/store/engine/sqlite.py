@@ -36,7 +36,7 @@ class Sqlite:
         event.listen(self.engine, "connect", self._set_up)
 
     @contextmanager
-    def turn_to_write(self, *, patient: bool = False) -> Iterator[None]:
+    def write_lock(self, *, patient: bool = False) -> Iterator[None]:
         # Writers queue here instead of polling. It also keeps a commit's log checkpoint apart
         # from the next write, a race that can corrupt the file before SQLite 3.51.3.
         with ExitStack() as stack:
@@ -67,7 +67,7 @@ class Sqlite:
     def analyse(self, connection: Connection) -> None:
         """SQLite picks its indexes without statistics."""
 
-    def scrub(self, connection: Connection, seconds: float) -> bool:
+    def truncate_wal(self, connection: Connection, seconds: float) -> bool:
         """Empties the log, where deleted rows would otherwise linger. A reader can prevent it."""
         connection.exec_driver_sql(f"PRAGMA busy_timeout={seconds * 1000:.0f}")
         busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()

@@ -10,7 +10,7 @@ from deepcf.data.histories import Histories
 from deepcf.models.base import Model
 
 
-class ById(Model[Tensor]):
+class IdBasedModel(Model[Tensor]):
     """The query is the users' indices."""
 
     users: Tensor  # [n_users], sorted keys
@@ -23,7 +23,7 @@ class ById(Model[Tensor]):
         """The part of `prepare` that `predict` needs."""
         self.prepare()
 
-    def knows(self, histories: Histories) -> Bools:
+    def can_score(self, histories: Histories) -> Bools:
         return np.asarray(self.users[self.encode(histories)].numpy() == histories.users)
 
     def encode(self, histories: Histories) -> Tensor:

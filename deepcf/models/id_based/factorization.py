@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deepcf.config import BprConfig, EalsConfig
-from deepcf.models.id_based.base import ById
+from deepcf.models.id_based.base import IdBasedModel
 
 
-class Factors(ById):
+class MatrixFactorization(IdBasedModel):
     """A dot product, as BPR and eALS both learn."""
 
     def __init__(self, config: BprConfig | EalsConfig, n_items: int, n_users: int) -> None:
@@ -20,5 +20,5 @@ class Factors(ById):
         users = functional.embedding(query[:, None], self.user_factors)
         return (users * functional.embedding(candidates, self.item_factors)).sum(-1)
 
-    def survey(self, query: Tensor) -> Tensor:
+    def score_all(self, query: Tensor) -> Tensor:
         return self.user_factors[query] @ self.item_factors.T

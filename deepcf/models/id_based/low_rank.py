@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 RANK, ANCHORS = 48, 96
-# Users whose scores give the sketch, and others on whom it must prove itself: each of their best
-# must be estimated to lie well inside a shortlist, with and without a filter.
+# It is fitted on some users' scores and checked on others': each of their best items
+# must be estimated to lie well inside the candidates, with and without a filter.
 FITTED_USERS, CHECKED_USERS = 192, 64
 BEST, WITHIN, FILTER_STEP = 10, 30, 7
 
 
 @dataclass(frozen=True)
-class Sketch:
+class LowRankApproximation:
     anchors: Tensor  # [ANCHORS], items
     fit: Tensor  # [ANCHORS, RANK]
     basis: Tensor  # [RANK, n_items]
@@ -37,13 +37,13 @@ class Sketch:
         for at, other in enumerate(swaps):
             order[at], order[other - 1] = order[other - 1], order[at]
         anchors, basis = torch.tensor(order[:ANCHORS]), wide[:RANK]
-        sketch = cls(anchors, torch.linalg.pinv(basis[:, anchors]).float(), basis.float())
-        estimates = sketch.estimate(checked[:, anchors])
+        low_rank = cls(anchors, torch.linalg.pinv(basis[:, anchors]).float(), basis.float())
+        estimates = low_rank.estimate(checked[:, anchors])
         for step in (1, FILTER_STEP):
             theirs = estimates[:, ::step].gather(1, checked[:, ::step].topk(BEST).indices)
             if (theirs < estimates[:, ::step].topk(WITHIN).values[:, -1:]).any():
                 return None
-        return sketch
+        return low_rank
 
     def estimate(self, at_anchors: Tensor) -> Tensor:
         return at_anchors @ self.fit @ self.basis

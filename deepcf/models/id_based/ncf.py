@@ -1,21 +1,21 @@
-"""Models that look a user up by key, and so know only the users they were trained on."""
+"""Neural collaborative filtering: the paper's five networks."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from deepcf.config import NcfConfig
-from deepcf.models.id_based.base import ById
-from deepcf.models.id_based.low_rank import CHECKED_USERS, FITTED_USERS, Sketch
-from deepcf.models.layers.tower import Term, Tower
+from deepcf.models.id_based.base import IdBasedModel
+from deepcf.models.id_based.low_rank import CHECKED_USERS, FITTED_USERS, LowRankApproximation
+from deepcf.models.layers.tower import Projection, Tower
 
 # Pairs scored at a time over the whole catalogue: few enough to stay in the CPU's cache.
-PAIRS_AT_ONCE = 4096
-# A sketch gains nothing on fewer items, and takes too long to make for more.
-SKETCHED_ITEMS = range(1_000, 100_000)
+PAIRS_PER_BATCH = 4096
+# The low-rank approximation gains nothing on fewer items, and takes too long to fit on more.
+LOW_RANK_ITEMS = range(1_000, 100_000)
 
 
-class Ncf(ById):
+class Ncf(IdBasedModel):
     """DeepCF-A, and with parts switched off NeuMF, MLP-A, MLP and GMF. Scores are logits."""
 
     config: NcfConfig
@@ -26,7 +26,7 @@ class Ncf(ById):
         self.sizes = [config.gmf_size, config.mlp_size]
         self.user_embeddings = nn.Parameter(torch.randn(n_users, sum(self.sizes)) * 0.01)
         self.item_embeddings = nn.Parameter(torch.randn(n_items, sum(self.sizes)) * 0.01)
-        self.sketch: Sketch | None = None
+        self.low_rank: LowRankApproximation | None = None
         self.tower = None
         if config.mlp_size:
             self.tower = Tower(
@@ -47,41 +47,46 @@ class Ncf(ById):
     @torch.no_grad()
     def prepare(self) -> None:
         self.prepare_for_pairs()
-        self.sketch, sample = None, FITTED_USERS + CHECKED_USERS
-        if self.tower and self.n_items in SKETCHED_ITEMS and self.n_users >= sample:
+        self.low_rank, sample = None, FITTED_USERS + CHECKED_USERS
+        if self.tower and self.n_items in LOW_RANK_ITEMS and self.n_users >= sample:
             users = torch.randperm(self.n_users, generator=torch.Generator().manual_seed(0))
-            self.sketch = Sketch.of(self.survey(users[:sample]))
-        self.survey_is_exact = self.sketch is None
+            self.low_rank = LowRankApproximation.of(self.score_all(users[:sample]))
+        self.score_all_is_exact = self.low_rank is None
 
     def predict(self, query: Tensor, candidates: Tensor) -> Tensor:
         if self.training and candidates.numel() < self.n_items:
             own = functional.embedding(candidates.ravel(), self.item_embeddings)
             index = torch.arange(len(own), device=own.device).view_as(candidates)
             return self._score(query, *self._item_side(own), index)
-        q, term = self._item_side(self.item_embeddings) if self.training else self.catalogue
-        return self._score(query, q, term, candidates)
+        q, projection = self._item_side(self.item_embeddings) if self.training else self.catalogue
+        return self._score(query, q, projection, candidates)
 
-    def survey(self, query: Tensor) -> Tensor:
-        if self.sketch:
-            anchors = self.sketch.anchors.expand(len(query), -1)
-            return self.sketch.estimate(self.predict(query, anchors))
+    def score_all(self, query: Tensor) -> Tensor:
+        if self.low_rank:
+            anchors = self.low_rank.anchors.expand(len(query), -1)
+            return self.low_rank.estimate(self.predict(query, anchors))
         if self.tower is None:
             users = self.user_embeddings[query] * self.gmf_output
             return torch.addmm(self.output_bias, users, self.catalogue[0].T)
         items = torch.arange(self.n_items)
-        parts = query.split(max(PAIRS_AT_ONCE // self.n_items, 1))
+        parts = query.split(max(PAIRS_PER_BATCH // self.n_items, 1))
         return torch.cat([self.predict(users, items.expand(len(users), -1)) for users in parts])
 
-    def _item_side(self, embeddings: Tensor) -> tuple[Tensor, Term | None]:
+    def _item_side(self, embeddings: Tensor) -> tuple[Tensor, Projection | None]:
         gmf, mlp = embeddings.split(self.sizes, -1)
-        return gmf.contiguous(), self.tower.item_term(mlp) if self.tower else None
+        return gmf.contiguous(), self.tower.project_item(mlp) if self.tower else None
 
-    def _score(self, users: Tensor, q: Tensor, term: Term | None, index: Tensor) -> Tensor:
+    def _score(
+        self, users: Tensor, q: Tensor, projection: Projection | None, index: Tensor
+    ) -> Tensor:
         gmf, mlp = functional.embedding(users[:, None], self.user_embeddings).split(self.sizes, -1)
         # For rows as short as these, the gradient of `gather` is the quickest on a CPU.
         chosen = q.gather(0, index.reshape(-1, 1).expand(-1, q.shape[1]))
         chosen = chosen.view(*index.shape, q.shape[1])
         scores: Tensor = (gmf * self.gmf_output * chosen).sum(-1) + self.output_bias
-        if self.tower is None or term is None:
+        if self.tower is None or projection is None:
             return scores
-        return scores + self.tower.at(self.tower.user_term(mlp), term, index) @ self.mlp_output
+        return (
+            scores
+            + self.tower.at(self.tower.project_user(mlp), projection, index) @ self.mlp_output
+        )

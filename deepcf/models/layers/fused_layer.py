@@ -8,19 +8,19 @@ import torch
 from torch import Tensor
 
 from deepcf.arrays import Floats, Ints
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 
 NO_EXTRA = np.zeros((0, 0, 0), dtype=np.float32)
 
 
-def blend(
+def fused_first_layer(
     users: Tensor, items: Tensor, index: Tensor, own: Tensor, other: Tensor, extra: Tensor | None
 ) -> Tensor:
     """relu(users[row] * own + items[index] * other + extra). The shares are shaped like `index`."""
     inputs = (users.contiguous(), items.contiguous(), index.contiguous(), own, other)
     if not torch.is_grad_enabled():
         return _hidden(inputs, extra)
-    hidden: Tensor = _Blend.apply(*inputs, extra)  # type: ignore[no-untyped-call]
+    hidden: Tensor = _FusedFirstLayer.apply(*inputs, extra)  # type: ignore[no-untyped-call]
     return hidden
 
 
@@ -29,7 +29,7 @@ def _hidden(inputs: Sequence[Tensor], extra: Tensor | None) -> Tensor:
     return torch.from_numpy(_forward(added, *(one.numpy(force=True) for one in inputs)))
 
 
-class _Blend(torch.autograd.Function):
+class _FusedFirstLayer(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *inputs: Any) -> Tensor:
         hidden = _hidden(inputs[:-1], inputs[-1])
@@ -45,7 +45,7 @@ class _Blend(torch.autograd.Function):
         return users, items, None, own, other, extra
 
 
-@compiled
+@kernel
 def _forward(
     extra: Floats, users: Floats, items: Floats, index: Ints, own: Floats, other: Floats
 ) -> Floats:
@@ -61,7 +61,7 @@ def _forward(
     return hidden
 
 
-@compiled
+@kernel
 def _backward(
     users: Floats,
     items: Floats,

@@ -6,13 +6,13 @@ from torch import Tensor, nn
 
 from deepcf.arrays import Floats, Ints
 from deepcf.data.histories import Histories
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 
 # An event that has faded below this share of the newest one is not worth looking up.
-FADED = 0.03
+MIN_STRENGTH = 0.03
 
 
-class Neighbours(nn.Module):
+class ItemNeighbours(nn.Module):
     items: Tensor  # [n_items, count], padded with zero weights
     weights: Tensor
 
@@ -21,18 +21,20 @@ class Neighbours(nn.Module):
         self.register_buffer("items", torch.zeros(n_items, count, dtype=torch.int32))
         self.register_buffer("weights", torch.zeros(n_items, count))
 
-    def spread(self, histories: Histories, strength: Floats, scores: Floats, tables: Ints) -> None:
+    def accumulate(
+        self, histories: Histories, strength: Floats, scores: Floats, tables: Ints
+    ) -> None:
         """Adds each event's neighbours, by the event's strength, to `scores` [rows, columns]."""
         table = self.items.numpy(), self.weights.numpy()
-        _spread(histories.offsets, histories.events.item, strength, *table, scores, tables)
+        _accumulate(histories.offsets, histories.events.item, strength, *table, scores, tables)
 
 
-def plain_columns(rows: int) -> Ints:
+def dense_columns(rows: int) -> Ints:
     """The tables of scores that have a column for every item."""
     return np.zeros((rows, 0), dtype=np.int32)
 
 
-@compiled
+@kernel
 def column_of(tables: Ints, row: int, item: int) -> int:
     """An item's column in a row of scores: its own number, or its place in the row's hash table.
 
@@ -47,8 +49,8 @@ def column_of(tables: Ints, row: int, item: int) -> int:
     return int(column)
 
 
-@compiled
-def _spread(
+@kernel
+def _accumulate(
     offsets: Ints,
     sources: Ints,
     strength: Floats,
@@ -60,7 +62,7 @@ def _spread(
     for row in range(len(scores)):
         for event in range(offsets[row], offsets[row + 1]):
             source, share = np.uint32(sources[event]), strength[event]
-            if abs(share) <= FADED:
+            if abs(share) <= MIN_STRENGTH:
                 continue
             if tables.shape[1]:
                 for at in range(items.shape[1]):

@@ -6,15 +6,15 @@ import faiss
 import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.models.live.encoder import products
+from deepcf.models.live.encoder import gmf_scores
 
 # Of the clusters, whose number is the root of the number of items.
-SEARCHED_SHARE = 0.04
+PROBED_FRACTION = 0.04
 # Up to this many allowed items are scored one by one.
-FEW_ITEMS = 25_000
+MAX_SCANNED_ITEMS = 25_000
 
 
-class ItemIndex:
+class AnnIndex:
     """Faiss's inverted lists, with a byte for each number."""
 
     def __init__(self, stored: np.ndarray, q: Floats) -> None:
@@ -44,10 +44,10 @@ class ItemIndex:
     def search(self, p: Floats, count: int, allowed: Bools | None = None) -> Ints:
         """About the best `count` items for one user's vector [1, width], and never too few."""
         share = 1.0 if allowed is None else np.count_nonzero(allowed) / len(allowed)
-        if allowed is None or share * len(allowed) > FEW_ITEMS:
+        if allowed is None or share * len(allowed) > MAX_SCANNED_ITEMS:
             faiss.omp_set_num_threads(1)  # for this thread
             options = faiss.SearchParametersIVF(
-                nprobe=int(self._index.nlist * SEARCHED_SHARE / share**0.5) + 1
+                nprobe=int(self._index.nlist * PROBED_FRACTION / share**0.5) + 1
             )
             if allowed is not None:
                 bitmap = np.packbits(allowed, bitorder="little")
@@ -58,7 +58,7 @@ class ItemIndex:
         items = np.arange(len(self._q)) if allowed is None else np.flatnonzero(allowed)
         if len(items) <= count:
             return items
-        return items[np.argpartition(products(p, self._q, items[None])[0], -count)[-count:]]
+        return items[np.argpartition(gmf_scores(p, self._q, items[None])[0], -count)[-count:]]
 
 
 def _padded(vectors: Floats) -> Floats:

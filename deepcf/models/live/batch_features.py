@@ -5,67 +5,69 @@ from typing import NamedTuple
 import numpy as np
 
 from deepcf.arrays import Floats, Ints
-from deepcf.jit import compiled, log1p
+from deepcf.jit import kernel, log1p
 from deepcf.models.layers.item_neighbours import column_of
 
-RELATED, ITEM, OWN, USER = 3, 7, 10, 9
+N_NEIGHBOUR, N_ITEM, N_USER_ITEM, N_USER = 3, 7, 10, 9
 # A candidate's features, in order: the GMF score, then the related, item and own signals.
-GROUPS = (1, RELATED, ITEM, OWN)
-FEATURES = sum(GROUPS)
-FIRST_ITEM, FIRST_OWN = 1 + RELATED, 1 + RELATED + ITEM
+GROUPS = (1, N_NEIGHBOUR, N_ITEM, N_USER_ITEM)
+N_FEATURES = sum(GROUPS)
+FIRST_ITEM, FIRST_USER_ITEM = 1 + N_NEIGHBOUR, 1 + N_NEIGHBOUR + N_ITEM
 
 
-class Evidence(NamedTuple):
+class BatchFeatures(NamedTuple):
     tables: Ints  # [rows, columns], or [rows, 0] where each item has a column: see `column_of`
     related: Floats  # [RELATED, rows, columns], sums of neighbours
     scale: Floats  # [RELATED, rows]
-    own_at: Ints  # [rows, columns], of rows in `own`
+    user_item_rows: Ints  # [rows, columns], of rows in `own`
     own: Floats  # [pairs, OWN]. The first is zero, for an item that the user never had.
     user: Floats  # [rows, USER]
 
-    def strongest(self, row: int, count: int) -> Ints:
+    def top_related(self, row: int, count: int) -> Ints:
         """A row's own items, and those most related to them."""
-        merit = (self.scale[:, row, None] * self.related[:, row]).sum(0)
-        columns = np.flatnonzero(merit > 0)
+        relatedness = (self.scale[:, row, None] * self.related[:, row]).sum(0)
+        columns = np.flatnonzero(relatedness > 0)
         if len(columns) > count:
-            columns = columns[np.argpartition(merit[columns], -count)[-count:]]
-        columns = np.append(columns, np.flatnonzero(self.own_at[row] > 0))
+            columns = columns[np.argpartition(relatedness[columns], -count)[-count:]]
+        columns = np.append(columns, np.flatnonzero(self.user_item_rows[row] > 0))
         return self.tables[row, columns] if self.tables.shape[1] else columns
 
 
-@compiled
-def read_features(
+@kernel
+def candidate_features(
     tables: Ints,
     related: Floats,
     scale: Floats,
-    own_at: Ints,
+    user_item_rows: Ints,
     own: Floats,
     item: Floats,
     gmf: Floats,
     candidates: Ints,
 ) -> Floats:
-    """[rows, candidates, FEATURES], from the parts of `Evidence` and the candidates' `gmf`."""
+    """[rows, candidates, FEATURES], from the parts of `BatchFeatures` and the candidates' `gmf`."""
     rows, count = candidates.shape
-    features = np.empty((rows, count, FEATURES), dtype=np.float32)
+    features = np.empty((rows, count, N_FEATURES), dtype=np.float32)
     for row in range(rows):
         for at in range(count):
             candidate = np.uint32(candidates[row, at])
             column = np.uint32(column_of(tables, row, candidates[row, at]))
             features[row, at, 0] = gmf[row, at]
-            for kind in range(RELATED):
+            for kind in range(N_NEIGHBOUR):
                 features[row, at, 1 + kind] = _damped(related[kind, row, column] * scale[kind, row])
-            for kind in range(ITEM):
+            for kind in range(N_ITEM):
                 features[row, at, FIRST_ITEM + kind] = item[candidate, kind]
-            for kind in range(OWN):
-                features[row, at, FIRST_OWN + kind] = own[np.uint32(own_at[row, column]), kind]
+            for kind in range(N_USER_ITEM):
+                features[row, at, FIRST_USER_ITEM + kind] = own[
+                    np.uint32(user_item_rows[row, column]), kind
+                ]
     return features
 
 
-@compiled
-def weigh_features(
+@kernel
+def linear_scores(
     related: Floats,
     scale: Floats,
-    own_at: Ints,
+    user_item_rows: Ints,
     own: Floats,
     item: Floats,
     gmf: Floats,
@@ -77,24 +79,24 @@ def weigh_features(
         weight = weights[row]
         for at in range(gmf.shape[1]):
             scores[row, at] = weight[0] * gmf[row, at]
-        for kind in range(RELATED):
+        for kind in range(N_NEIGHBOUR):
             factor, share = scale[kind, row], weight[1 + kind]
             for at in range(gmf.shape[1]):
                 scores[row, at] += share * _damped(related[kind, row, at] * factor)
-        for kind in range(ITEM):
+        for kind in range(N_ITEM):
             share = weight[FIRST_ITEM + kind]
             for at in range(gmf.shape[1]):
                 scores[row, at] += share * item[kind, at]
         for at in range(gmf.shape[1]):
-            pair = own_at[row, at]
+            pair = user_item_rows[row, at]
             if pair > 0:
                 total = np.float32(0)
-                for kind in range(OWN):
-                    total += weight[FIRST_OWN + kind] * own[pair, kind]
+                for kind in range(N_USER_ITEM):
+                    total += weight[FIRST_USER_ITEM + kind] * own[pair, kind]
                 scores[row, at] += total
     return scores
 
 
-@compiled
+@kernel
 def _damped(related: np.float32) -> np.float32:
     return log1p(related if related > np.float32(-0.5) else np.float32(-0.5))

@@ -1,6 +1,6 @@
 """The user's vector, computed from their history.
 
-Item embeddings are summed into pools, each of which forgets at its own rate, by step or by day.
+Item embeddings are summed into pools: exponentially decayed sums, by step or by day.
 A small gated network turns the pools into the vector that GMF multiplies with an item's.
 """
 
@@ -13,22 +13,22 @@ from deepcf.arrays import Floats, Ints
 from deepcf.config import LiveConfig
 from deepcf.data.events import Events, Role
 from deepcf.data.histories import Histories
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 from deepcf.models.layers.dropout import dropout
 
-# An event's kind is its role or, for a consumed event with a value, the size of that value. The
+# An event's bucket is its role or, for a consumed event with a value, the size of that value. The
 # edges tell the five stars of a rating apart, and small quantities from large ones.
 VALUE_EDGES = np.array([1.5, 2.75, 3.75, 4.75, 8, 16, 48], dtype=np.float32)
-ROLES = Role.DISLIKED + 1
-KINDS = ROLES + len(VALUE_EDGES) + 1
-# Training corrects these. A kind that it never met keeps its own.
-USUAL_GAINS: dict[int, float] = {Role.BROWSED: 0.5, Role.DISLIKED: -0.5}
+N_ROLE_BUCKETS = Role.DISLIKED + 1
+N_EVENT_BUCKETS = N_ROLE_BUCKETS + len(VALUE_EDGES) + 1
+# Training corrects these. A bucket that it never met keeps its own.
+INITIAL_GAINS: dict[int, float] = {Role.BROWSED: 0.5, Role.DISLIKED: -0.5}
 # A smaller weight in a pool is lost in 32-bit rounding.
-FORGOTTEN = 1e-7
+MIN_POOL_WEIGHT = 1e-7
 
 
-def kinds_of(events: Events) -> Ints:
-    return _kinds(events.role, events.value)
+def event_buckets(events: Events) -> Ints:
+    return _buckets(events.role, events.value)
 
 
 class HistoryEncoder(nn.Module):
@@ -45,10 +45,10 @@ class HistoryEncoder(nn.Module):
         self.items = nn.Parameter(
             functional.pad(torch.randn(n_items, width) * 0.02, (0, width + 1))
         )
-        gains = [[USUAL_GAINS.get(kind, 1.0)] for kind in range(KINDS)]
+        gains = [[INITIAL_GAINS.get(bucket, 1.0)] for bucket in range(N_EVENT_BUCKETS)]
         self.register_buffer("usual_gain", torch.tensor(gains))
-        self.kind_gain = nn.Parameter(torch.zeros(KINDS, 1))
-        self.kind_shift = nn.Parameter(torch.zeros(KINDS, width))
+        self.kind_gain = nn.Parameter(torch.zeros(N_EVENT_BUCKETS, 1))
+        self.kind_shift = nn.Parameter(torch.zeros(N_EVENT_BUCKETS, width))
         self.mix = nn.Linear(pools * width, width)
         self.sizes = nn.Linear(pools, width, bias=False)
         self.gates = nn.ModuleList(nn.Linear(width, 2 * size) for size in config.gated_layers)
@@ -60,10 +60,10 @@ class HistoryEncoder(nn.Module):
         embedding, own = rows.tensor_split([self.config.gmf_size], -1)
         return _normed(embedding), own + functional.pad(embedding, (0, 1))
 
-    def inputs(self, normed: Tensor, kinds: Tensor) -> Tensor:
+    def inputs(self, normed: Tensor, buckets: Tensor) -> Tensor:
         """What each event adds to the pools."""
-        gain = functional.embedding(kinds, self.usual_gain + self.kind_gain)
-        shift = functional.embedding(kinds, self.kind_shift)
+        gain = functional.embedding(buckets, self.usual_gain + self.kind_gain)
+        shift = functional.embedding(buckets, self.kind_shift)
         return self._dropout(torch.addcmul(shift, normed, gain))
 
     def forward(self, sums: Tensor, mass: Tensor) -> Tensor:
@@ -81,8 +81,8 @@ class HistoryEncoder(nn.Module):
         sums, mass = _pool(
             histories.offsets,
             histories.events.item,
-            kinds_of(histories.events),
-            histories.faded(self.rates),
+            event_buckets(histories.events),
+            histories.decay_weights(self.rates),
             normed.detach().numpy(),
             (self.usual_gain + self.kind_gain).detach().numpy(),
             self.kind_shift.detach().numpy(),
@@ -97,8 +97,8 @@ def _normed(x: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:])
 
 
-@compiled
-def products(p: Floats, q: Floats, items: Ints) -> Floats:
+@kernel
+def gmf_scores(p: Floats, q: Floats, items: Ints) -> Floats:
     """GMF's scores [rows, candidates], from the users' vectors and every item's."""
     scores = np.empty(items.shape, dtype=np.float32)
     for row in range(len(items)):
@@ -110,23 +110,25 @@ def products(p: Floats, q: Floats, items: Ints) -> Floats:
     return scores
 
 
-@compiled
-def _kinds(roles: Ints, values: Floats) -> Ints:
-    kinds = np.empty_like(roles)
+@kernel
+def _buckets(roles: Ints, values: Floats) -> Ints:
+    buckets = np.empty_like(roles)
     for at in range(len(roles)):
-        size = ROLES
+        size = N_ROLE_BUCKETS
         for edge in VALUE_EDGES:
             size += values[at] > edge
         valued = roles[at] == Role.CONSUMED and not np.isnan(values[at])
-        kinds[at] = size if valued else roles[at] % ROLES  # a stand-in is consumed; weak, browsed
-    return kinds
+        buckets[at] = (
+            size if valued else roles[at] % N_ROLE_BUCKETS
+        )  # PROXY as consumed, WEAK as browsed
+    return buckets
 
 
-@compiled
+@kernel
 def _pool(
     offsets: Ints,
     items: Ints,
-    kinds: Ints,
+    buckets: Ints,
     weights: Floats,  # [pools, events]
     normed: Floats,
     gain: Floats,
@@ -138,13 +140,13 @@ def _pool(
     mass = np.zeros((rows, len(weights)), dtype=np.float32)
     for row in range(rows):
         for at in range(offsets[row], offsets[row + 1]):
-            item, kind = np.uint32(items[at]), np.uint8(kinds[at])
+            item, bucket = np.uint32(items[at]), np.uint8(buckets[at])
             for pool in range(len(weights)):
-                weight, size = weights[pool, at], gain[kind, 0]
-                if weight > FORGOTTEN:
+                weight, size = weights[pool, at], gain[bucket, 0]
+                if weight > MIN_POOL_WEIGHT:
                     mass[row, pool] += weight
                     for index in range(width):
                         sums[row, pool, index] += weight * (
-                            size * normed[item, index] + shift[kind, index]
+                            size * normed[item, index] + shift[bucket, index]
                         )
     return sums, mass

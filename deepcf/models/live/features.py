@@ -13,23 +13,34 @@ from deepcf.config import LiveConfig
 from deepcf.data.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS, SIGNED_WEIGHTS, Role
 from deepcf.data.histories import Histories
 from deepcf.data.popularity import DailyCounts
-from deepcf.jit import compiled, log1p
-from deepcf.models.layers.item_neighbours import FADED, Neighbours, column_of, plain_columns
-from deepcf.models.live.batch_features import ITEM, OWN, RELATED, USER, Evidence
+from deepcf.jit import kernel, log1p
+from deepcf.models.layers.item_neighbours import (
+    MIN_STRENGTH,
+    ItemNeighbours,
+    column_of,
+    dense_columns,
+)
+from deepcf.models.live.batch_features import (
+    N_ITEM,
+    N_NEIGHBOUR,
+    N_USER,
+    N_USER_ITEM,
+    BatchFeatures,
+)
 
 TREND_HALF_LIVES = (2.0, 7.0, 28.0)
 # By step back: of the lasting neighbour signal, and of the two recent ones.
 NEIGHBOUR_DECAYS = (0.97, 0.7)
 # A neighbour score below this share of the best counts for little.
 RELATED_FLOOR = 0.05
-LONGEST_IDLE_DAYS = 365.0
+MAX_IDLE_DAYS = 365.0
 # How a user's own events fade: by step, and by a half-life in days.
 OWN_DECAY, OWN_HALF_LIFE = 0.8, 45.0
 # Every own signal passes through log(1 + x), which makes 1 of this.
 FLAG = np.e - 1
 
 
-class Signals(nn.Module):
+class FeatureExtractor(nn.Module):
     item: Tensor  # [n_items, ITEM]
     clock: Tensor  # the newest moment trained on
 
@@ -38,12 +49,12 @@ class Signals(nn.Module):
         decays = (1.0, 1.0) if "recency" in config.without else NEIGHBOUR_DECAYS
         rates = [(-np.log(decay), 0) for decay in (*decays, OWN_DECAY)]
         self.rates = np.array([*rates, (0, np.log(2) / OWN_HALF_LIFE)], dtype=np.float32)
-        self.together = Neighbours(n_items, config.neighbours)
-        self.nearby = Neighbours(n_items, config.neighbours)
-        self.register_buffer("item", torch.zeros(n_items, ITEM))
+        self.together = ItemNeighbours(n_items, config.neighbours)
+        self.nearby = ItemNeighbours(n_items, config.neighbours)
+        self.register_buffer("item", torch.zeros(n_items, N_ITEM))
         self.register_buffer("clock", torch.tensor(0))
 
-    def observe(self, histories: Histories) -> None:
+    def fit(self, histories: Histories) -> None:
         """Freezes the item signals and the clock at the end of these histories."""
         events, n_items = histories.events, len(self.item)
         counts = DailyCounts.of(histories)
@@ -71,23 +82,23 @@ class Signals(nn.Module):
         """The items that lead the trend at its middle speed."""
         return self.item[:, 2].topk(count).indices
 
-    def gather(self, histories: Histories, *, hashed: bool) -> Evidence:
+    def transform(self, histories: Histories, *, hashed: bool) -> BatchFeatures:
         """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
         events, rows, columns = histories.events, len(histories), len(self.item)
-        faded = histories.faded(self.rates)
+        faded = histories.decay_weights(self.rates)
         lasting, recent = faded[:2] * SIGNED_WEIGHTS.take(events.role)
-        tables = plain_columns(rows)
+        tables = dense_columns(rows)
         if hashed:
-            sources = histories.total(abs(lasting) > FADED)
+            sources = histories.total(abs(lasting) > MIN_STRENGTH)
             most = (histories.lengths + 2 * sources * self.together.items.shape[1]).max()
             if (size := 1 << int(1.25 * most).bit_length()) < columns:
                 tables, columns = np.full((rows, size), -1, dtype=np.int32), size
-        related = np.zeros((RELATED, rows, columns), dtype=np.float32)
-        self.together.spread(histories, lasting, related[0], tables)
-        self.together.spread(histories, recent, related[1], tables)
-        self.nearby.spread(histories, recent, related[2], tables)
-        own_at = np.zeros((rows, columns), dtype=np.int32)
-        own, user = _own_signals(
+        related = np.zeros((N_NEIGHBOUR, rows, columns), dtype=np.float32)
+        self.together.accumulate(histories, lasting, related[0], tables)
+        self.together.accumulate(histories, recent, related[1], tables)
+        self.nearby.accumulate(histories, recent, related[2], tables)
+        user_item_rows = np.zeros((rows, columns), dtype=np.int32)
+        own, user = _history_features(
             histories.offsets,
             events.item,
             events.moment,
@@ -99,16 +110,16 @@ class Signals(nn.Module):
             faded[2:],
             int(self.clock),
             tables,
-            own_at,
+            user_item_rows,
         )
         # Scaled over the whole catalogue, so that a score never depends on the other candidates.
         top = related.max(2, initial=1e-6)
-        user[:, -RELATED:] = np.log(top.T + 1e-3)
-        return Evidence(tables, related, 1 / (top * RELATED_FLOOR), own_at, own, user)
+        user[:, -N_NEIGHBOUR:] = np.log(top.T + 1e-3)
+        return BatchFeatures(tables, related, 1 / (top * RELATED_FLOOR), user_item_rows, own, user)
 
 
-@compiled
-def _own_signals(
+@kernel
+def _history_features(
     offsets: Ints,
     items: Ints,
     moments: Ints,
@@ -120,28 +131,28 @@ def _own_signals(
     faded: Floats,  # [2, events], by step and by day
     clock: int,
     tables: Ints,
-    own_at: Ints,
+    user_item_rows: Ints,
 ) -> tuple[Floats, Floats]:
-    """The signals of each pair of user and item, and of each user. It fills `own_at`."""
-    own, pairs = np.zeros((len(items) + 1, OWN), dtype=np.float32), 0
-    user = np.zeros((len(own_at), USER), dtype=np.float32)
-    for row in range(len(own_at)):
+    """The signals of each pair of user and item, and of each user. It fills `user_item_rows`."""
+    own, pairs = np.zeros((len(items) + 1, N_USER_ITEM), dtype=np.float32), 0
+    user = np.zeros((len(user_item_rows), N_USER), dtype=np.float32)
+    for row in range(len(user_item_rows)):
         first, end, earlier_pairs = offsets[row], offsets[row + 1], pairs
         idle = (clock - moments[end - 1]) / DAY if moments[end - 1] > EARLIEST_TIME else 0.0
-        idle, steps = min(max(idle, 0.0), LONGEST_IDLE_DAYS), steps_back[first] + 1
+        idle, steps = min(max(idle, 0.0), MAX_IDLE_DAYS), steps_back[first] + 1
         idled = np.exp2(idle / -OWN_HALF_LIFE)
         for at in range(first, end):
             role, column = roles[at], column_of(tables, row, items[at])
-            if not own_at[row, column]:
+            if not user_item_rows[row, column]:
                 pairs += 1
-                own_at[row, column] = pairs
+                user_item_rows[row, column] = pairs
                 if tables.shape[1]:
                     tables[row, column] = items[at]
             user[row, 4] += steps_back[at] == 0
             user[row, 5] += recent[at] * (role == Role.BROWSED)
-            if role == Role.STAND_IN:
+            if role == Role.PROXY:
                 continue
-            pair, days = np.uint32(own_at[row, column]), np.float32(days_back[at] + idle)
+            pair, days = np.uint32(user_item_rows[row, column]), np.float32(days_back[at] + idle)
             weight = ROLE_WEIGHTS[role]
             own[pair, 0] = FLAG
             own[pair, 1] = FLAG * (role == Role.DISLIKED)

@@ -7,12 +7,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deepcf.config import LiveConfig
-from deepcf.models.layers.tower import Term, Tower
-from deepcf.models.live.batch_features import FEATURES, ITEM, OWN, RELATED, USER
+from deepcf.models.layers.tower import Projection, Tower
+from deepcf.models.live.batch_features import N_FEATURES, N_ITEM, N_NEIGHBOUR, N_USER, N_USER_ITEM
 
 # The part that each feature belongs to, for leaving parts out. GMF and popularity always stay.
 PARTS = (
-    [None] + ["neighbours"] * RELATED + [None] + ["trend"] * (ITEM - 2) + ["repeats"] * (1 + OWN)
+    [None]
+    + ["neighbours"] * N_NEIGHBOUR
+    + [None]
+    + ["trend"] * (N_ITEM - 2)
+    + ["repeats"] * (1 + N_USER_ITEM)
 )
 
 
@@ -20,7 +24,7 @@ class UserSide(NamedTuple):
     """All that is the same for each of a user's candidates."""
 
     weights: Tensor  # [rows, FEATURES], of the linear part
-    term: Term
+    projection: Projection
     layer: Tensor  # [FEATURES, hidden], and its bias [rows, 1, hidden]
     shift: Tensor
 
@@ -47,16 +51,18 @@ class Head(nn.Module):
             torch.randn(config.gmf_size + 1, config.mlp_size) * 0.005
         )
         self.tower = Tower(config.mlp_size, config.layers, attention=True)
-        self.candidate_layer = nn.Linear(FEATURES, config.layers[0], bias=False)
-        self.user_layer = nn.Linear(USER, config.layers[0], bias=False)
+        self.candidate_layer = nn.Linear(N_FEATURES, config.layers[0], bias=False)
+        self.user_layer = nn.Linear(N_USER, config.layers[0], bias=False)
         self.hidden_weights = nn.Parameter(torch.zeros(config.layers[-1]))
-        self.weights = nn.Parameter(torch.tensor([0.5] + [0.25] * RELATED + [0.0] * (ITEM + OWN)))
-        self.user_weights = nn.Parameter(torch.zeros(USER, FEATURES))
+        self.weights = nn.Parameter(
+            torch.tensor([0.5] + [0.25] * N_NEIGHBOUR + [0.0] * (N_ITEM + N_USER_ITEM))
+        )
+        self.user_weights = nn.Parameter(torch.zeros(N_USER, N_FEATURES))
         self.register_buffer(
             "used", torch.tensor([float(part not in config.without) for part in PARTS])
         )
-        self.register_buffer("centre", torch.zeros(FEATURES + USER))
-        self.register_buffer("scale", torch.zeros(FEATURES + USER))
+        self.register_buffer("centre", torch.zeros(N_FEATURES + N_USER))
+        self.register_buffer("scale", torch.zeros(N_FEATURES + N_USER))
 
     def calibrate(self, features: Tensor, user: Tensor) -> None:
         """Standardises each input. One that never varied in training is ignored from now on."""
@@ -64,22 +70,24 @@ class Head(nn.Module):
         self.centre = torch.cat([features.mean(0), user.mean(0)])
         self.scale = torch.where(spread > 1e-5, 1 / spread.clamp(min=0.3), 0.0)
 
-    def item_term(self, q: Tensor) -> Term:
-        return self.tower.item_term(q @ self.item_embedding)
+    def project_item(self, q: Tensor) -> Projection:
+        return self.tower.project_item(q @ self.item_embedding)
 
     def user_side(self, p: Tensor, user: Tensor) -> UserSide:
         centre, scale = self.centre, self.scale
-        standard = ((user - centre[FEATURES:]) * scale[FEATURES:]).clamp(-3, 3)
+        standard = ((user - centre[N_FEATURES:]) * scale[N_FEATURES:]).clamp(-3, 3)
         weights = torch.addmm(self.weights, standard, self.user_weights, alpha=0.3) * self.used
-        layer = self.candidate_layer.weight * scale[:FEATURES]
-        shift = functional.linear(standard, self.user_layer.weight, -layer.mv(centre[:FEATURES]))
-        term = self.tower.user_term((p @ self.user_embedding).unsqueeze(1))
-        return UserSide(weights, term, layer.T, shift.unsqueeze(1))
+        layer = self.candidate_layer.weight * scale[:N_FEATURES]
+        shift = functional.linear(standard, self.user_layer.weight, -layer.mv(centre[:N_FEATURES]))
+        projection = self.tower.project_user((p @ self.user_embedding).unsqueeze(1))
+        return UserSide(weights, projection, layer.T, shift.unsqueeze(1))
 
     def forward(
-        self, user: UserSide, items: Term, index: Tensor, features: Tensor
+        self, user: UserSide, items: Projection, index: Tensor, features: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The linear part of the scores and MLP-A's part, each [rows, candidates]."""
         linear = torch.linalg.vecdot(features, user.weights.unsqueeze(1))
-        hidden = self.tower.at(user.term, items, index, (features @ user.layer).add_(user.shift))
+        hidden = self.tower.at(
+            user.projection, items, index, (features @ user.layer).add_(user.shift)
+        )
         return linear, hidden @ (self.hidden_weights * self.deep_share)

@@ -87,8 +87,8 @@ def test_cors_is_off_until_an_origin_is_named(tmp_path, key):
 
 @pytest.mark.parametrize("call", [("POST", "/interactions", EVENT), ("PATCH", "/items", [])])
 def test_a_full_queue_refuses_at_once_and_the_rest_still_succeed(api, database, monkeypatch, call):
-    monkeypatch.setattr(batching, "LONGEST_QUEUE", 2)
-    monkeypatch.setattr(service, "MOST_OTHER_CALLS", 3)
+    monkeypatch.setattr(batching, "MAX_QUEUE_LENGTH", 2)
+    monkeypatch.setattr(service, "MAX_OTHER_CALLS", 3)
     method, path, body = call
     with ThreadPoolExecutor(20) as pool, database.write():  # holds up every writer
         sent = [pool.submit(api.request, method, path, json=body) for _ in range(20)]
@@ -123,7 +123,7 @@ def test_large_bodies_under_way_are_bounded_and_small_ones_still_pass(api):
 
 
 def test_a_fault_is_a_problem_document_with_the_requests_id(api, monkeypatch, caplog):
-    monkeypatch.setattr(service.Service, "answer", lambda *_: 1 / 0)
+    monkeypatch.setattr(service.Service, "recommend", lambda *_: 1 / 0)
     refused(api.get("/trending", headers={"X-Request-Id": "order-7"}), 500, "order-7")
     assert "ZeroDivisionError" in caplog.text
 

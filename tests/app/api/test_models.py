@@ -45,8 +45,8 @@ def test_jobs_are_queued_once_listed_and_cancelled(api, database):
     assert cancelled["status"] == "cancelled"
     assert ok(api.post(f"/jobs/{plain['id']}/cancel")) == cancelled
     with database.write() as transaction:
-        claim = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
-        jobs.finish(transaction, claim, "failed", "No memory.")
+        lease = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
+        jobs.finish(transaction, lease, "failed", "No memory.")
         counts = jobs.job_counts(transaction)
     assert {status for status, count in counts.items() if count} == {"cancelled", "failed"}
     refused(api.post(f"/jobs/{named['id']}/cancel"), 409, "has ended")

@@ -247,9 +247,9 @@ def test_models_are_compared_trained_activated_and_rolled_back(shop, activate, d
     page.get_by_role("button", name="Train", exact=True).click()
     expect(trainings).to_contain_text("deepcf worker")
     with database.write() as transaction:  # as a worker does, but it stays at this point
-        claim = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
-        jobs.renew(transaction, claim, Progress("fitting", 0.4, 1.25))
-    assert (claim.order.model, claim.order.force) == ("bpr", True)
+        lease = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
+        jobs.renew(transaction, lease, Progress("fitting", 0.4, 1.25))
+    assert (lease.order.model, lease.order.force) == ("bpr", True)
     expect(trainings).to_contain_text("Fitting · 40% · loss 1.250")
     trainings.get_by_role("button", name="Cancel").click()
     expect(trainings).to_contain_text("Cancelled on request")

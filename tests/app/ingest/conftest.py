@@ -6,7 +6,7 @@ from app.ingest.events import import_events
 from app.ingest.items import import_items
 from app.ingest.parsing.event_rows import EventOptions
 from app.ingest.parsing.item_rows import ItemOptions
-from app.ingest.summary import Destination, Ledger, Summary
+from app.ingest.summary import ImportContext, ImportReport, Summary
 from app.store.history import all_interactions
 from app.store.items import all_items
 
@@ -40,9 +40,9 @@ class Importer:
             return {int(row["line"]): row["reason"] for row in csv.DictReader(file)}
 
     def _run(self, function, what, options):
-        with Ledger(Summary(), self.folder / "rejects.csv") as ledger:
-            function(what, options, Destination(self.database, {}, ledger, lambda *_: None))
-        self.summary = summary = ledger.summary
+        with ImportReport(Summary(), self.folder / "rejects.csv") as report:
+            function(what, options, ImportContext(self.database, {}, report, lambda *_: None))
+        self.summary = summary = report.summary
         return summary.read, summary.stored, summary.duplicates, summary.rejected
 
 

@@ -8,7 +8,7 @@ from app.schemas.records import Interaction, ItemChange
 from app.settings import Settings
 from app.store import items, users
 from app.store.engine.database import Database
-from app.store.engine.dry_run import rehearsal
+from app.store.engine.dry_run import scratch_copy
 
 
 def exported(database):
@@ -96,7 +96,7 @@ def test_an_interrupted_import_can_be_run_again(importer, monkeypatch):
 def test_a_rehearsal_counts_like_the_real_thing_and_changes_nothing(importer, database):
     importer.events("user,item\nu,a\n")
     before = exported(database)
-    with rehearsal(database) as importer.database:
+    with scratch_copy(database) as importer.database:
         assert importer.events("user,item\nu,a\nu,b\n", "user,item\nu,b\n") == (3, 1, 2, 0)
     assert exported(database) == before
 

@@ -25,22 +25,22 @@ def take(database):
 
 
 def test_of_many_workers_one_takes_a_job_and_the_queue_waits(database, settings):
-    first, _ = (write(database, jobs.enqueue, jobs.Order(name)) for name in ("eals", "bpr"))
+    first, _ = (write(database, jobs.enqueue, jobs.JobSpec(name)) for name in ("eals", "bpr"))
     workers = [Worker(database, settings) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        claims = [claim for claim in pool.map(Worker.take_job, workers) if claim]
-    assert [claim.job_id for claim in claims] == [first.id]
+        claims = [lease for lease in pool.map(Worker.take_job, workers) if lease]
+    assert [lease.job_id for lease in claims] == [first.id]
 
 
 def test_of_many_workers_one_schedules_a_training(database, settings, planted):
     workers = [Worker(database, settings) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        claims = [claim for claim in pool.map(Worker.take_job, workers * 3) if claim]
+        claims = [lease for lease in pool.map(Worker.take_job, workers * 3) if lease]
     assert len(claims) == len(write(database, jobs.list_jobs)) == 1
 
 
 def test_a_job_is_taken_over_only_once_its_heartbeat_stops(database, settings):
-    write(database, jobs.enqueue, jobs.Order("eals"))
+    write(database, jobs.enqueue, jobs.JobSpec("eals"))
     held, other = (
         take(database),
         Worker(database, settings.model_copy(update={"takeover_seconds": 0.05})),
@@ -55,21 +55,21 @@ def test_a_job_is_taken_over_only_once_its_heartbeat_stops(database, settings):
 
 @pytest.mark.parametrize("loss", ["cancelled", "taken over"])
 def test_a_lost_claim_registers_nothing(database, settings, planted, loss):
-    job = write(database, jobs.enqueue, jobs.Order("itemknn"))
+    job = write(database, jobs.enqueue, jobs.JobSpec("itemknn"))
     held = take(database)
     write(database, jobs.cancel, job.id) if loss == "cancelled" else take(database)
     before = write(database, jobs.get_job, job.id)
     checkpoint = replace(planted_checkpoint("itemknn"), origin=planted)
     with pytest.raises(ConflictError, match="cancelled or taken over"):
-        register(database, settings, checkpoint, force=True, claim=held)
+        register(database, settings, checkpoint, force=True, lease=held)
     write(database, jobs.release, held, counts=True)
     assert write(database, jobs.get_job, job.id) == before
     assert write(database, list_versions) == list(settings.checkpoints.iterdir()) == []
 
 
 def test_a_job_that_keeps_being_cut_off_fails_but_shutdowns_do_not_count(database):
-    job = write(database, jobs.enqueue, jobs.Order("eals"))
-    for counts in [False] * 5 + [True] * jobs.MOST_ATTEMPTS:
+    job = write(database, jobs.enqueue, jobs.JobSpec("eals"))
+    for counts in [False] * 5 + [True] * jobs.MAX_ATTEMPTS:
         write(database, jobs.release, take(database), counts=counts)
     assert take(database) is None
     assert write(database, jobs.get_job, job.id).status == "failed"
@@ -77,15 +77,15 @@ def test_a_job_that_keeps_being_cut_off_fails_but_shutdowns_do_not_count(databas
 
 def test_the_workers_default_model_applies_unless_one_was_named(database):
     for named, trained in ((False, "itempop"), (True, "eals")):
-        job = write(database, jobs.enqueue, jobs.Order("eals", named=named))
-        assert take(database).order.model == trained
+        job = write(database, jobs.enqueue, jobs.JobSpec("eals", named=named))
+        assert take(database).spec.model == trained
         assert write(database, jobs.cancel, job.id).shown().model == trained
 
 
 def test_only_the_newest_jobs_are_kept(database, monkeypatch):
     monkeypatch.setattr(jobs, "KEPT", 3)
-    waiting, ended = write(database, jobs.enqueue, jobs.Order("bpr")), []
+    waiting, ended = write(database, jobs.enqueue, jobs.JobSpec("bpr")), []
     for _ in range(5):
-        ended.append(write(database, jobs.enqueue, jobs.Order("eals")).id)
+        ended.append(write(database, jobs.enqueue, jobs.JobSpec("eals")).id)
         write(database, jobs.cancel, ended[-1])
     assert [job.id for job in write(database, jobs.list_jobs)] == [*ended[:1:-1], waiting.id]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from app.jobs import retrain_policy
-from app.jobs.train import Request, train_and_register
+from app.jobs.train import TrainRequest, train_and_register
 from app.registry.register import register
 from app.registry.versions import activate
 from app.schemas.fields import now
@@ -16,7 +16,7 @@ from app.store.interactions import add_interactions
 from app.store.models import list_versions
 from deepcf.errors import DeepCFError
 from tests.support.planted import planted_checkpoint
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.progress import silent
 from training.engine.resume import LoopState, load_state, save_state
 from training.hyperparams import live_defaults
@@ -83,7 +83,7 @@ def test_an_interrupted_training_is_resumed_unless_its_events_are_out_of_date(
         if progress.loss is not None and progress.score is not None:
             raise KeyboardInterrupt
 
-    request = Request("gmf", "cpu", Options(epochs=3))
+    request = TrainRequest("gmf", "cpu", Options(epochs=3))
     with pytest.raises(KeyboardInterrupt):
         train_and_register(database, settings, request, stop)
     assert active(database) is None
@@ -100,9 +100,9 @@ def test_an_interrupted_training_with_a_time_limit_can_be_run_again_without(
             raise KeyboardInterrupt
 
     # As on larger data, a wider network now needs more time than the limit gives.
-    for name, value in {"SMALL": 0, "WIDE_DENSITY": 0, "ROOMY_SECONDS": 1}.items():
+    for name, value in {"SMALL": 0, "WIDE_DENSITY": 0, "LARGE_CONFIG_SECONDS": 1}.items():
         monkeypatch.setattr(live_defaults, name, value)
-    request = Request("deepcf-a-live", "cpu", Options(epochs=2), force=True)
+    request = TrainRequest("deepcf-a-live", "cpu", Options(epochs=2), force=True)
     with pytest.raises(KeyboardInterrupt):
         train_and_register(database, settings, replace(request, deadline=monotonic() + 600), stop)
     outcome = train_and_register(database, settings, request, silent)
@@ -110,7 +110,7 @@ def test_an_interrupted_training_with_a_time_limit_can_be_run_again_without(
 
 
 def test_a_stage_that_goes_on_drops_the_stages_that_were_built_on_it(tmp_path):
-    run, state = Run(resume_folder=tmp_path), LoopState([], {"a": torch.ones(1)}, {}, {}, {})
+    run, state = RunContext(resume_folder=tmp_path), LoopState([], {"a": torch.ones(1)}, {}, {}, {})
     for stage in ("encoder", "head", "encoder"):
         save_state(run, stage, state)
     assert (bool(load_state(run, "encoder")), load_state(run, "head")) == (True, None)
@@ -136,6 +136,6 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
     add(database, 300)
     assert due()
     with database.write() as transaction:
-        job = jobs.enqueue(transaction, jobs.Order("itemknn"))
+        job = jobs.enqueue(transaction, jobs.JobSpec("itemknn"))
         jobs.finish(transaction, jobs.claim(transaction, job, "itemknn"), "failed", "No memory.")
     assert (due(), due(hours_later=1)) == (False, True)

@@ -13,11 +13,11 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 
 from app.errors import UnavailableError
 from app.registry.checkpoints import CACHED, Checkpoints, new_version
-from app.registry.storage import open_shelf
+from app.registry.storage import open_storage
 from app.settings import Settings
 from benchmarks.soak import mapped_versions
 from deepcf.checkpoint import MANIFEST, WEIGHTS
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from deepcf.errors import CheckpointError, DeepCFError
 from tests.support.planted import planted_checkpoint
 
@@ -43,7 +43,7 @@ class Place:
         self.files.pipe_file(f"{self.root}/{path}", b"something else")
 
     def save(self, database="ours"):
-        version, origin = new_version(), Origin(database=database)
+        version, origin = new_version(), Provenance(database=database)
         self.replica("a").save(version, replace(planted_checkpoint("itemknn"), origin=origin))
         return version
 
@@ -52,7 +52,7 @@ class Place:
 def place(request, tmp_path):
     if request.param == "s3":
         url = request.getfixturevalue("s3").url(secrets.token_hex(4))
-        return Place(url, open_shelf(url).files, open_shelf(url).root, tmp_path)
+        return Place(url, open_storage(url).files, open_storage(url).root, tmp_path)
     url = str(tmp_path / "shared") if request.param == "folder" else None
     files = fsspec.filesystem("file", auto_mkdir=True)
     return Place(url, files, url or str(tmp_path / "a" / "checkpoints"), tmp_path)
@@ -75,10 +75,10 @@ def test_a_sweep_takes_only_stale_leftovers_of_this_installation(place, monkeypa
     leftovers = {unregistered, half := new_version(), ".partial-dead"}
     for name in (half, ".partial-dead", "notes"):
         place.write(f"{name}/{WEIGHTS}")
-    place.replica("a").sweep({registered}, "ours")
+    place.replica("a").remove_orphans({registered}, "ours")
     assert place.names() == {registered, foreign, "notes", *leftovers}  # they may be in flight
     monkeypatch.setattr("app.registry.checkpoints.STALE_SECONDS", -1)
-    place.replica("a").sweep({registered}, "ours")
+    place.replica("a").remove_orphans({registered}, "ours")
     assert place.names() == {registered, foreign, "notes"}
 
 
@@ -112,9 +112,9 @@ def test_every_file_travels_and_the_manifest_goes_last(place, tmp_path, monkeypa
         return opened(files, path, mode, **options)
 
     monkeypatch.setattr(ArrowFSWrapper, "open", watched)
-    open_shelf(place.url).put(source, last=MANIFEST)
+    open_storage(place.url).put(source, last=MANIFEST)
     assert there == [False] * len(names)
-    open_shelf(place.url).get("v", tmp_path / "copy")
+    open_storage(place.url).get("v", tmp_path / "copy")
     for name in names:
         assert (tmp_path / "copy" / name).read_bytes() == (source / name).read_bytes()
 
@@ -138,7 +138,7 @@ def test_a_key_for_one_prefix_is_enough(s3, tmp_path):
     place.replica("a").check_writable()
     version = place.save()
     place.replica("b").load(version)
-    place.replica("b").sweep([version], "ours")
+    place.replica("b").remove_orphans([version], "ours")
     place.replica("b").remove(version)
     asked = re.findall(r"(?:GET|HEAD|PUT|POST|DELETE) (\S+)", unquote(s3.log.read_text()[start:]))
     assert len(asked) > 10

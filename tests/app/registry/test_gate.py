@@ -8,22 +8,22 @@ import numpy as np
 import pytest
 
 from app.jobs import retrain_policy
-from app.jobs.train import Request, train_and_register
+from app.jobs.train import TrainRequest, train_and_register
 from app.registry import versions
 from app.registry.register import register
 from app.schemas.records import Interaction
 from app.store import jobs, users
 from app.store.event_arrays import read_snapshot
 from deepcf.data.events import DAY
-from deepcf.data.provenance import Origin
+from deepcf.data.provenance import Provenance
 from tests.support.installations import DATABASES, installed
 from tests.support.planted import START, planted_checkpoint
 from training import pipeline
-from training.engine.context import Run
+from training.engine.context import RunContext
 from training.engine.progress import silent
 from training.hyperparams.options import Options
 from training.pipeline import train
-from training.trainers.baselines import CountingTrainer
+from training.trainers.baselines import BaselineTrainer
 
 USERS, GROUPS = 480, 8
 
@@ -53,14 +53,14 @@ class Shop:
         )
 
     def train(self, model="itemknn", force=False, **options):
-        request = Request(model, "cpu", Options(**options), force=force)
+        request = TrainRequest(model, "cpu", Options(**options), force=force)
         return train_and_register(
             self.installation.database, self.installation.settings, request, silent
         )
 
     def listed(self):
         with self.installation.database.read() as transaction:
-            return versions.shown_versions(transaction)
+            return versions.describe_versions(transaction)
 
 
 @pytest.fixture
@@ -77,14 +77,22 @@ def test_a_model_worse_than_the_active_one_is_refused_with_the_figures(store):
     good = store.train()
     store.trade(4)
     poor = store.train(neighbours=1)
-    duel = poor.scores.against_active
-    assert poor.scores.lead("itemknn").high >= 0  # best-sellers alone would have let it through
-    assert (poor.activated, duel.version, duel.lead.high < 0) == (False, good.version, True)
-    assert f"worse than the active model {good.version}: NDCG@10 {duel.ndcg:.4f}" in poor.message
+    comparison = poor.scores.against_active
+    assert (
+        poor.scores.ndcg_delta("itemknn").high >= 0
+    )  # best-sellers alone would have let it through
+    assert (poor.activated, comparison.version, comparison.lead.high < 0) == (
+        False,
+        good.version,
+        True,
+    )
+    assert (
+        f"worse than the active model {good.version}: NDCG@10 {comparison.ndcg:.4f}" in poor.message
+    )
     newest, active = store.listed()
     assert (newest.refusal in poor.message, active.active) == (True, True)
     equal = store.train()
-    assert (equal.activated, equal.scores.against_active.users) == (True, duel.users)
+    assert (equal.activated, equal.scores.against_active.users) == (True, comparison.users)
 
 
 def test_a_model_worse_than_best_sellers_is_refused_unless_forced(store):
@@ -137,8 +145,8 @@ def test_items_that_only_the_active_model_knows_do_not_disturb_the_comparison(st
     store.train()
     users.erase(store.installation.database, "gone")
     store.trade(4)
-    duel = store.train().scores.against_active
-    assert (duel.lead.relation, duel.ndcg > 0.1) == ("within noise of", True)
+    comparison = store.train().scores.against_active
+    assert (comparison.lead.relation, comparison.ndcg > 0.1) == ("within noise of", True)
 
 
 @pytest.mark.parametrize("days_since", [0, 4])
@@ -158,7 +166,7 @@ def test_a_model_that_was_trained_elsewhere_meets_the_active_one_too(store):
     store.trade(20)
     store.train()
     with database.read() as transaction:
-        poor = train(read_snapshot(transaction, {}), "itempop", Options(), Run())
+        poor = train(read_snapshot(transaction, {}), "itempop", Options(), RunContext())
     assert not register(database, settings, poor, force=False).activated
 
 
@@ -173,7 +181,9 @@ def test_it_is_held_against_the_model_that_is_active_when_it_ends(store):
         if progress.stage == "saving":
             versions.activate(database, settings, None)
 
-    late = train_and_register(database, settings, Request("itempop", "cpu", Options()), roll_back)
+    late = train_and_register(
+        database, settings, TrainRequest("itempop", "cpu", Options()), roll_back
+    )
     assert (late.activated, late.scores.against_active.version) == (False, good.version)
 
 
@@ -194,15 +204,17 @@ def test_trials_never_prune_the_last_good_version(store, force):
 
 
 def test_the_users_who_are_judged_take_no_part_in_fitting(store, monkeypatch):
-    fitted, judged, learn, exam = [], [], CountingTrainer.learn, pipeline.Exam
+    fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.Exam
     monkeypatch.setattr(
-        CountingTrainer, "learn", lambda *given: fitted.append(given[2].users) or learn(*given)
+        BaselineTrainer, "learn", lambda *given: fitted.append(given[2].users) or fit(*given)
     )
-    monkeypatch.setattr(pipeline, "Exam", lambda *given: judged.append(given[2]) or exam(*given))
+    monkeypatch.setattr(
+        pipeline, "Exam", lambda *given: reported_users.append(given[2]) or evaluator(*given)
+    )
     store.trade(20)
     store.train()
-    assert min(len(fitted[0]), len(judged[0])) > 100
-    assert not set(fitted[0]) & set(judged[0])
+    assert min(len(fitted[0]), len(reported_users[0])) > 100
+    assert not set(fitted[0]) & set(reported_users[0])
 
 
 @ON_BOTH
@@ -219,14 +231,14 @@ def test_the_schedule_does_not_undo_a_rollback_until_the_data_has_grown(store, m
     store.trade(1, users=range(10))
     assert due()
     with database.write() as transaction:
-        job = jobs.enqueue(transaction, jobs.Order("itemknn", scheduled=True))
+        job = jobs.enqueue(transaction, jobs.JobSpec("itemknn", scheduled=True))
         running, state = jobs.claim(transaction, job, "itemknn"), transaction.state
     assert versions.activate(database, settings, None).version == first
 
     checkpoint = planted_checkpoint("itemknn")
-    origin = Origin(database=state.database_id, last_interaction=state.last_interaction)
+    origin = Provenance(database=state.database_id, last_interaction=state.last_interaction)
     late = register(
-        database, settings, replace(checkpoint, origin=origin), force=False, claim=running
+        database, settings, replace(checkpoint, origin=origin), force=False, lease=running
     )
     assert (late.activated, "rollback" in late.message) == (False, True)
     store.trade(1, users=range(10))

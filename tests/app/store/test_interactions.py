@@ -14,10 +14,10 @@ from app.store import users
 from app.store.daily_counts import counts_by_type
 from app.store.event_arrays import read_snapshot
 from app.store.history import all_interactions
-from app.store.interactions import Fate, add_interactions, fingerprint
+from app.store.interactions import WriteStatus, add_interactions, fingerprint
 from deepcf.data.events import DAY, UNORDERED, Role
 
-STORED, DUPLICATE = Fate.STORED, Fate.DUPLICATE
+STORED, DUPLICATE = WriteStatus.STORED, WriteStatus.DUPLICATE
 texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8)
 rows = st.builds(
     Interaction,
@@ -70,20 +70,24 @@ def test_two_purchases_stay_two_and_a_retry_stays_one(database):
 def test_a_conflict_holds_back_its_own_group_alone(database):
     first = Interaction("u", "i", time=1, event_id="e1")
     innocent = Interaction("new user", "new item", time=1, event_id="e2")
-    fates = add(
+    statuses = add(
         database,
         [first],
         [innocent, first._replace(item_id="j")],
         [first, innocent._replace(item_id="k")],
     )
-    assert fates == [[STORED], [Fate.HELD_BACK, Fate.CONFLICT], [DUPLICATE, STORED]]
+    assert statuses == [
+        [STORED],
+        [WriteStatus.HELD_BACK, WriteStatus.CONFLICT],
+        [DUPLICATE, STORED],
+    ]
     assert [row.item_id for row in stored(database)] == ["i", "k"]
 
 
 def test_a_retry_without_a_time_is_a_duplicate_whenever_it_comes(database):
     first = Interaction("u", "i", time=1, event_id="e", time_given=False)
     assert add(database, [first], [first._replace(time=2)]) == [[STORED], [DUPLICATE]]
-    assert add(database, [first._replace(time=3, time_given=True)]) == [[Fate.CONFLICT]]
+    assert add(database, [first._replace(time=3, time_given=True)]) == [[WriteStatus.CONFLICT]]
 
 
 def test_a_retry_under_the_merged_id_is_a_duplicate(database):
@@ -117,13 +121,13 @@ def test_concurrent_writers_of_overlapping_rows_store_each_once(database):
         for seed in range(12)
     ]
     with ThreadPoolExecutor(6) as pool:
-        fates = [
-            fate
+        statuses = [
+            status
             for (group,) in pool.map(lambda order: add(database, order), orders)
-            for fate in group
+            for status in group
         ]
     assert (
-        fates.count(STORED)
+        statuses.count(STORED)
         == len(stored(database))
         == len({row for order in orders for row in order})
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepcf.data.events import DAY, UNORDERED, Events, Role
-from deepcf.data.histories import Clock, Histories
+from deepcf.data.histories import Histories, SeenWindow
 from tests.support.planted import ITEMS, START, planted_checkpoint
 
 CONSUMED, BROWSED, UNDONE, DISLIKED = Role.CONSUMED, Role.BROWSED, Role.UNDONE, Role.DISLIKED
@@ -52,7 +52,9 @@ def test_a_return_touches_only_its_own_user_and_item():
     ],
 )
 def test_how_long_an_item_stays_seen(role, moment, repeat_after, seen):
-    assert Histories.of(Events.of(1, [7], moment, role)).seen(Clock(START, repeat_after)) == [seen]
+    assert Histories.of(Events.of(1, [7], moment, role)).seen(SeenWindow(START, repeat_after)) == [
+        seen
+    ]
 
 
 def live_scores(items, moments, role=CONSUMED):

@@ -9,8 +9,8 @@ import torch
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.data.events import Events
-from deepcf.data.histories import Clock, Histories
-from deepcf.ranking.constraints import Ask
+from deepcf.data.histories import Histories, SeenWindow
+from deepcf.ranking.constraints import RankRequest
 from deepcf.ranking.ranker import Ranker
 from tests.support.planted import (
     GROUP_SIZE,
@@ -24,7 +24,7 @@ from tests.support.planted import (
 SAME_FOR_EVERYONE = {"trending", "itempop", "buy-again"}
 FROM_HISTORY = {"deepcf-a-live", "itemknn"}
 EVERYTHING = np.ones(ITEMS, dtype=bool)
-CLOCK = Clock(START * 2)
+CLOCK = SeenWindow(START * 2)
 
 
 @pytest.fixture(params=get_args(ModelName))
@@ -42,7 +42,7 @@ def ranker_of(checkpoint):
 
 
 def top(checkpoint, histories, k=10, allowed=EVERYTHING):
-    return ranker_of(checkpoint).top(histories, [Ask(k, allowed)] * len(histories), CLOCK)
+    return ranker_of(checkpoint).top(histories, [RankRequest(k, allowed)] * len(histories), CLOCK)
 
 
 def test_it_finds_the_planted_answer(checkpoint, histories):

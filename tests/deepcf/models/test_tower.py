@@ -23,14 +23,14 @@ def test_the_factorised_first_layer_equals_the_plain_form(seed, scale, attention
     tower = Tower(8, (16, 8, 4), attention=attention).double()
     p = (torch.randn(3, 1, 8).double() * scale).requires_grad_()
     q = torch.randn(3, 5, 8).double() * scale
-    ours, theirs = tower(tower.user_term(p), tower.item_term(q)), plain(tower, p, q)
+    ours, theirs = tower(tower.project_user(p), tower.project_item(q)), plain(tower, p, q)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(one.sum(), p) for one in (ours, theirs)))
 
 
 def test_huge_embeddings_stay_finite():
     tower, x = Tower(8, (16,), attention=True), torch.randn(4, 8) * 1e4
-    assert tower(tower.user_term(x), tower.item_term(-x)).isfinite().all()
+    assert tower(tower.project_user(x), tower.project_item(-x)).isfinite().all()
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
@@ -48,7 +48,7 @@ def test_the_one_pass_layer_has_the_values_and_gradients_of_the_plain_one(attent
     p, q = torch.randn(4, 1, 6, requires_grad=True), torch.randn(7, 6, requires_grad=True)
     results, extra = [], torch.randn(4, 9, 12, requires_grad=True)
     for run in (tower.at, lambda user, items, index, extra: tower(user, items.at(index), extra)):
-        hidden = run(tower.user_term(p), tower.item_term(q), index, extra)
+        hidden = run(tower.project_user(p), tower.project_item(q), index, extra)
         slopes = torch.autograd.grad(hidden.square().sum(), [p, q, extra, *tower.parameters()])
         results.append([hidden, *slopes])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

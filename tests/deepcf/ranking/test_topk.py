@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepcf.jit import log1p
-from deepcf.ranking.topk import OWN_KEYS, best_places
+from deepcf.ranking.topk import IDENTITY_KEYS, top_k_indices
 
 score = st.sampled_from([-2.5, -1.0, 0.0, 1.0]) | st.floats(-1e6, 1e6, width=32)
 
@@ -18,10 +18,11 @@ def test_the_best_places_are_those_of_a_stable_sort(pairs, count, with_keys):
     scores = np.array([pair[0] for pair in pairs], dtype=np.float32) + np.float32(0)
     eligible = np.array([pair[1] for pair in pairs], dtype=bool)
     order = np.argsort(-scores, kind="stable")
-    keys = np.arange(len(pairs), dtype=np.int32)[::-1].copy() if with_keys else OWN_KEYS
+    keys = np.arange(len(pairs), dtype=np.int32)[::-1].copy() if with_keys else IDENTITY_KEYS
     by_key = eligible[::-1].copy() if with_keys else eligible
     assert (
-        best_places(scores, keys, by_key, count).tolist() == order[eligible[order]][:count].tolist()
+        top_k_indices(scores, keys, by_key, count).tolist()
+        == order[eligible[order]][:count].tolist()
     )
 
 
@@ -31,7 +32,7 @@ def test_a_sample_that_skips_scores_never_changes_the_result(seed, count, share)
     scores = rng.integers(0, rng.choice([3, 1000]), 3000).astype(np.float32)
     eligible, order = rng.random(3000) < share, np.argsort(-scores, kind="stable")
     assert np.array_equal(
-        best_places(scores, OWN_KEYS, eligible, count), order[eligible[order]][:count]
+        top_k_indices(scores, IDENTITY_KEYS, eligible, count), order[eligible[order]][:count]
     )
 
 

@@ -11,11 +11,11 @@ from deepcf.ranking.constraints import NO_ITEMS
 from deepcf.ranking.ranker import Ranker
 from tests.support.planted import ITEMS, planted_events
 from training.data.splits import Split, split_by_time, split_for_validation, split_last
-from training.data.validation import Questions
-from training.engine.context import Run
-from training.evaluation.compare import compare, sample_candidates
-from training.evaluation.evaluator import Exam
-from training.evaluation.metrics import mean
+from training.data.validation import ValidationCases
+from training.engine.context import RunContext
+from training.evaluation.compare import compare, sample_negatives
+from training.evaluation.evaluator import Evaluator
+from training.evaluation.metrics import mean_with_ci
 from training.hyperparams.options import Options
 
 events_of = st.lists(
@@ -36,8 +36,8 @@ def fixed(scores):
 
 def test_metrics_match_a_case_worked_by_hand():
     train = Events.of([0, 1, 1, 2, 2, 2, 2, 2], [0, 4, 5, 0, 1, 2, 3, 4])
-    exam = Exam(Split(train, Events.of([0, 0, 0, 1, 9], [0, 2, 5, 3, 1]), "file"), 6, k=2)
-    scores = exam.mark({"fixed": exam.take(fixed([6, 5, 4, 3, 2, 1]))})
+    evaluator = Evaluator(Split(train, Events.of([0, 0, 0, 1, 9], [0, 2, 5, 3, 1]), "file"), 6, k=2)
+    scores = evaluator.summarize({"fixed": evaluator.evaluate(fixed([6, 5, 4, 3, 2, 1]))})
     new, everything, repeats = scores.models["fixed"].views.values()
     second = 1 / np.log2(3)
     # User 0 is shown 1 and 2 and wanted 2 and 5. User 1 is shown 0 and 1 and wanted 3.
@@ -50,14 +50,14 @@ def test_metrics_match_a_case_worked_by_hand():
 
 def test_a_constant_scorer_gets_nothing_from_ties():
     split = split_last(planted_events(), 0)
-    taken = Exam(split, ITEMS).take(fixed(np.ones(ITEMS)), sample_candidates(split, 50, 0))
-    assert not taken["new"].hits.any()
-    assert not taken["sampled"].hits.any()
+    results = Evaluator(split, ITEMS).take(fixed(np.ones(ITEMS)), sample_negatives(split, 50, 0))
+    assert not results["new"].hits.any()
+    assert not results["sampled"].hits.any()
 
 
 def test_sampled_candidates_are_distinct_unobserved_and_seeded():
     events = planted_events()
-    first, again, other = (sample_candidates(split_last(events, 0), 99, seed) for seed in (1, 1, 2))
+    first, again, other = (sample_negatives(split_last(events, 0), 99, seed) for seed in (1, 1, 2))
     for user in first.users:
         assert (
             len(set(first.of(user)) - set(events.item[events.user == user]))
@@ -70,9 +70,9 @@ def test_sampled_candidates_are_distinct_unobserved_and_seeded():
 
 def test_the_interval_holds_the_true_mean_95_times_in_100():
     samples = np.random.default_rng(0).random((2000, 200)) < 0.3
-    assert np.mean([one.low <= 0.3 <= one.high for one in map(mean, samples)]) == pytest.approx(
-        0.95, abs=0.02
-    )
+    assert np.mean(
+        [one.low <= 0.3 <= one.high for one in map(mean_with_ci, samples)]
+    ) == pytest.approx(0.95, abs=0.02)
 
 
 @given(events_of)
@@ -82,8 +82,8 @@ def test_no_split_trains_on_a_users_future_or_loses_an_event(events):
         split_last(events, 0),
         split_for_validation(events, 0),
     ):
-        assert sorted([*split.train.pair, *split.held.pair]) == sorted(events.pair)
-        for user, moment in zip(split.held.user, split.held.moment, strict=True):
+        assert sorted([*split.train.pair, *split.holdout.pair]) == sorted(events.pair)
+        for user, moment in zip(split.holdout.user, split.holdout.moment, strict=True):
             earlier = (
                 split.train.moment
                 if split.method == "time"
@@ -96,9 +96,9 @@ def test_no_split_trains_on_a_users_future_or_loses_an_event(events):
 def test_no_question_has_its_answer_in_its_history(events):
     events = replace(events, item=np.arange(len(events), dtype=np.int32))
     split = split_for_validation(events, 0)
-    questions = Questions.of(split, 0, 100)
-    assert np.isin(questions.answers.events.item, split.held.item).all()
-    assert not np.isin(questions.answers.cells(99), questions.histories.cells(99)).any()
+    cases = ValidationCases.of(split, 0, 100)
+    assert np.isin(cases.targets.events.item, split.holdout.item).all()
+    assert not np.isin(cases.targets.cells(99), cases.histories.cells(99)).any()
 
 
 def test_nothing_from_the_test_period_reaches_training_or_any_signal(monkeypatch):
@@ -113,22 +113,24 @@ def test_nothing_from_the_test_period_reaches_training_or_any_signal(monkeypatch
         np.where(late & (events.item % 4 == 1), -1, events.value),
     )
 
-    class Watched(Exam):
+    class Watched(Evaluator):
         def take(self, ranker, candidates=None):
-            taken = super().take(ranker, candidates)
-            users = np.unique(self.answers["new"] >> 32).tolist()
+            results = super().take(ranker, candidates)
+            users = np.unique(self.targets["new"] >> 32).tolist()
             seen.append(
                 (
                     ranker.model.state_dict(),
                     self.trend,
-                    dict(zip(users, taken["new"].shown.tolist(), strict=True)),
+                    dict(zip(users, results["new"].shown.tolist(), strict=True)),
                 )
             )
-            return taken
+            return results
 
     monkeypatch.setattr("training.evaluation.compare.Evaluator", Watched)
     for version in (events, other_future):
-        compare(split_by_time(version), ITEMS + 1, {"deepcf-a-live": Options(epochs=2)}, Run())
+        compare(
+            split_by_time(version), ITEMS + 1, {"deepcf-a-live": Options(epochs=2)}, RunContext()
+        )
     (weights, trend, lists), (other_weights, other_trend, other_lists) = seen
     assert all(torch.equal(weights[name], other_weights[name]) for name in weights)
     assert np.array_equal(trend, other_trend)

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from deepcf.config import EalsConfig
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
-from deepcf.models.live.encoder import kinds_of
+from deepcf.models.live.encoder import event_buckets
 from tests.support.planted import ITEMS, USERS, planted_checkpoint, planted_events
 from training.data.negatives import distinct_negatives, unobserved_items
 from training.data.pairs import Pairs
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
-from training.trainers.eals import missing_weights, sweep
+from training.trainers.eals import als_iteration, missing_weights
 from training.trainers.live.losses import sampled_softmax
 from training.trainers.live.next_item import NextItem
 from training.trainers.live.prefix_scan import BLOCK, FORGET, running_sums
@@ -75,9 +75,9 @@ def test_training_and_serving_compute_the_same_user_vector():
         rng.integers(1, 9, size),
     )
     history, encoder = Histories.of(events), model.encoder
-    moved = np.stack([np.diff(history.step, prepend=0), history.pause], 1).astype(np.float32)
+    moved = np.stack([np.diff(history.step, prepend=0), history.gap_days], 1).astype(np.float32)
     with torch.no_grad():
-        x = encoder.inputs(model.normed[events.item], torch.tensor(kinds_of(events)).long())
+        x = encoder.inputs(model.normed[events.item], torch.tensor(event_buckets(events)).long())
         trained = encoder(*running_sums(x, torch.tensor(moved @ encoder.rates.T)))[-1]
         torch.testing.assert_close(model.encode(history).p[0], trained, atol=1e-4, rtol=1e-4)
 
@@ -129,7 +129,7 @@ def test_eals_descends_to_a_minimum_of_its_weighted_loss():
         EalsConfig(factors=3, missing_weight=0.2, weight_decay=0.3, popularity_power=0.5),
     )
     users, items = (rng.normal(size=(size, 3)).astype(np.float32) for size in had.shape)
-    losses = [sweep(users, items, pairs, config) for _ in range(200)]
+    losses = [als_iteration(users, items, pairs, config) for _ in range(200)]
     p, q = (torch.tensor(factors, requires_grad=True) for factors in (users, items))
     weights = torch.tensor(np.where(had, 1, missing_weights(pairs, config)))
     loss = (weights * (torch.tensor(had).float() - p @ q.T) ** 2).sum() + 0.3 * (

@@ -1,8 +1,8 @@
 """Training data for the head: each held-out step beside the candidates that it would really meet.
 
-A slate holds the answers, a sample of the user's own items, and a ladder down the ranking of the
-rest, each weighted by how many items it stands for. The ladder's rungs must lie close together:
-with only the top and a random tail, the head learns that whatever lies between is an answer.
+An example holds the targets, a sample of the user's own items, and the items at log-spaced ranks
+among the rest, each weighted by how many items it represents. The ranks must lie close together:
+with only the top and a random tail, the head learns that whatever lies between is a target.
 """
 
 from dataclasses import dataclass, fields
@@ -12,27 +12,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from deepcf.arrays import Bools, Ints, places
-from deepcf.models.live.model import Live
-from training.data.validation import Questions
+from deepcf.arrays import Bools, Ints, positions_in_runs
+from deepcf.models.live.model import DeepCFLive
+from training.data.validation import ValidationCases
 
-DEPTH, RUNGS = 1000, 200
+DEPTH, N_RANKS = 1000, 200
 # Random items from anywhere, which teach the head to leave the rest of the catalogue below.
-TAIL = 6
-ABSENT = -60.0
+N_RANDOM_ITEMS = 6
+PADDING_LOG_COUNT = -60.0
 
 
 @dataclass(frozen=True)
-class Slates:
-    p: Tensor  # [slates, width + 1]
-    user: Tensor  # [slates, USER]
-    items: Tensor  # [slates, size]
-    features: Tensor  # [slates, size, FEATURES]
-    log_count: Tensor  # [slates, size]
-    answer: Tensor  # [slates, size], each answer's weight
+class HeadExamples:
+    p: Tensor  # [examples, width + 1]
+    user: Tensor  # [examples, USER]
+    items: Tensor  # [examples, size]
+    features: Tensor  # [examples, size, FEATURES]
+    log_count: Tensor  # [examples, size]
+    target: Tensor  # [examples, size], each target's weight
 
     @classmethod
-    def join(cls, parts: list["Slates"]) -> Self:
+    def join(cls, parts: list["HeadExamples"]) -> Self:
         names = [field.name for field in fields(cls)]
         return cls(*(torch.cat([getattr(part, name) for part in parts]) for name in names))
 
@@ -44,55 +44,61 @@ class Slates:
 
 
 @torch.no_grad()
-def draw_slates(
-    model: Live, questions: Questions, trained: Bools, n_answers: int, n_own: int
-) -> Slates:
+def sample_head_examples(
+    model: DeepCFLive, cases: ValidationCases, trained: Bools, n_targets: int, n_own: int
+) -> HeadExamples:
     """`trained` marks the items that the model has seen in training. The others take no part."""
-    answers, n_items, rows = questions.answers, model.n_items, len(questions)
-    answers = answers.where(trained[answers.events.item])
-    query = model.encode(questions.histories)
-    answer_cells, own_cells = answers.cells(n_items), np.flatnonzero(query.evidence.own_at)
+    targets, n_items, rows = cases.targets, model.n_items, len(cases)
+    targets = targets.where(trained[targets.events.item])
+    query = model.encode(cases.histories)
+    target_cells, own_cells = (
+        targets.cells(n_items),
+        np.flatnonzero(query.batch_features.user_item_rows),
+    )
     had = torch.from_numpy(own_cells)
-    own_cells = own_cells[trained[own_cells % n_items] & ~np.isin(own_cells, answer_cells)]
+    own_cells = own_cells[trained[own_cells % n_items] & ~np.isin(own_cells, target_cells)]
 
-    scores = model.survey(query).masked_fill_(torch.from_numpy(~trained), -torch.inf)
+    scores = model.score_all(query).masked_fill_(torch.from_numpy(~trained), -torch.inf)
     scores.view(-1)[had] = -torch.inf
-    ladder = _ladder(min(DEPTH, n_items))
-    top_scores, top = scores.topk(int(ladder[-1]))
-    # An answer below the ladder says nothing about the order at the top, which is all that shows.
-    answer_scores = scores.view(-1).numpy()[answer_cells]
-    reachable = (answer_scores >= top_scores[:, -1].numpy()[answers.row]) | np.isinf(answer_scores)
-    answer_items, answer_counts = _sample(answer_cells[reachable], n_items, rows, n_answers)
+    ranks = _log_spaced_ranks(min(DEPTH, n_items))
+    top_scores, top = scores.topk(int(ranks[-1]))
+    # A target below those ranks says nothing about the order at the top, which is all that shows.
+    target_scores = scores.view(-1).numpy()[target_cells]
+    reachable = (target_scores >= top_scores[:, -1].numpy()[targets.row]) | np.isinf(target_scores)
+    target_items, target_counts = _sample(target_cells[reachable], n_items, rows, n_targets)
     own_items, own_counts = _sample(own_cells, n_items, rows, n_own)
-    others = torch.cat([top[:, ladder[:-1]], torch.randint(n_items, (rows, TAIL))], 1)
-    scores.view(-1)[torch.from_numpy(answer_cells)] = -torch.inf
+    others = torch.cat([top[:, ranks[:-1]], torch.randint(n_items, (rows, N_RANDOM_ITEMS))], 1)
+    scores.view(-1)[torch.from_numpy(target_cells)] = -torch.inf
     other_counts = (
-        torch.cat([ladder.diff(), torch.ones(TAIL)]) * scores.gather(1, others).isfinite()
+        torch.cat([ranks.diff(), torch.ones(N_RANDOM_ITEMS)]) * scores.gather(1, others).isfinite()
     )
 
-    items = torch.cat([answer_items, own_items, others], 1)
-    counts = torch.cat([answer_counts, own_counts, other_counts], 1)
+    items = torch.cat([target_items, own_items, others], 1)
+    counts = torch.cat([target_counts, own_counts, other_counts], 1)
     # Every user counts the same, and a basket as the root of its size.
-    worth = (
-        answers.total(answers.events.weight) / answers.lengths.clip(1) ** 1.5 / questions.siblings
+    weight = (
+        targets.total(targets.events.weight) / targets.lengths.clip(1) ** 1.5 / cases.cases_per_user
     )
-    answer = torch.zeros_like(counts)
-    answer[:, :n_answers] = answer_counts * torch.from_numpy(worth).float()[:, None]
-    features, log_counts = model.features(query, items).half(), counts.log().clamp(min=ABSENT)
-    user = torch.from_numpy(query.evidence.user)
-    return Slates(query.p, user, items, features, log_counts, answer)[answer.any(1)]
+    target = torch.zeros_like(counts)
+    target[:, :n_targets] = target_counts * torch.from_numpy(weight).float()[:, None]
+    features, log_counts = (
+        model.features(query, items).half(),
+        counts.log().clamp(min=PADDING_LOG_COUNT),
+    )
+    user = torch.from_numpy(query.batch_features.user)
+    return HeadExamples(query.p, user, items, features, log_counts, target)[target.any(1)]
 
 
-def _ladder(depth: int) -> Tensor:
+def _log_spaced_ranks(depth: int) -> Tensor:
     """Ranks from 0 to `depth`: all of them at first, and then further and further apart."""
-    return torch.from_numpy(np.unique(np.geomspace(1, depth + 1, RUNGS).round()) - 1).long()
+    return torch.from_numpy(np.unique(np.geomspace(1, depth + 1, N_RANKS).round()) - 1).long()
 
 
 def _sample(cells: Ints, n_items: int, rows: int, size: int) -> tuple[Tensor, Tensor]:
-    """Up to `size` items of each row at random, and how many of its items each stands for."""
+    """Up to `size` items of each row at random, and how many of its items each represents."""
     shuffled = cells[np.argsort(cells // n_items + torch.rand(len(cells)).numpy())]
     row, item = np.divmod(shuffled, n_items)
-    place = places(row)
+    place = positions_in_runs(row)
     kept = place < size
     items, counts = np.zeros((rows, size), np.int64), np.zeros((rows, size), np.float32)
     items[row[kept], place[kept]] = item[kept]

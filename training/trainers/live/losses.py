@@ -3,7 +3,7 @@ from torch import Tensor
 from torch.nn import functional
 
 # A negative's odds against the target are kept within e^±30, which 32 bits can sum.
-LARGEST_LOG_ODDS = 30.0
+MAX_LOG_ODDS = 30.0
 
 
 def sampled_softmax(
@@ -16,13 +16,13 @@ def sampled_softmax(
 
     Most of an epoch's time would go into passes over the [n, m] matrix. So the target's score is
     folded into the product, one more product gives both the sum and the gradient for `p`, and
-    autograd is handed only a stand-in with the same gradient.
+    autograd is handed only a surrogate with the same gradient.
     """
     left = torch.cat([p, -(p * targets).sum(1, keepdim=True)], 1)
     corrected = negatives - functional.pad(log_chance[:, None], (negatives.shape[1] - 1, 0))
     right = functional.pad(corrected, (0, 1), value=1.0)
     with torch.no_grad():
-        odds = (left @ right.T).clamp_(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS).exp_()
+        odds = (left @ right.T).clamp_(-MAX_LOG_ODDS, MAX_LOG_ODDS).exp_()
         odds *= counted.view(torch.uint8).to(odds.dtype)
     pull = (odds @ right).float()
     total = pull[:, -1].detach()

@@ -12,16 +12,16 @@ from torch.nn import functional
 from deepcf.arrays import Bools, Floats, run_starts
 from deepcf.data.events import Role
 from deepcf.data.histories import Histories
-from deepcf.models.live.encoder import HistoryEncoder, kinds_of
+from deepcf.models.live.encoder import HistoryEncoder, event_buckets
 from training.data.negatives import distinct_negatives, shuffled_rows
-from training.engine.loop import FRESH_WEIGHT, Objective, Schedule
+from training.engine.loop import HOLDOUT_WEIGHT, FitConfig, Objective
 from training.trainers.live.losses import sampled_softmax
 from training.trainers.live.prefix_scan import BLOCK, FORGET, running_sums
 
 # A small data set is passed over several times an epoch.
-LEAST_STEPS = 20
+MIN_STEPS = 20
 # Positions in a batch are held in 16 bits.
-LARGEST_BATCH = 2**14
+MAX_BATCH = 2**14
 DENSE_RATE = 0.3  # of the embeddings' learning rate
 # How much a target counts: one that the user had before (the repeat signals rank those), and one
 # at the very end of its history, which is most like serving.
@@ -36,55 +36,55 @@ class NextItem(Objective):
     """
 
     item: Tensor
-    kind: Tensor
+    bucket: Tensor
     weight: Tensor
-    pause: Tensor
+    gap_days: Tensor
     new_user: Tensor
     new_step: Tensor
     offsets: Tensor
     popularity: Tensor
     rates: Tensor
-    fresh_rows: Tensor
+    holdout_rows: Tensor
 
     def __init__(
-        self, encoder: HistoryEncoder, histories: Histories, fresh: Bools | None = None
+        self, encoder: HistoryEncoder, histories: Histories, was_holdout: Bools | None = None
     ) -> None:
-        """`fresh` marks events that the encoder has not been trained on yet."""
+        """`was_holdout` marks events that the encoder has not been trained on yet."""
         events, config = histories.events, encoder.config
-        self.size = -(-min(config.batch_size, len(events), LARGEST_BATCH) // BLOCK) * BLOCK
-        super().__init__(encoder, steps=max(-(-len(events) // self.size), LEAST_STEPS))
+        self.size = -(-min(config.batch_size, len(events), MAX_BATCH) // BLOCK) * BLOCK
+        super().__init__(encoder, steps=max(-(-len(events) // self.size), MIN_STEPS))
         self.encoder = encoder
         new_user, new_step = run_starts(histories.row), run_starts(histories.step)
         self.has_sets = config.as_sets > 0 or bool((new_user[:-1] & ~new_step[1:]).any())
         self.has_dislikes = bool((events.role == Role.DISLIKED).any())
-        fresh = np.zeros(len(events), dtype=bool) if fresh is None else fresh
+        was_holdout = np.zeros(len(events), dtype=bool) if was_holdout is None else was_holdout
         counts = np.bincount(events.item, minlength=len(encoder.items))
-        self.hold(
+        self.register_arrays(
             item=events.item,
-            kind=kinds_of(events),
-            weight=_target_weights(histories, fresh),
-            pause=histories.pause,
+            bucket=event_buckets(events),
+            weight=_target_weights(histories, was_holdout),
+            gap_days=histories.gap_days,
             new_user=new_user,
             new_step=new_step,
             offsets=histories.offsets,
             popularity=np.sqrt(counts + 1, dtype=np.float32),
             rates=encoder.rates,
-            fresh_rows=histories.total(fresh) > 0,
+            holdout_rows=histories.total(was_holdout) > 0,
         )
 
-    def parameter_groups(self, schedule: Schedule) -> list[dict[str, Any]]:
+    def parameter_groups(self, fit_config: FitConfig) -> list[dict[str, Any]]:
         dense = [weight for weight in self.encoder.parameters() if weight is not self.encoder.items]
         return [
             {"params": [self.encoder.items]},
-            {"params": dense, "lr": schedule.learning_rate * DENSE_RATE},
+            {"params": dense, "lr": fit_config.learning_rate * DENSE_RATE},
         ]
 
     def batches(self, epoch: int) -> Iterator[Tensor]:
         passes = []
         for _ in range(self.steps * self.size // len(self.item) or 1):
-            keys = torch.rand(len(self.fresh_rows), device=self.item.device)
+            keys = torch.rand(len(self.holdout_rows), device=self.item.device)
             if epoch == 0:  # a time limit may cut this epoch short, so what is fresh comes first
-                keys -= self.fresh_rows.float()
+                keys -= self.holdout_rows.float()
             passes.append(shuffled_rows(self.offsets, keys.argsort(), len(self.item)))
         index = torch.cat(
             [*passes, passes[0][: max(self.steps * self.size - len(passes) * len(self.item), 0)]]
@@ -106,9 +106,9 @@ class NextItem(Objective):
 
         negatives, log_chance = distinct_negatives(self.popularity, config.negatives)
         normed, q = encoder.sides(functional.embedding(torch.cat([item, negatives]), encoder.items))
-        x = encoder.inputs(normed[: len(item)], self.kind[batch].long())
+        x = encoder.inputs(normed[: len(item)], self.bucket[batch].long())
         with torch.autocast("cuda", enabled=False):  # long sums need full precision
-            moved = torch.stack([new_step.float(), self.pause[batch] * in_order], 1)
+            moved = torch.stack([new_step.float(), self.gap_days[batch] * in_order], 1)
             sums, mass = running_sums(x.float(), moved @ self.rates.T + FORGET * new_user[:, None])
         if self.has_sets:
             own = in_first_step.float()[:, None]
@@ -141,7 +141,7 @@ class NextItem(Objective):
         return first.view(users, m + 1)[:, :m]
 
 
-def _target_weights(histories: Histories, fresh: Bools) -> Floats:
+def _target_weights(histories: Histories, was_holdout: Bools) -> Floats:
     """Negative for a dislike."""
     events = histories.events
     step_sizes = np.bincount(histories.step).astype(np.float32)
@@ -149,5 +149,5 @@ def _target_weights(histories: Histories, fresh: Bools) -> Floats:
     weight *= (step_sizes**-0.5)[histories.step]
     weight *= 1 + (END_WEIGHT - 1) * np.exp(histories.steps_back / -END_STEPS)
     weight[histories.repeated] *= REPEAT_WEIGHT
-    weight[fresh] *= FRESH_WEIGHT
+    weight[was_holdout] *= HOLDOUT_WEIGHT
     return np.asarray(weight / abs(weight).mean(), dtype=np.float32)

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from app.ingest.parsing.columns import EVENT_COLUMNS, Finder
-from app.ingest.sources.file import Source, open_table
+from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector
+from app.ingest.sources.file import FileSource, open_table
 from app.schemas.records import Interaction
 from deepcf.errors import DeepCFError
 
@@ -188,7 +188,9 @@ def test_a_damaged_file_is_refused_whole(importer, content):
 def test_whatever_a_csv_writer_writes_is_read_back(tmp_path, rows, delimiter):
     with (tmp_path / "file").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([["user", "item"], *rows])
-    with open_table(Source(tmp_path / "file"), Finder(EVENT_COLUMNS, {}).score) as table:
+    with open_table(
+        FileSource(tmp_path / "file"), ColumnDetector(EVENT_COLUMNS, {}).score
+    ) as table:
         assert [row.cells for batch in table.batches(None) for row in batch] == rows
 
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.schemas.records import Interaction, ItemChange
-from app.serving.process_pool import Sideline
+from app.serving.process_pool import DbProcessPool
 from app.serving.state import cache, history_cache, trending
-from app.serving.state.cache import Mirror
+from app.serving.state.cache import ServingCache
 from app.serving.state.history_cache import unpack
 from app.store import event_arrays, users
 from app.store.interactions import add_interactions
@@ -37,12 +37,12 @@ def read(database, copy, *users):
 
 
 def fresh(database, *users):
-    return read(database, Mirror(ROLES, None), *users)
+    return read(database, ServingCache(ROLES, None), *users)
 
 
 @pytest.fixture
-def sideline(database):
-    with closing(Sideline(database)) as started:
+def pool(database):
+    with closing(DbProcessPool(database)) as started:
         yield started
 
 
@@ -59,11 +59,13 @@ event = st.tuples(
 
 @given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
 def test_histories_and_a_trend_that_were_kept_up_equal_ones_read_whole(database, writes):
-    copy, prefix = Mirror(ROLES, None), secrets.token_hex(4)
+    copy, prefix = ServingCache(ROLES, None), secrets.token_hex(4)
     users = [prefix + name for name in "ab"]
     for rows in writes:
         store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
-        assert read(database, copy, *users) == read(database, whole := Mirror({}, None), *users)
+        assert read(database, copy, *users) == read(
+            database, whole := ServingCache({}, None), *users
+        )
         assert copy.trend() == pytest.approx(whole.trend(), abs=1e-4)
 
 
@@ -79,25 +81,25 @@ def test_a_failed_count_of_the_trend_is_logged_and_tried_again(database, monkeyp
     monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
     monkeypatch.setattr(cache, "RETRY_SECONDS", 0)
     store(database, [Interaction("u", item) for item in "ab"])
-    copy = Mirror({}, failing := Failing())
+    copy = ServingCache({}, failing := Failing())
     for _ in range(3):
         read(database, copy)
     assert (failing.calls, "MemoryError" in caplog.text) == (2, True)
 
 
 def test_a_large_database_is_counted_in_parts_to_the_same_trend(database, planted, monkeypatch):
-    read(database, whole := Mirror({}, None))
+    read(database, whole := ServingCache({}, None))
     monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
-    monkeypatch.setattr(event_arrays, "ROWS_AT_ONCE", 500)
-    read(database, in_parts := Mirror({}, None))
+    monkeypatch.setattr(event_arrays, "ROWS_PER_BATCH", 500)
+    read(database, in_parts := ServingCache({}, None))
     assert in_parts.trend() == pytest.approx(whole.trend())
 
 
-def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, monkeypatch):
-    monkeypatch.setattr(history_cache, "EVENTS_AT_ONCE", 10)
+def test_a_long_history_is_read_apart_and_misses_nothing(database, pool, monkeypatch):
+    monkeypatch.setattr(history_cache, "MAX_INLINE_EVENTS", 10)
     store(database, [Interaction("long", str(at), time=at) for at in range(30)])
     store(database, [Interaction(f"short{at % 3}", str(at), time=at) for at in range(12)])
-    copy, users = Mirror(ROLES, sideline), ["long", "short0", "short1", "short2"]
+    copy, users = ServingCache(ROLES, pool), ["long", "short0", "short1", "short2"]
     first = read(database, copy, *users)
     assert [isinstance(first[user], Future) for user in users] == [True, False, False, False]
     first["long"].result()
@@ -108,19 +110,19 @@ def test_a_long_history_is_read_apart_and_misses_nothing(database, sideline, mon
 
 
 @pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start", "refreshing"])
-def test_a_large_trend_is_counted_afresh_in_the_background(database, sideline, monkeypatch, change):
-    monkeypatch.setattr(trending, "MOST_OPEN", 8)
-    monkeypatch.setattr(cache, "LONGEST_TAIL", 20)
-    monkeypatch.setattr(cache, "FEW_EVENTS", 0)
-    monkeypatch.setattr(cache, "MOST_REPEATED", 10)
+def test_a_large_trend_is_counted_afresh_in_the_background(database, pool, monkeypatch, change):
+    monkeypatch.setattr(trending, "MAX_OPEN", 8)
+    monkeypatch.setattr(cache, "MAX_NEW_EVENTS", 20)
+    monkeypatch.setattr(cache, "MAX_INLINE_RECOMPUTE", 0)
+    monkeypatch.setattr(cache, "MAX_REPEATED", 10)
     store(
         database, [Interaction(f"u{at % 3}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
     )
-    copy, other = Mirror(ROLES, sideline), Mirror(ROLES, None)
+    copy, other = ServingCache(ROLES, pool), ServingCache(ROLES, None)
     read(database, copy, "u0", "u1")
     if change == "start":
         monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 5)
-        copy = Mirror(ROLES, sideline)
+        copy = ServingCache(ROLES, pool)
     elif change == "erasure":
         users.erase(database, "u1")
     else:
@@ -148,19 +150,21 @@ change = st.fixed_dictionaries(
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 @given(st.lists(st.lists(change, max_size=3), max_size=5))
 def test_filters_that_were_kept_up_equal_ones_built_whole(database, writes):
-    copy = Mirror(ROLES, None)
+    copy = ServingCache(ROLES, None)
     read(database, copy)
     for changes in writes:
         with database.write() as transaction:
             change_items(transaction, [ItemChange(**one) for one in changes], replace=False)
-        whole = Mirror(ROLES, None)
+        whole = ServingCache(ROLES, None)
         assert read(database, copy) == read(database, whole)
         for name in ("category", "x", "y"):
-            facet = copy.catalogue.facet(name)
-            np.testing.assert_equal(tuple(facet), tuple(whole.catalogue.facet(name)))
-            assert sorted(facet.having(["-1"])) == facet.keys[facet.numbers == -1].tolist()
+            attribute = copy.catalogue.attribute(name)
+            np.testing.assert_equal(tuple(attribute), tuple(whole.catalogue.attribute(name)))
+            assert (
+                sorted(attribute.having(["-1"])) == attribute.keys[attribute.numbers == -1].tolist()
+            )
             many = ["red", *map(str, range(10, 20))]
-            assert sorted(facet.having(many)) == sorted(facet.having(["red"]))
+            assert sorted(attribute.having(many)) == sorted(attribute.having(["red"]))
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

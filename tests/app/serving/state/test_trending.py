@@ -22,7 +22,7 @@ def counts_of(rows):
 
 @pytest.fixture(autouse=True)
 def _closing_days_early(monkeypatch):
-    monkeypatch.setattr(trending, "MOST_OPEN", 6)
+    monkeypatch.setattr(trending, "MAX_OPEN", 6)
 
 
 @given(st.lists(st.lists(count, max_size=5), max_size=12))
@@ -32,7 +32,7 @@ def test_it_is_exact_or_knows_that_it_has_drifted(parts):
         live.add(counts_of(part))
         rows += part
         scores = live.scores(10)
-        assert live.drifted or scores == pytest.approx(counts_of(rows).trend(10), rel=1e-4)
+        assert live.stale or scores == pytest.approx(counts_of(rows).trend(10), rel=1e-4)
 
 
 @given(st.lists(count, max_size=60))
@@ -46,5 +46,5 @@ def test_a_busy_day_never_makes_it_drift():
     for day in np.repeat(np.arange(5), 10):
         live.add(counts_of([(item, day, 100) for item in range(3)]))
         live.scores(10)
-    assert not live.drifted
+    assert not live.stale
     assert live._closed_days
