@@ -1,6 +1,16 @@
 from deepcf.errors import DeepCFError
 
 
+class InvalidInputError(DeepCFError):
+    def __init__(self, errors: list[tuple[str, str]]) -> None:
+        """Each error is a field and what is wrong with it."""
+        super().__init__(errors)
+        self.errors = errors
+
+    def __str__(self) -> str:
+        return ": ".join(self.errors[0])
+
+
 class NotFoundError(DeepCFError):
     """No such user, item, interaction or model version."""
 

@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.datasets import load
 from deepcf.data.events import Events, Role
 from deepcf.ranking.ranker import Ranker
+from deepcf.runtime import tune_for_training
 from training.data.splits import Split
 from training.engine.context import RunContext
 from training.evaluation.evaluator import Evaluator
@@ -78,6 +79,7 @@ def ablate(name: str) -> None:
 
 
 def main() -> None:
+    tune_for_training()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=list(EPOCHS))
     print("| Data | View | Left out | NDCG@10 | Change |")

@@ -20,6 +20,7 @@ from deepcf.data.provenance import Provenance
 from deepcf.models.live import model as live
 from deepcf.ranking.constraints import RankRequest
 from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
+from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext
 from training.hyperparams.options import Options
 from training.pipeline import train_model
@@ -65,6 +66,7 @@ def from_installation(home: Path, users: int) -> tuple[live.Live, Histories]:
 
 
 def main() -> None:
+    tune_for_training()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", help="data sets to train on, or trained DEEPCF_HOMEs")
     parser.add_argument("--users", type=int, default=1000)

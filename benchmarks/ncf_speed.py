@@ -12,8 +12,8 @@ import torch
 from benchmarks.datasets import load, path_of
 from deepcf.data.histories import Histories
 from deepcf.ranking.ranker import Ranker
+from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext, choose_device
-from training.engine.cpu_tuning import tune_process
 from training.engine.loop import FitConfig, fit
 from training.evaluation.evaluator import Evaluator
 from training.hyperparams.options import Options
@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, help="by default, that of `deepcf train`")
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
-    tune_process()
+    tune_for_training()
     dataset = load("ml-1m")
     histories, evaluator = (
         Histories.of(dataset.split.train),

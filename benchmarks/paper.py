@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.datasets import load
 from deepcf.config import ModelName
+from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext
 from training.evaluation.compare import compare
 from training.evaluation.metrics import mean_with_ci
@@ -93,6 +94,7 @@ def show(dataset: str, runs: dict[str, list[dict[str, RankingMetrics]]]) -> None
 
 
 def main() -> None:
+    tune_for_training()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="a folder for the runs and the charts")
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=DATASETS)

@@ -5,6 +5,7 @@ import argparse
 import numpy as np
 
 from benchmarks.datasets import LAST_EVENT, load
+from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext
 from training.evaluation.compare import compare
 from training.evaluation.results import BASELINES
@@ -14,6 +15,7 @@ DATASETS = [*LAST_EVENT, "pinterest-37k", "online-retail"]
 
 
 def main() -> None:
+    tune_for_training()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=DATASETS)
     parser.add_argument("--seed", type=int, default=0)

@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.datasets import load, path_of
+from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext
 from training.evaluation.compare import compare
 from training.hyperparams.options import Options
@@ -62,6 +63,7 @@ def curve(name: str, loss: str, python: Path, folder: Path) -> list[tuple[float,
 
 
 def main() -> None:
+    tune_for_training()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=list(SASREC))
     parser.add_argument("--python", type=Path, default=Path(".venv-rectools/bin/python"))

@@ -13,9 +13,9 @@ import numpy as np
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
 from deepcf.data.provenance import Provenance
+from deepcf.runtime import tune_for_training
 from training.data.snapshot import Snapshot
 from training.engine.context import RunContext
-from training.engine.cpu_tuning import tune_process
 from training.engine.loop import FitConfig, fit
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
@@ -61,7 +61,7 @@ def memory(n_events: int) -> None:
 
 def epoch(n_events: int) -> None:
     """One epoch of the encoder, with the number of negatives that the largest data gets."""
-    tune_process()
+    tune_for_training()
     histories = Histories.of(synthetic_events(n_events))
     config = config_for("deepcf-a-live", Options(negatives=512), histories, ITEMS)
     encoder = trainer_for("deepcf-a-live", config, histories.users, ITEMS, 0).model.encoder

@@ -34,6 +34,7 @@ class _Manifest(BaseModel):
     scores: dict[str, JsonValue]
     n_users: PositiveInt
     item_ids: list[str] = Field(min_length=1)
+    features: tuple[str, ...] | None = None  # 0.1.0 did not record them
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Checkpoint:
             scores=self.scores,
             n_users=self.model.n_users,
             item_ids=self.item_ids,
+            features=self.model.feature_names,
         ).model_dump(mode="json")
         with atomically(folder) as scratch:
             scratch.mkdir()
@@ -88,6 +90,8 @@ class Checkpoint:
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
             model = _with_weights(spec, config, len(manifest.item_ids), manifest.n_users, weights)
+            if manifest.features not in (None, model.feature_names):
+                raise ValueError("it was trained on other features than this release has")
             if derived:
                 model.load_serving_state(derived)
             else:

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from deepcf import runtime
 from deepcf.config import DEFAULT_MODEL
 from deepcf.errors import DeepCFError
 from training import cli
@@ -32,6 +33,7 @@ def main(
     config: cli.Config = None,
 ) -> None:
     """Train from a snapshot file. An interrupted run goes on from its last epoch."""
+    runtime.tune_for_training()
     from training.engine import distributed
     from training.engine.context import RunContext, choose_device
     from training.engine.resume import ResumeKey, resumable

@@ -1,7 +1,6 @@
 """Command-line options of a training, shared by `deepcf` and `python -m training`."""
 
 import math
-import os
 import re
 import sys
 import time
@@ -65,10 +64,7 @@ def escape_control(text: str) -> str:
 
 
 def run_command(command: Callable[[], object]) -> None:
-    """A failure becomes one sentence. PyTorch must not have been imported yet."""
-    # PyTorch's threads spin while they wait for each other. When a server shares the cores, the
-    # default length of that spin makes training dozens of times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    """A failure becomes one sentence."""
     try:
         command()
     except DeepCFError as error:

@@ -18,7 +18,6 @@ from training.data.snapshot import Snapshot
 from training.data.splits import split_for_validation
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
-from training.engine.cpu_tuning import tune_process
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import start_or_continue
 from training.evaluation.challenger import ActiveModel, compare_with_active, holdout_mask
@@ -69,7 +68,6 @@ def train_model(
     active: ActiveModel | None = None,
 ) -> Trained:
     started = time.monotonic()
-    tune_process()
     run.report(Progress("preparing"))
     require_enough(events)
     events, keys = _reindex_items(events)

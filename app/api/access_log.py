@@ -5,6 +5,7 @@ import random
 import re
 import time
 
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api.errors import problem
@@ -23,6 +24,8 @@ class AccessLogMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        # Routed undecoded, so that %2F stays inside its id and cannot reach another route.
+        scope["path"] = scope["raw_path"].decode("latin-1")
         started, status = time.perf_counter(), 0
         own_id = dict(scope["headers"]).get(HEADER)
         if own_id is None or not GIVEN_ID.fullmatch(own_id):
@@ -40,6 +43,8 @@ class AccessLogMiddleware:
 
         try:
             await self.app(scope, receive, send_with_id)
+        except ClientDisconnect:
+            pass
         except Exception:
             log.exception("A request failed.")
             if status:

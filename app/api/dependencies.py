@@ -1,13 +1,12 @@
-"""What routes take from a request besides its body."""
+"""The annotations that routes share."""
 
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Depends, Path, Query, Request
-from pydantic import AfterValidator
+from fastapi import Depends, Path, Request
+from pydantic import AfterValidator, GetPydanticSchema
 
 from app.schemas.fields import checked_id
-from app.schemas.records import StrictModel
 from app.serving.service import Service
 
 
@@ -23,16 +22,12 @@ async def _service(request: Request) -> Service:
     return service
 
 
-class _NoParameters(StrictModel):
-    pass
-
-
-async def _refuse_parameters(_: Annotated[_NoParameters, Query()]) -> None:
-    """A mistyped or misplaced filter must not pass in silence."""
+def unparsed(schema: object) -> GetPydanticSchema:
+    """For a `bytes` body that the service validates as this, in another process if it is large."""
+    return GetPydanticSchema(lambda _, handler: handler(schema))
 
 
 PathId = Annotated[
     str, Path(description="Percent-encoded: a slash is %2F."), AfterValidator(decoded_id)
 ]
 ServiceDep = Annotated[Service, Depends(_service)]
-NO_QUERY = [Depends(_refuse_parameters)]

@@ -7,11 +7,10 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import ConflictError, LimitError, NotFoundError, UnavailableError
+from app.errors import ConflictError, InvalidInputError, LimitError, NotFoundError, UnavailableError
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[Exception], int] = {
@@ -21,7 +20,6 @@ STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     BrokenExecutor: 503,  # a process beside the worker was killed
 }
-MAX_ERRORS = 20
 
 
 class FieldError(BaseModel):
@@ -53,32 +51,15 @@ def problem(
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (*STATUSES, HTTPException, RequestValidationError):
+    for kind in (*STATUSES, HTTPException, InvalidInputError):
         app.add_exception_handler(kind, _respond)
 
 
 async def _respond(_: Request, error: Exception) -> Response:
-    return response_to(error)
-
-
-def response_to(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, headers=error.headers)
-    if isinstance(error, RequestValidationError):
-        errors = [_field_error(found) for found in error.errors()[:MAX_ERRORS]]
-        return problem(422, f"{errors[0].field}: {errors[0].message}", errors)
+    if isinstance(error, InvalidInputError):
+        errors = [FieldError(field=field, message=message) for field, message in error.errors]
+        return problem(422, str(error), errors)
     status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
     return problem(status, str(error), headers={"Retry-After": "1"} if status == 503 else None)
-
-
-def _field_error(error: Mapping[str, Any]) -> FieldError:
-    place, *path = error["loc"]
-    if error["type"] == "json_invalid":
-        return FieldError(field="body", message=f"is not JSON ({error['ctx']['error']})")
-    field = ".".join(str(part)[:64] for part in path) or place
-    message = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "too_long":
-        message = f"has more than the limit of {error['ctx']['max_length']:,} entries"
-    if error["type"] == "extra_forbidden":
-        message = "is not a known query parameter" if place == "query" else "is not a known field"
-    return FieldError(field=field.encode(errors="replace").decode(), message=message)

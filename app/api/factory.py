@@ -1,17 +1,18 @@
-import gc
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+"""Builds the FastAPI application."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI
+from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.security import HTTPBearer
 
-from app import dashboard
+from app.api.access import AccessPolicy
 from app.api.access_log import AccessLogMiddleware
-from app.api.errors import DOCUMENTED, handle_errors
-from app.api.guard import Guard
+from app.api.errors import handle_errors
 from app.api.routes import (
+    dashboard,
     event_types,
     health,
     interactions,
@@ -21,45 +22,57 @@ from app.api.routes import (
     recommendations,
     users,
 )
-from app.api.shortcut import Shortcut
+from app.api.routing import install_routes
 from app.logs import configure_logs
-from app.serving.process import tune_for_serving
 from app.serving.service import Service
 from app.settings import Settings
+from app.store.engine.database import Database
+from deepcf import runtime
+
+# The busiest first.
+ROUTES = (
+    recommendations,
+    interactions,
+    items,
+    event_types,
+    users,
+    models,
+    overview,
+    health,
+    dashboard,
+)
 
 
-def create_app(settings: Settings, *, owns_process: bool = False) -> FastAPI:
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        schemes = {"HTTPBearer": {"type": "http", "scheme": "bearer"}}
+        document["components"]["securitySchemes"] = schemes
+        return document
+
+
+def create_app(
+    settings: Settings, starting: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> FastAPI:
+    """The service starts within `starting`."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
-        if owns_process:
-            gc.disable()
-        async with Service.running(settings) as service:
-            if owns_process:
-                # The libraries and the catalogue stay. Looking through them would pause requests.
-                gc.collect()
-                gc.freeze()
-                gc.enable()
+        async with AsyncExitStack() as stack:
+            with starting():
+                database = stack.enter_context(Database.open(settings, may_be_down=True))
+                service = await stack.enter_async_context(Service.running(database, settings))
             yield {"service": service}
 
-    app = FastAPI(
+    app = Application(
         title="DeepCF",
         summary="Send it what your users did, and ask what to show them.",
         version=version("deepcf"),
         lifespan=lifespan,
         redirect_slashes=False,
         redoc_url=None,
-        responses=DOCUMENTED,
     )
-    # The guard checks the key. This only tells /docs to offer a field for it.
-    data = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False))] * bool(settings.api_key))
-    for module in (recommendations, interactions, event_types, items, users, models, overview):
-        data.include_router(module.router)
-    data.include_router(health.monitoring)
-    for router in (data, health.router, dashboard.router):
-        app.include_router(router)
-    # A request meets the last of these first.
-    app.add_middleware(Shortcut)
-    app.add_middleware(Guard, settings=settings)
+    install_routes(app, AccessPolicy(settings), [module.routes for module in ROUTES])
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -68,14 +81,14 @@ def create_app(settings: Settings, *, owns_process: bool = False) -> FastAPI:
             allow_headers=["Authorization", "Content-Type", "X-Request-Id"],
             expose_headers=["Retry-After", "X-Request-Id"],
         )
-    app.add_middleware(AccessLogMiddleware)
+    app.add_middleware(AccessLogMiddleware)  # added last, so a request meets it first
     handle_errors(app)
     return app
 
 
 def create_worker() -> FastAPI:
-    """What each of uvicorn's processes calls."""
+    """The entry point of each of uvicorn's processes."""
     settings = Settings.load()
     configure_logs(settings.log_format)
-    tune_for_serving()
-    return create_app(settings, owns_process=True)
+    runtime.tune_for_serving()
+    return create_app(settings, runtime.loading_for_good)

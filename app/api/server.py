@@ -3,8 +3,6 @@
 import ipaddress
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
@@ -25,7 +23,9 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     with Database.open(settings, may_be_down=True):
         pass  # a database that cannot be used is one sentence here, not a worker's traceback
     configure_logs(settings.log_format)
-    with _shared_metrics(settings) if workers > 1 else nullcontext():
+    with tempfile.TemporaryDirectory(prefix="deepcf-metrics-") as folder:
+        if workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         uvicorn.run(
             "app.api.factory:create_worker",
             factory=True,
@@ -41,19 +41,6 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             timeout_worker_healthcheck=START_SECONDS,
             ws="none",
         )
-
-
-@contextmanager
-def _shared_metrics(settings: Settings) -> Iterator[None]:
-    """Workers sum their metrics through files. A container may have no temporary folder."""
-    try:
-        folder = tempfile.TemporaryDirectory(prefix="deepcf-metrics-")
-    except OSError:
-        settings.home.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(prefix="metrics-", dir=settings.home)
-    with folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder.name
-        yield
 
 
 def check_keys(settings: Settings) -> None:

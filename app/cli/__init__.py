@@ -1,6 +1,5 @@
 """The `deepcf` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
-import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -10,10 +9,8 @@ import typer
 
 from app.cli import data, evaluate, models, recommend, serve
 from app.logs import configure_logs
+from deepcf import runtime
 from training.cli import run_command
-
-# At the usual 700, collecting garbage takes a quarter of an import's time.
-ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 def _print_version(asked: bool) -> None:
@@ -42,6 +39,6 @@ def main() -> None:
     for module in (data, models, evaluate, recommend, serve):
         app.add_typer(module.commands)
     configure_logs(None)
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    runtime.tune_for_rows()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     run_command(app)

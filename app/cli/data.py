@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli import event_types, import_options
+from app.cli.context import open_app
 from app.cli.import_options import Column
-from app.cli.output import Json, log, open_app, result
+from app.cli.output import Json, log, result
 from deepcf.errors import DeepCFError
 
 if TYPE_CHECKING:

@@ -6,8 +6,10 @@ from typing import Annotated, Literal, get_args
 import typer
 
 from app.cli import import_options
+from app.cli.context import load_settings
 from app.cli.import_options import Column
 from app.cli.output import Json, log, result, table
+from deepcf import runtime
 from deepcf.config import ModelName
 from deepcf.errors import DeepCFError
 from training import cli
@@ -59,13 +61,13 @@ def evaluate(
     ordered: import_options.Ordered = False,
 ) -> None:
     """Is it better than showing best-sellers? Trains and compares models; changes nothing."""
+    runtime.tune_for_training()
     from app.ingest.output import open_output, refuse_overwriting
     from app.jobs.evaluate import EvalProtocol, load_eval_dataset
-    from app.settings import Settings
     from training.engine.context import RunContext, choose_device
     from training.evaluation.compare import compare
 
-    settings = Settings.load()
+    settings = load_settings()
     refuse_overwriting(report, settings, file, test, config, Path(negatives) if negatives else None)
     chosen = _chosen(models, settings.model, Options.read(config, {}))
     protocol = EvalProtocol(split, test, negatives, seed)

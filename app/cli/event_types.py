@@ -3,10 +3,11 @@
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter
 
-from app.cli.output import Json, log, open_app, result, table
+from app.cli.context import open_app
+from app.cli.output import Json, log, result, table
 from app.schemas.usual_types import RoleName
-from deepcf.errors import DeepCFError
 
 commands = typer.Typer(help="List the event types, and set their roles.", no_args_is_help=True)
 
@@ -39,20 +40,12 @@ def set_(
     json: Json = False,
 ) -> None:
     """Store a type's role. It holds for past events too."""
-    from pydantic import ValidationError
-
-    from app.schemas.fields import checked_text
-    from app.schemas.records import RoleChange
+    from app.schemas.records import RoleChange, TypeName
+    from app.schemas.validation import validate, validate_options
     from app.store.event_types import set_role
 
-    try:
-        checked_text(name)
-        change = RoleChange(role=role, scale=scale)
-    except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise DeepCFError(f"--scale: {problem}.") from None
-    except ValueError as error:
-        raise DeepCFError(f"The type {error}; correct it.") from None
+    name = validate(TypeAdapter(TypeName), name, "type")
+    change = validate_options(RoleChange, {"role": role, "scale": scale})
     with open_app() as (settings, database), database.write() as transaction:
         done = set_role(transaction, settings.roles, name, change.role, change.scale)
     if done.role != role:

@@ -12,7 +12,7 @@ from training.engine.progress import Progress, progress_bar
 
 if TYPE_CHECKING:
     from app.ingest.parsing.event_rows import EventOptions
-    from app.ingest.summary import ImportProgress, Summary
+    from app.ingest.summary import ProgressCallback, Summary
 
 
 def _reading(text: str, *names: str) -> Any:
@@ -55,7 +55,7 @@ def event_options(arguments: dict[str, Any]) -> "EventOptions":
 
 
 @contextmanager
-def reading_bar() -> Iterator["ImportProgress"]:
+def reading_bar() -> Iterator["ProgressCallback"]:
     with progress_bar() as report:
         yield lambda stage, share: report(Progress(stage, share))
 

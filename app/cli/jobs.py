@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.output import Json, open_app, result, table
+from app.cli.context import open_app
+from app.cli.output import Json, result, table
 from training import cli
 
 if TYPE_CHECKING:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import typer
 
 from app.cli import jobs
+from app.cli.context import open_app
 from app.cli.jobs import Force
-from app.cli.output import Json, log, open_app, result, table
+from app.cli.output import Json, log, result, table
+from deepcf import runtime
 from training import cli
 from training.engine.progress import progress_bar
 
@@ -43,6 +45,7 @@ def train(
 ) -> None:
     """Train on the stored events, and activate the model unless it fails the gate."""
     deadline, options = cli.deadline_in(max_minutes), cli.options_from(context.params)
+    runtime.tune_for_training()
     from app.jobs.train import TrainRequest, train_and_register
 
     with open_app() as (settings, database), progress_bar() as report:

@@ -1,30 +1,15 @@
 """What commands print. Results go to standard output, and all else to standard error."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
 import typer
 from pydantic_core import to_json
 
 from training.cli import escape_control
 
-if TYPE_CHECKING:
-    from app.settings import Settings
-    from app.store.engine.database import Database
-
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
-
-
-@contextmanager
-def open_app() -> Iterator[tuple["Settings", "Database"]]:
-    from app.settings import Settings
-    from app.store.engine.database import Database
-
-    settings = Settings.load()
-    with Database.open(settings) as database:
-        yield settings, database
 
 
 def log(text: str) -> None:

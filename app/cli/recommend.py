@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter
 
+from app.cli.context import open_app
 from app.cli.import_options import reading_bar
-from app.cli.output import Json, log, open_app, result, table
+from app.cli.output import Json, log, result, table
+from deepcf import runtime
 from deepcf.config import Seen
 from deepcf.errors import DeepCFError
 
@@ -38,23 +41,38 @@ def recommend(
     json: Json = False,
 ) -> None:
     """The lists that the API would give, for some users or for all."""
+    import asyncio
+
     from app.ingest.output import refuse_overwriting
-    from app.serving.export import checked_request, lists_for, write_lists
-    from app.serving.process import tune_for_serving
+    from app.schemas.fields import Id
+    from app.schemas.recommendations import Filters, ItemList
+    from app.schemas.validation import validate, validate_options
+    from app.serving.export import lists_for, lists_for_all, write_lists
+    from app.serving.service import Service
 
     if bool(users) == everyone or (everyone and output is None and json):
         raise DeepCFError("Give either user ids or --all --output FILE.")
-    filters = checked_request(context.params, users or [])
-    tune_for_serving()
-    with open_app() as (settings, database), reading_bar() as report:
-        refuse_overwriting(output, settings)
-        lists = lists_for(database, settings, users or None, filters, report)
-        if output or everyone:
-            count = write_lists(lists, output)
-            log(f"Wrote the lists of {count:,} users.")
-            result({"users": count}, None, as_json=json)
-            return
-        results = list(lists)
+    filters = validate_options(Filters, context.params)
+    names = [validate(TypeAdapter(Id), name, "user id") for name in users or ()]
+    runtime.tune_for_serving()
+
+    async def run() -> list[tuple[str, ItemList]] | int:
+        with open_app() as (settings, database), reading_bar() as progress:
+            refuse_overwriting(output, settings)
+            async with Service.running(database, settings, online=False) as service:
+                lists = (
+                    lists_for_all(service, filters, progress)
+                    if everyone
+                    else lists_for(service, names, filters)
+                )
+                if output or everyone:
+                    return await write_lists(lists, output)
+                return [one async for one in lists]
+
+    if isinstance(results := asyncio.run(run()), int):
+        log(f"Wrote the lists of {results:,} users.")
+        result({"users": results}, None, as_json=json)
+        return
     rows = (
         [name, one["source"], entry["item_id"], _rounded(entry["score"]), entry.get("title", "")]
         for name, one in results

@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli.output import log, open_app
+from app.cli.context import load_settings, open_app
+from app.cli.output import log
+from deepcf import runtime
 from training.engine.progress import progress_bar
 from training.hyperparams.options import Options
 
@@ -25,18 +27,16 @@ def serve(
 ) -> None:
     """Serve the HTTP API. It picks up each newly activated model by itself."""
     from app.api import server
-    from app.settings import Settings
 
-    server.serve(Settings.load(), host, port, workers)
+    server.serve(load_settings(), host, port, workers)
 
 
 @commands.command()
 def worker() -> None:
     """Train once there is enough data, again as more arrives, and on request."""
     from app.jobs.worker import run_worker
-    from app.settings import Settings
 
-    run_worker(Settings.load())
+    run_worker(load_settings())
 
 
 @commands.command()
@@ -47,6 +47,7 @@ def demo(
     ),
 ) -> None:
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
+    runtime.tune_for_training()
     from app.demo import seed_demo
     from app.jobs.train import TrainRequest, train_and_register
     from deepcf.config import DEFAULT_MODEL

@@ -1,6 +1,5 @@
 """`deepcf import`: checks every file, and then stores their rows."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import compress
@@ -11,16 +10,14 @@ from app.ingest.parsing.event_rows import EventFile, EventOptions, ParsedBatch
 from app.ingest.sources.table import Row
 from app.ingest.summary import ImportContext, with_file_context
 from app.ingest.type_check import roles_to_store, scales_to_store
-from app.schemas.records import Interaction
+from app.schemas.records import Interaction, fingerprint
 from app.schemas.roles import type_key
 from app.store.daily_counts import counts_by_type
 from app.store.engine.database import Transaction
 from app.store.event_types import has_events, read_roles, store_role
-from app.store.interactions import WriteStatus, add_interactions, are_stored, fingerprint
+from app.store.interactions import WriteStatus, add_interactions, are_stored
 
 ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MAX_TYPES_SHOWN = 20_000, 8, 50
-# The storing thread waits this long for the interpreter's lock after each statement.
-SWITCH_SECONDS = 0.0002
 UNTYPED_RATINGS = (
     "some of its ratings are stored already without the type rating, so they count as consumed; "
     "if all events with no type are ratings, run `deepcf types set '' rated --scale TOP`"
@@ -28,7 +25,6 @@ UNTYPED_RATINGS = (
 
 
 def import_events(paths: Sequence[Path], options: EventOptions, target: ImportContext) -> None:
-    sys.setswitchinterval(SWITCH_SECONDS)
     files = _checked(paths, options, target)
     for file in files:
         path = file.source.path

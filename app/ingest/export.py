@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, TextIO, TypeAlias
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from app.errors import ConflictError
 from app.ingest.sources.table import Table
-from app.schemas.fields import Id, checked_text
-from app.schemas.records import ItemChange, Scale, StrictModel
+from app.schemas.fields import Id
+from app.schemas.records import ItemChange, Scale, StrictModel, TypeName
 from app.schemas.roles import StoredRole, type_key
 from app.schemas.usual_types import RoleName
 from app.store import erasures, history, items, users
@@ -53,7 +53,7 @@ class _Erasure(StrictModel):
 
 class TypeRecord(StrictModel):
     deepcf_record: Literal["type"]
-    name: Annotated[str, AfterValidator(checked_text)]
+    name: TypeName
     role: RoleName | None = None
     scale: Scale | None = None
 

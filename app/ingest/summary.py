@@ -16,7 +16,7 @@ from app.store.engine.database import Database
 from deepcf.errors import DeepCFError
 
 # What is being done, and the share of it that is done.
-ImportProgress: TypeAlias = Callable[[str, float], None]
+ProgressCallback: TypeAlias = Callable[[str, float], None]
 REJECTS_PER_BATCH = 5_000
 
 
@@ -83,7 +83,7 @@ class ImportContext:
     database: Database
     overrides: Mapping[str, RoleName]  # of the stored roles
     report: ImportReport
-    progress: ImportProgress
+    progress: ProgressCallback
 
 
 @contextmanager

@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from pydantic import TypeAdapter
-from pydantic_core import from_json
 
 from app.errors import ConflictError
 from app.schemas.interactions import EventBatch, ItemChanges, ItemsChanged, WriteResult
 from app.schemas.records import Interaction
 from app.schemas.usual_types import RoleName
+from app.schemas.validation import validate_json
 from app.store.engine.database import Database
 from app.store.event_types import admit_types
 from app.store.interactions import WriteStatus, add_interactions
 from app.store.items import change_items
 
-_CHANGES = TypeAdapter(ItemChanges)
+_EVENTS, _CHANGES = TypeAdapter(EventBatch), TypeAdapter(ItemChanges)
 
 
 def commit(
@@ -31,8 +31,8 @@ def commit(
 def _result(statuses: list[WriteStatus], unknown: set[str]) -> WriteResult | ConflictError:
     if WriteStatus.CONFLICT in statuses:
         return ConflictError(
-            f"{statuses.index(WriteStatus.CONFLICT)}.event_id: already used for an interaction with "
-            "other content, so nothing was stored."
+            f"{statuses.index(WriteStatus.CONFLICT)}.event_id: already used for an interaction "
+            "with other content, so nothing was stored."
         )
     stored = statuses.count(WriteStatus.STORED)
     result = WriteResult(stored=stored, duplicates=len(statuses) - stored)
@@ -41,27 +41,18 @@ def _result(statuses: list[WriteStatus], unknown: set[str]) -> WriteResult | Con
     return result
 
 
-def store_events(
-    database: Database, overrides: Mapping[str, RoleName], body: bytes
-) -> WriteResult | None:
-    """None if the body is not valid."""
-    try:
-        events = EventBatch.model_validate(from_json(body))
-    except ValueError:
-        return None
-    (result,) = commit(database, overrides, [events.interactions()])
+def parse_events(body: bytes) -> list[Interaction]:
+    return validate_json(_EVENTS, body).interactions()
+
+
+def store_events(database: Database, overrides: Mapping[str, RoleName], body: bytes) -> WriteResult:
+    (result,) = commit(database, overrides, [parse_events(body)])
     if isinstance(result, ConflictError):
         raise result
     return result
 
 
-def store_items(
-    database: Database, _: object, body: bytes, *, replace: bool
-) -> ItemsChanged | None:
-    """None if the body is not valid."""
-    try:
-        changes = _CHANGES.validate_python(from_json(body))
-    except ValueError:
-        return None
+def store_items(database: Database, body: bytes, *, replace: bool) -> ItemsChanged:
+    changes = validate_json(_CHANGES, body)
     with database.write() as transaction:
         return {"changed": change_items(transaction, changes, replace=replace)}

@@ -16,8 +16,8 @@ from app.ingest.parsing.event_rows import EventOptions
 from app.ingest.sources.file import FileSource, open_table
 from app.ingest.summary import (
     ImportContext,
-    ImportProgress,
     ImportReport,
+    ProgressCallback,
     Summary,
     with_file_context,
 )
@@ -59,7 +59,7 @@ def load_eval_dataset(
     file: Path | None,
     options: EventOptions,
     protocol: EvalProtocol,
-    report: ImportProgress,
+    report: ProgressCallback,
 ) -> EvalDataset:
     """Files go through the importer into scratch databases, so they read exactly as if imported."""
     summary, negatives, stored = Summary(), protocol.negatives, _set_roles(settings)

@@ -22,6 +22,7 @@ from app.logs import configure_logs
 from app.settings import Settings
 from app.store import jobs
 from app.store.engine.database import Database
+from deepcf import runtime
 from deepcf.errors import DeepCFError, TooLittleDataError
 from training.engine.progress import Progress
 
@@ -94,6 +95,7 @@ def _train(settings: Settings, lease: jobs.Lease, pipe: Connection) -> None:
     configure_logs(settings.log_format)
     timeout = WATCHDOG_FRACTION * settings.takeover_seconds
     threading.Thread(target=_watchdog, args=(pipe, timeout), daemon=True).start()
+    runtime.tune_for_training()
     try:
         with Database.open(settings) as database:
             if failure := _attempt(database, settings, lease, pipe):

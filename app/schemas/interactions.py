@@ -7,8 +7,7 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Id, Time, Value, now
-from app.schemas.records import Interaction, ItemChange, StrictModel
-from app.store.interactions import fingerprint
+from app.schemas.records import Interaction, ItemChange, StrictModel, fingerprint
 
 # Only the first bad row is reported, or a body could hold a million errors.
 ROWS = Field(max_length=limits.ROWS_PER_REQUEST, fail_fast=True)

@@ -1,5 +1,6 @@
 """What goes into the store and comes out of it."""
 
+import hashlib
 from itertools import islice
 from typing import Annotated, NamedTuple, TypeAlias
 
@@ -95,6 +96,7 @@ Attributes = Annotated[
     dict[Id, Attribute], Field(max_length=limits.TERMS), BeforeValidator(_few_attributes)
 ]
 Scale = Annotated[float, Field(gt=0), BeforeValidator(checked_value)]
+TypeName = Annotated[str, AfterValidator(checked_text)]  # empty for the events with no type
 Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
 
 
@@ -139,3 +141,16 @@ class Item(NamedTuple):
             available=self.available,
             attributes=dict(self.attributes or {}),
         )
+
+
+def fingerprint(
+    item_id: str,
+    kind: str | None,
+    time: int | None,
+    value: float | None,
+    event_id: str | None,
+    occurrence: int,
+) -> int:
+    """Part of the stored format: changing it would let old files be imported twice."""
+    text = f"{item_id}\0{kind or ''}\0{time}\0{value}\0{event_id or ''}\0{occurrence}"
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)

@@ -4,30 +4,28 @@ On a thread, such work would take the GIL at each of a list's many small steps, 
 make every request ten times slower while it lasted.
 """
 
-import gc
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from functools import cache, partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
-
-from sqlalchemy import URL
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
 
 from app.store.engine.database import Database
+from deepcf import runtime
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-PROCESSES, ALLOCATIONS_PER_COLLECTION = 2, 200_000
+PROCESSES = 2
 
 
 class DbProcessPool:
     """The processes start when they are first needed. They load no model and no PyTorch."""
 
     def __init__(self, database: Database) -> None:
-        self._url, self._lock = database.backend.engine.url, threading.Lock()
+        self._database, self._lock = database, threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
 
     def submit(
@@ -37,7 +35,7 @@ class DbProcessPool:
         **named: Arguments.kwargs,
     ) -> Future[Result]:
         """If the process dies, the future raises BrokenExecutor."""
-        call = partial(_call, self._url, function, *arguments, **named)
+        call = partial(function, self._database, *arguments, **named)
         with self._lock:
             try:
                 self._pool = self._pool or _new_pool()
@@ -63,12 +61,5 @@ def _start() -> None:
 
     # Ctrl-C reaches the whole group. The server lets the work under way finish, and then stops us.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    runtime.tune_for_rows()
     threading.Thread(target=end_with_the_server, daemon=True).start()
-
-
-_database = cache(Database)
-
-
-def _call(url: URL, function: Callable[..., Result], *arguments: Any, **named: Any) -> Result:
-    return function(_database(url), *arguments, **named)

@@ -1,94 +1,93 @@
-"""One running server process: batched reads, group commits, and the watch for a new model."""
+"""What routes and commands call: micro-batched lists, group commits, and other queries."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from app.errors import OverloadedError, UnavailableError
-from app.ingest import rejects
-from app.ingest.writer import commit
-from app.registry.checkpoints import Checkpoints
-from app.schemas.interactions import WriteResult
-from app.schemas.recommendations import Filters, ItemList, RecommendQuery, RerankQuery
+from app.ingest import rejects, writer
+from app.schemas.interactions import ItemsChanged, WriteResult
+from app.schemas.recommendations import Filters, ItemList, RecommendQuery
 from app.schemas.records import Interaction
 from app.serving.batching import Batcher
 from app.serving.lists.why_not import WhyNot
 from app.serving.metrics import Metrics
+from app.serving.model_loader import ModelLoader
 from app.serving.process_pool import DbProcessPool
-from app.serving.recommender import PendingHistory, Recommender
+from app.serving.recommender import PendingHistory, Query, Recommender
 from app.settings import Settings
 from app.store.engine.database import Database, Transaction
 from app.store.users import Erased, erase
-from deepcf.errors import DeepCFError
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
-WATCH_SECONDS, RETRY_SECONDS, TIDY_SECONDS, TRUNCATE_SECONDS = 0.25, 5.0, 1.0, 1.0
-READ_BATCH_SIZE, ROWS_PER_COMMIT = 64, 10_000
+WATCH_SECONDS, TIDY_SECONDS, TRUNCATE_SECONDS = 0.25, 1.0, 1.0
+READ_BATCH_SIZE, OFFLINE_BATCH_SIZE, ROWS_PER_COMMIT = 64, 384, 10_000
 READ_BLOCK_SECONDS, WRITE_BLOCK_SECONDS = 0.01, 0.003
 # Each part of a large batch aims to take this long, since other requests wait for it.
 PART_SECONDS = 0.006
 MAX_OTHER_CALLS = 256
+LARGE_BODY = 2**15  # is validated and stored in the process pool
 
 
 class Service:
-    def __init__(self, database: Database, settings: Settings, pool: DbProcessPool) -> None:
+    def __init__(self, database: Database, settings: Settings, *, online: bool) -> None:
         self.database, self.settings, self.metrics = database, settings, Metrics()
-        self._recommender = Recommender(database, settings, pool)
-        self._pool = pool
-        self._reads = Batcher[RecommendQuery | RerankQuery, ItemList | PendingHistory](
-            self._recommender.recommend, READ_BATCH_SIZE, READ_BLOCK_SECONDS
+        self._pool, self._online = DbProcessPool(database), online
+        self._recommender = Recommender(database, settings, self._pool if online else None)
+        self._reads = Batcher[Query, ItemList | PendingHistory](
+            self._recommender.recommend,
+            READ_BATCH_SIZE if online else OFFLINE_BATCH_SIZE,
+            READ_BLOCK_SECONDS,
         )
         self._writes = Batcher[Sequence[Interaction], WriteResult](
-            partial(commit, database, settings.roles), ROWS_PER_COMMIT, WRITE_BLOCK_SECONDS, len
+            partial(writer.commit, database, settings.roles),
+            ROWS_PER_COMMIT,
+            WRITE_BLOCK_SECONDS,
+            len,
         )
-        self._queries, self._other_calls = ThreadPoolExecutor(), 0
+        self._threads, self._other_calls = ThreadPoolExecutor(), 0
+        self._loader = ModelLoader(
+            database, settings, self._recommender, self._reads.thread, self._threads
+        )
         # An erasure by a process that has since died may have left its rows in SQLite's log.
-        self._wal_truncated, self._warm, self._tidy_after = False, False, 0.0
-        self._problem: str | None = None
-        self._refused: tuple[str | None, float] | None = None  # a version, and when to try again
+        self._wal_truncated = False
 
     @classmethod
     @asynccontextmanager
-    async def running(cls, settings: Settings) -> AsyncIterator[Self]:
-        with (
-            Database.open(settings, may_be_down=True) as database,
-            closing(DbProcessPool(database)) as pool,
-        ):
-            service = cls(database, settings, pool)
-            with (
-                closing(service._recommender.poller),
-                service._reads.thread,
-                service._writes.thread,
-                service._queries,
-            ):
-                await service._follow()
-                watch = asyncio.create_task(service._watch())
-                try:
-                    yield service
-                finally:
-                    watch.cancel()
+    async def running(
+        cls, database: Database, settings: Settings, *, online: bool = True
+    ) -> AsyncIterator[Self]:
+        """Unless `online`, it keeps the model that it starts with, and fails if that is bad."""
+        service = cls(database, settings, online=online)
+        with ExitStack() as stack:
+            for resource in (closing(service._pool), closing(service._recommender.poller)):
+                stack.enter_context(resource)
+            for threads in (service._reads.thread, service._writes.thread, service._threads):
+                stack.enter_context(threads)
+            if online:
+                await service._loader.follow()
+                for watch in (service._watch_database, service._tidy):
+                    stack.callback(asyncio.create_task(watch()).cancel)
+            else:
+                await service._loader.load(await service._loader.active_version())
+            yield service
 
-    @property
-    def version(self) -> str | None:
-        """Of the model that this process serves."""
-        return self._recommender.version
-
-    async def recommend(self, query: RecommendQuery | RerankQuery) -> ItemList:
-        answer = await _await_history(lambda: self._reads.submit(query))
-        self.metrics.lists[answer["source"]].inc()
-        return answer
+    async def recommend(self, query: Query) -> ItemList:
+        item_list = await _await_history(lambda: self._reads.submit(query))
+        self.metrics.lists[item_list["source"]].inc()
+        return item_list
 
     async def recommend_batch(
         self, user_ids: Sequence[str], filters: Filters
     ) -> AsyncIterator[list[ItemList]]:
         """A part at a time, so that other requests get their turn."""
-        done, step = 0, 1 if filters.explain else 4
+        done, step = 0, (1 if filters.explain else 4) if self._online else len(user_ids)
         while part := user_ids[done : done + step]:
             started = time.monotonic()
             yield await asyncio.gather(
@@ -98,32 +97,31 @@ class Service:
             step = max(1, min(round(fitting), READ_BATCH_SIZE))
 
     async def why_not(self, query: RecommendQuery, item_id: str) -> WhyNot:
-        def find() -> WhyNot | PendingHistory:
-            return self._recommender.why_not(query, item_id)
-
+        find = partial(self._recommender.why_not, query, item_id)
         return await _await_history(lambda: self._call(self._reads.thread, find))
 
-    async def record(self, rows: Sequence[Interaction]) -> WriteResult:
-        """Returns once all of the rows are durable."""
-        result = await self._writes.submit(rows)
+    async def record(self, body: bytes) -> WriteResult:
+        """Returns once all of the body's events are durable."""
+        if len(body) > LARGE_BODY:
+            storing = self._pool.submit(writer.store_events, self.settings.roles, body)
+            result = await asyncio.wrap_future(storing)
+        else:
+            result = await self._writes.submit(writer.parse_events(body))
         self.metrics.events.inc(result["stored"])
         return result
 
-    async def store_large(
-        self, store: Callable[[Database, Any, bytes], Result], body: bytes
-    ) -> Result:
-        """Has another process check and store it."""
-        answer = await asyncio.wrap_future(self._pool.submit(store, self.settings.roles, body))
-        if isinstance(answer, dict):
-            self.metrics.events.inc(answer.get("stored", 0))
-        return answer
+    async def change_items(self, body: bytes, *, replace: bool) -> ItemsChanged:
+        store = partial(writer.store_items, body=body, replace=replace)
+        if len(body) > LARGE_BODY:
+            return await asyncio.wrap_future(self._pool.submit(store))
+        return await self._call(self._writes.thread, partial(store, self.database))
 
     async def read(self, query: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
             with self.database.read() as transaction:
                 return query(transaction)
 
-        return await self._call(self._queries, run)
+        return await self._call(self._threads, run)
 
     async def write(self, change: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
@@ -133,18 +131,22 @@ class Service:
         return await self._call(self._writes.thread, run)
 
     async def erase(self, user_id: str) -> Erased:
-        erased = await self._call(self._writes.thread, lambda: erase(self.database, user_id))
-        if not await self._truncate_wal(TRUNCATE_SECONDS):
-            log.warning("An erased user stays in SQLite's log until a reader has finished.")
+        def run() -> Erased:
+            erased = erase(self.database, user_id)
+            if not self._truncate_wal(TRUNCATE_SECONDS):
+                log.warning("An erased user stays in SQLite's log until a reader has finished.")
+            return erased
+
+        erased = await self._call(self._writes.thread, run)
         ids = [user_id, *erased.merged_ids]
-        await self._call(self._queries, lambda: rejects.forget(self.settings.rejects, ids))
+        await self._call(self._threads, lambda: rejects.forget(self.settings.rejects, ids))
         return erased
 
     async def check_ready(self) -> str | None:
         """The version being served. While a newer one loads, the old one counts as ready."""
-        if await self._activated() is not None and self.version is None:
-            raise UnavailableError(self._problem or "The active model is still loading.")
-        return self.version
+        if await self._loader.active_version() and self._recommender.version is None:
+            raise UnavailableError(self._loader.problem or "The active model is still loading.")
+        return self._recommender.version
 
     async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:
         if self._other_calls >= MAX_OTHER_CALLS:
@@ -155,64 +157,28 @@ class Service:
         finally:
             self._other_calls -= 1
 
-    async def _activated(self) -> str | None:
-        return await self.read(lambda transaction: transaction.state.active_model)
-
-    async def _watch(self) -> None:
+    async def _watch_database(self) -> None:
         while True:
             await asyncio.sleep(WATCH_SECONDS)
-            await self._follow()
-            if time.monotonic() > self._tidy_after:
-                await self._tidy()
+            await self._loader.follow()
 
     async def _tidy(self) -> None:
         """Removes what must not be kept: erased rows from SQLite's log, and old rejects."""
-        self._tidy_after = time.monotonic() + TIDY_SECONDS
-        with suppress(UnavailableError, OSError):  # it is tried again
-            if not self._wal_truncated:
-                await self._truncate_wal(0)
-            await self._call(self._queries, lambda: rejects.expire(self.settings.rejects))
+        while True:
+            with suppress(UnavailableError, OSError):  # it is tried again
+                if not self._wal_truncated:
+                    await self._call(self._writes.thread, lambda: self._truncate_wal(0))
+                await self._call(self._threads, lambda: rejects.expire(self.settings.rejects))
+            await asyncio.sleep(TIDY_SECONDS)
 
-    async def _truncate_wal(self, seconds: float) -> bool:
-        def truncate_wal() -> bool:
-            self._wal_truncated = False  # also if it raises
-            self._wal_truncated = self.database.truncate_wal(seconds)
-            return self._wal_truncated
-
-        return await asyncio.get_running_loop().run_in_executor(self._writes.thread, truncate_wal)
-
-    async def _follow(self) -> None:
-        """Keeps up with the database while idle, and loads a newly activated checkpoint."""
-        loop, recommender, version = asyncio.get_running_loop(), self._recommender, None
-        try:
-            version = await self._activated()
-            # A first start reads the checkpoint and the catalogue side by side.
-            refreshing = loop.run_in_executor(self._reads.thread, recommender.refresh)
-            if self._refused and self._refused[0] == version and self._refused[1] > loop.time():
-                await refreshing
-                return
-            if version is None or version == self.version:
-                await refreshing
-            else:
-                loading = asyncio.to_thread(Checkpoints(self.settings).load, version)
-                checkpoint, _ = await asyncio.gather(loading, refreshing)
-                prepared = await loop.run_in_executor(
-                    self._queries, recommender.prepare, version, checkpoint
-                )
-                await loop.run_in_executor(self._reads.thread, recommender.use, prepared)
-                log.info("Serving the model %s.", version)
-            if not self._warm:
-                await loop.run_in_executor(self._reads.thread, recommender.warm_up)
-            self._problem, self._refused, self._warm = None, None, True
-        except Exception as error:  # the watch must outlive any failure
-            self._refused = (version, loop.time() + RETRY_SECONDS)
-            if str(error) != self._problem:
-                log.error("%s", error, exc_info=not isinstance(error, DeepCFError))
-            self._problem = str(error)
+    def _truncate_wal(self, seconds: float) -> bool:
+        self._wal_truncated = False  # also if it raises
+        self._wal_truncated = self.database.truncate_wal(seconds)
+        return self._wal_truncated
 
 
 async def _await_history(request: Callable[[], Awaitable[Result | PendingHistory]]) -> Result:
-    while isinstance(answer := await request(), Future):
+    while isinstance(result := await request(), Future):
         # Shielded, because other requests wait for the same reading. Asking again raises its error.
-        await asyncio.wait([asyncio.shield(asyncio.wrap_future(answer))])
-    return answer
+        await asyncio.wait([asyncio.shield(asyncio.wrap_future(result))])
+    return result

@@ -46,7 +46,7 @@ def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, i
     # Steps through the few distinct keys by the index, without reading every row.
     while hash_key := NEXT_KEY.row(connection, hash_key=hash_key)[0]:
         digests = {digest_of(hash_key, user_id): user_id for user_id in ids}
-        for digest, time in FIND.run(connection, hash_key=hash_key, in_array=digests):
+        for digest, time in FIND.run(connection, hash_key=hash_key, array=digests):
             times[digests[digest]] = max(time, times.get(digests[digest], time))
     return times
 

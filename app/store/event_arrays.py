@@ -95,11 +95,11 @@ class NewEvents(NamedTuple):
 
 
 def events_of(transaction: Transaction, roles: Roles, owners: Collection[int]) -> Events:
-    return _events(OF_OWNERS.columns(transaction.connection, in_array=owners), roles)
+    return _events(OF_OWNERS.columns(transaction.connection, array=owners), roles)
 
 
 def have_more_events(transaction: Transaction, owners: Collection[int], most: int) -> bool:
-    return bool(PAST_LIMIT.run(transaction.connection, in_array=owners, most=most).fetchall())
+    return bool(PAST_LIMIT.run(transaction.connection, array=owners, most=most).fetchall())
 
 
 def events_after(

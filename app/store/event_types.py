@@ -85,7 +85,7 @@ def set_role(
 def store_role(transaction: Transaction, stored: StoredRole) -> bool:
     """False if it was stored already."""
     connection, key = transaction.connection, type_key(stored.name)
-    if [row[1:] for row in SOME_ROLES.run(connection, in_array=[key])] == [stored[1:]]:
+    if [row[1:] for row in SOME_ROLES.run(connection, array=[key])] == [stored[1:]]:
         return False
     connection.execute(SAVE[connection.dialect.name], {"key": key, **stored._asdict()})
     transaction.set_state(roles_changed=transaction.state.revision)
@@ -102,7 +102,7 @@ def admit_types(
         has_events(transaction, name) for name in unusual
     ):
         _check_limit(transaction, unusual)
-    stored = SOME_ROLES.run(transaction.connection, in_array=set(map(type_key, unusual)))
+    stored = SOME_ROLES.run(transaction.connection, array=set(map(type_key, unusual)))
     roles = Roles(overrides, map(StoredRole._make, stored))
     return {name for name in unusual if roles.of(name) is None}
 

@@ -26,12 +26,12 @@ class User(NamedTuple):
 
 
 def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
-    found, *columns = FIND_USERS.columns(transaction.connection, in_array=ids)
+    found, *columns = FIND_USERS.columns(transaction.connection, array=ids)
     return dict(zip(found, map(User, *columns), strict=True))
 
 
 def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
-    return dict(zip(*FIND_ITEMS.columns(transaction.connection, in_array=ids), strict=True))
+    return dict(zip(*FIND_ITEMS.columns(transaction.connection, array=ids), strict=True))
 
 
 def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:

@@ -1,13 +1,12 @@
 """Writing interactions: each is stored once, however often it is sent."""
 
-import hashlib
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import count, islice
 
 from sqlalchemy import bindparam, cast, select, update
 
-from app.schemas.records import Interaction
+from app.schemas.records import Interaction, fingerprint
 from app.store import daily_counts
 from app.store.engine.bulk import array_table, in_array, insert_new
 from app.store.engine.database import Transaction
@@ -86,25 +85,12 @@ def are_stored(transaction: Transaction, rows: Sequence[Interaction]) -> list[bo
     ]
 
 
-def fingerprint(
-    item_id: str,
-    kind: str | None,
-    time: int | None,
-    value: float | None,
-    event_id: str | None,
-    occurrence: int,
-) -> int:
-    """Part of the stored format: changing it would let old files be imported twice."""
-    text = f"{item_id}\0{kind or ''}\0{time}\0{value}\0{event_id or ''}\0{occurrence}"
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
 class _EventIds:
     def __init__(self, transaction: Transaction, rows: Sequence[Interaction]) -> None:
         self.transaction = transaction
         self.known: dict[str, Interaction] = {}
         if ids := {row.event_id for row in rows if row.event_id is not None}:
-            found = WITH_EVENT_IDS.run(transaction.connection, in_array=ids)
+            found = WITH_EVENT_IDS.run(transaction.connection, array=ids)
             stored = (Interaction(*row[1:]) for row in found)
             self.known = {row.event_id: row for row in stored if row.event_id}
 

@@ -14,11 +14,16 @@ from app.store.erasures import Erasure, digest_of, event_name, remember
 from app.store.id_map import ensure_users, find_users, owners, touch_users
 from app.store.schema import interactions, items, users
 
+USERS_PER_PAGE = 1536
 NEXT_USERS = Prepared(
     select(users.c.key, users.c.id)
-    .where(users.c.key > bindparam("after"), users.c.owner == users.c.key)
+    .where(
+        users.c.key > bindparam("after"),
+        users.c.key < bindparam("end"),
+        users.c.owner == users.c.key,
+    )
     .order_by(users.c.key)
-    .limit(bindparam("count"))
+    .limit(USERS_PER_PAGE)
 )
 
 
@@ -88,9 +93,9 @@ def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
     return ((owner, other) for owner, other in transaction.connection.execute(query))
 
 
-def user_ids_after(transaction: Transaction, key: int, count: int) -> dict[int, str]:
-    """The next users by key, less the ids that were merged into another."""
-    rows = NEXT_USERS.run(transaction.connection, after=key, count=count)
+def user_ids_after(transaction: Transaction, key: int, end: int) -> dict[int, str]:
+    """A page of the users between two keys, less the ids that were merged into another."""
+    rows = NEXT_USERS.run(transaction.connection, after=key, end=end)
     return dict(rows.fetchall())
 
 

@@ -19,6 +19,7 @@ class Model(nn.Module, ABC, Generic[Query]):
     score_all_is_exact = True
     # True where the catalogue is too large for `score_all`, and `retrieve` finds the candidates.
     has_ann_index = False
+    feature_names: tuple[str, ...] = ()  # of the inputs that it has besides embeddings
 
     def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
         super().__init__()

@@ -6,7 +6,7 @@ from typing import is_typeddict
 
 import numpy as np
 import pytest
-from deepcf_client import APIError, encoding
+from deepcf_client import APIError, encoding, schemas
 
 from app import limits
 from app.settings import Settings

@@ -66,6 +66,16 @@ def test_a_tensor_that_does_not_fit_is_refused_despite_its_checksum(
         Checkpoint.load(tmp_path / "saved")
 
 
+def test_a_model_of_other_features_is_refused(tmp_path, monkeypatch):
+    checkpoint = planted_checkpoint("deepcf-a-live")
+    checkpoint.save(tmp_path / "saved")
+    names = json.loads((tmp_path / "saved" / MANIFEST).read_text())["features"]
+    assert len(set(names)) == len(checkpoint.model.head.centre)
+    monkeypatch.setattr(type(checkpoint.model), "feature_names", tuple(reversed(names)))
+    with pytest.raises(CheckpointError, match="other features"):
+        Checkpoint.load(tmp_path / "saved")
+
+
 def test_a_newer_format_asks_for_an_upgrade(folder):
     (folder / MANIFEST).write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(CheckpointError, match="upgrade"):

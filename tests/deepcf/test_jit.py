@@ -4,10 +4,10 @@ import sys
 from tests.support.processes import ROOT, Shell
 
 KERNEL = """
-from deepcf.jit import compiled
+from deepcf.jit import kernel
 from deepcf.size import SIZE
 
-@compiled
+@kernel
 def size():
     return SIZE
 

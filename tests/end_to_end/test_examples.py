@@ -81,6 +81,8 @@ def command(monkeypatch):
     monkeypatch.setenv("DEEPCF_MODEL", "itemknn")
     monkeypatch.setattr("deepcf.config.DEFAULT_MODEL", "itemknn")
     torch.set_num_threads(1)  # as a server in this process does
+    for name in ("tune_for_rows", "tune_for_serving", "tune_for_training"):
+        monkeypatch.setattr(f"deepcf.runtime.{name}", lambda: None)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
 

@@ -21,7 +21,7 @@ from tests.support.planted import group_of, planted_interactions
 from tests.support.processes import ROOT, Shell
 
 WHEELS = {
-    "deepcf": (ROOT, ["app", "deepcf", "migrations", "training"]),
+    "deepcf": (ROOT, ["app", "deepcf", "training"]),
     "deepcf_client": (ROOT / "client", ["deepcf_client"]),
 }
 
@@ -85,8 +85,8 @@ def test_installed_it_imports_trains_and_serves_the_dashboard_and_the_client(whe
     # checkout, are not read.
     (site,) = environment.glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    where = "import app, deepcf, migrations, training; print(app, deepcf, migrations, training)"
-    assert shell.run("-c", where, program="python").stdout.count(f"from '{site}/") == 4
+    where = "import app, deepcf, training; print(app, deepcf, training)"
+    assert shell.run("-c", where, program="python").stdout.count(f"from '{site}/") == 3
 
     rows = (f"{row.user_id},{row.item_id},{row.time // 1000}\n" for row in planted_interactions())
     Path("orders.csv").write_text("user,item,time\n" + "".join(rows))

@@ -8,7 +8,6 @@ import pytest
 
 from app.errors import UnavailableError
 from app.settings import Settings
-from app.store.engine import backends
 from app.store.engine.database import Database
 from tests.support.installations import installed
 from tests.support.lists import ids, ok, post, refused, top
@@ -24,7 +23,7 @@ def run(url, sql):
 
 
 def test_a_frozen_write_is_ended_and_the_others_go_on(postgres_url, monkeypatch):
-    monkeypatch.setattr(backends, "IDLE_SECONDS", 1)
+    monkeypatch.setattr("app.store.engine.postgres.IDLE_SECONDS", 1)
     with Database.open(Settings(database_url=postgres_url)) as database:
 
         def freeze():
@@ -40,7 +39,8 @@ def test_a_frozen_write_is_ended_and_the_others_go_on(postgres_url, monkeypatch)
 
 
 def test_a_write_that_waits_too_long_is_refused_on_either_database(database, api, monkeypatch):
-    monkeypatch.setattr(backends, "LOCK_SECONDS", 1)
+    for backend in ("sqlite", "postgres"):
+        monkeypatch.setattr(f"app.store.engine.{backend}.LOCK_SECONDS", 1)
     with database.write():
         refused(api.post("/interactions", json={"user_id": "u", "item_id": "i"}), 503, "held")
         ok(api.get("/trending"))

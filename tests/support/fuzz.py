@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["app"]):
     from app.ingest.type_check import roles_to_store, scales_to_store
     from app.schemas.cursor import read_cursor
     from app.schemas.fields import checked_time
-    from app.schemas.recommendations import BOOST, CAP, Rule
     from app.schemas.roles import Roles
+    from app.schemas.rules import Boost, Cap
     from deepcf.errors import DeepCFError
 
 
@@ -53,9 +53,9 @@ def read_value(text):
     for read in (*times, NumberParser(None).read, checked_time, read_cursor):
         with suppress(ValueError):
             read(text)
-    for form in (BOOST, CAP):
+    for form in (Boost, Cap):
         with suppress(ValueError):
-            Rule.parse(text, form)
+            form.parse(text)
 
 
 def main():

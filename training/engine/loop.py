@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from deepcf.errors import DeepCFError
+from deepcf.runtime import training_steps
 from training.engine import distributed
 from training.engine.context import RunContext, has_bfloat16
-from training.engine.cpu_tuning import training_allocator
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import LoopState, load_state, save_state
 
@@ -87,7 +87,7 @@ def fit(
     while not should_stop(curve, fit_config.epochs, fit_config.patience):
         if curve and step.out_of_time():
             break
-        with training_allocator():
+        with training_steps():
             loss, score = step.epoch(len(curve), curve[-1].score if curve else None), None
         if validate is not None:
             # A copy: moving the network itself between devices would cut it off from DDP.

@@ -1,4 +1,4 @@
-"""Champion and challenger: a new model against the active one, on events that neither has learned from."""
+"""Champion and challenger: a new model against the active one, on events new to both."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

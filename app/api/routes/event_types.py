@@ -1,20 +1,21 @@
 """Routes that show the event types, and say what each means."""
 
-from fastapi import APIRouter
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep
+from app.api.routing import RouteTable
 from app.schemas.records import RoleChange
 from app.store.event_types import EventType, list_types, set_role
 
-router = APIRouter(tags=["types"], dependencies=NO_QUERY)
+routes = RouteTable("types")
 
 
 class Types(TypedDict):
     types: list[EventType]
 
 
-@router.get("/types")
+@routes.add("GET", "/types", Access.ADMIN)
 async def types(service: ServiceDep) -> Types:
     """Each type with its role and its number of events. One with no role has no effect."""
     return {
@@ -22,7 +23,7 @@ async def types(service: ServiceDep) -> Types:
     }
 
 
-@router.put("/types/{name}")
+@routes.add("PUT", "/types/{name}", Access.ADMIN)
 async def set_type(name: PathId, change: RoleChange, service: ServiceDep) -> EventType:
     """Stores a type's role, which holds for past events too. `DEEPCF_ROLES` overrides it."""
     return await service.write(

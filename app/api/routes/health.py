@@ -2,17 +2,18 @@
 
 from contextlib import suppress
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import ServiceDep
+from app.api.routing import RouteTable
 from app.errors import UnavailableError
 from app.serving.metrics import DatabaseMetrics
 
-router = APIRouter(tags=["health"], dependencies=NO_QUERY)
-monitoring = APIRouter(tags=["health"], dependencies=NO_QUERY)  # needs the key
+routes = RouteTable("health")
 
 
 class Liveness(TypedDict):
@@ -23,19 +24,19 @@ class Readiness(Liveness):
     model_version: str | None
 
 
-@router.get("/health/live")
+@routes.add("GET", "/health/live", Access.PUBLIC)
 async def live() -> Liveness:
     """The process answers."""
     return {"status": "live"}
 
 
-@router.get("/health/ready")
+@routes.add("GET", "/health/ready", Access.PUBLIC)
 async def ready(service: ServiceDep) -> Readiness:
     """The database answers and the active model, if any, is loaded. Otherwise 503."""
     return {"status": "ready", "model_version": await service.check_ready()}
 
 
-@monitoring.get("/metrics", response_class=PlainTextResponse)
+@routes.add("GET", "/metrics", Access.ADMIN, response_class=PlainTextResponse)
 async def metrics(service: ServiceDep) -> Response:
     """For Prometheus, summed over this server's workers."""
     stored = None

@@ -2,18 +2,20 @@
 
 from typing import Annotated, NotRequired
 
-from fastapi import APIRouter, Body, Path, Query
+from fastapi import Body, Path, Query
 from pydantic import Field
 from typing_extensions import TypedDict
 
 from app import limits
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep, unparsed
+from app.api.routing import RouteTable
 from app.schemas.interactions import EventBatch, WriteResult
 from app.schemas.records import InteractionResponse, StrictModel
 from app.store import users
 from app.store.history import HistoryCursor, page_of
 
-router = APIRouter(tags=["interactions"])
+routes = RouteTable("interactions")
 EXAMPLE = {"user_id": "42", "item_id": "mug", "type": "purchase", "event_id": "order-7-line-1"}
 
 
@@ -31,15 +33,15 @@ class InteractionPage(TypedDict):
     next_cursor: NotRequired[str]
 
 
-@router.post("/interactions", status_code=201, dependencies=NO_QUERY)
+@routes.add("POST", "/interactions", Access.CLIENT, status_code=201)
 async def record(
-    events: Annotated[EventBatch, Body(examples=[EXAMPLE])], service: ServiceDep
+    events: Annotated[bytes, unparsed(EventBatch), Body(examples=[EXAMPLE])], service: ServiceDep
 ) -> WriteResult:
     """Stores all of the events or none, and answers once they are durable."""
-    return await service.record(events.interactions())
+    return await service.record(events)
 
 
-@router.get("/users/{user_id}/interactions")
+@routes.add("GET", "/users/{user_id}/interactions", Access.ADMIN)
 async def history(
     user_id: PathId, paging: Annotated[HistoryQuery, Query()], service: ServiceDep
 ) -> InteractionPage:
@@ -55,8 +57,8 @@ async def history(
     return page
 
 
-@router.delete(
-    "/users/{user_id}/interactions/{interaction_id}", status_code=204, dependencies=NO_QUERY
+@routes.add(
+    "DELETE", "/users/{user_id}/interactions/{interaction_id}", Access.ADMIN, status_code=204
 )
 async def withdraw(
     user_id: PathId, interaction_id: Annotated[int, Path(ge=1, lt=2**63)], service: ServiceDep

@@ -2,49 +2,43 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import Body
 
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep, unparsed
+from app.api.routing import RouteTable
 from app.schemas.interactions import ItemChanges, ItemsChanged
 from app.schemas.records import ItemChange
 from app.store import items
 
-router = APIRouter(tags=["items"], dependencies=NO_QUERY)
+routes = RouteTable("items")
 EXAMPLE = {
     "item_id": "mug",
     "title": "Blue mug",
     "categories": ["kitchen"],
     "attributes": {"price": 9.5},
 }
-Sent = Annotated[ItemChanges, Body(examples=[[EXAMPLE]])]
+Changes = Annotated[bytes, unparsed(ItemChanges), Body(examples=[[EXAMPLE]])]
 
 
-@router.put("/items")
-async def replace(changes: Sent, service: ServiceDep) -> ItemsChanged:
+@routes.add("PUT", "/items", Access.ADMIN)
+async def replace(changes: Changes, service: ServiceDep) -> ItemsChanged:
     """Replaces each item, but keeps `available` unless it is given. Creates what is missing."""
-    return {
-        "changed": await service.write(
-            lambda writing: items.change_items(writing, changes, replace=True)
-        )
-    }
+    return await service.change_items(changes, replace=True)
 
 
-@router.patch("/items")
-async def change(changes: Sent, service: ServiceDep) -> ItemsChanged:
+@routes.add("PATCH", "/items", Access.ADMIN)
+async def change(changes: Changes, service: ServiceDep) -> ItemsChanged:
     """Changes only the given fields and attributes. Creates what is missing."""
-    return {
-        "changed": await service.write(
-            lambda writing: items.change_items(writing, changes, replace=False)
-        )
-    }
+    return await service.change_items(changes, replace=False)
 
 
-@router.get("/items/{item_id}")
+@routes.add("GET", "/items/{item_id}", Access.ADMIN)
 async def get(item_id: PathId, service: ServiceDep) -> ItemChange:
     return (await service.read(lambda reading: items.get_item(reading, item_id))).described()
 
 
-@router.delete("/items/{item_id}", status_code=204)
+@routes.add("DELETE", "/items/{item_id}", Access.ADMIN, status_code=204)
 async def delete(item_id: PathId, service: ServiceDep) -> None:
     """The item is never recommended again, unless `PUT /items` brings it back."""
     await service.write(lambda writing: items.delete_item(writing, item_id))

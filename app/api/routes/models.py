@@ -2,17 +2,18 @@
 
 import asyncio
 
-from fastapi import APIRouter
 from pydantic import Field, StrictBool
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep
+from app.api.routing import RouteTable
 from app.registry import versions
 from app.schemas.records import StrictModel
 from app.store import jobs
 from deepcf.config import ModelName
 
-router = APIRouter(tags=["models"], dependencies=NO_QUERY)
+routes = RouteTable("models")
 
 
 class JobRequest(StrictModel):
@@ -28,25 +29,25 @@ class Jobs(TypedDict):
     jobs: list[jobs.JobResponse]
 
 
-@router.get("/models")
+@routes.add("GET", "/models", Access.ADMIN)
 async def list_models(service: ServiceDep) -> Models:
     """Every version that is kept, newest first, with its scores."""
     return {"models": await service.read(versions.describe_versions)}
 
 
-@router.post("/models/{version}/activate")
+@routes.add("POST", "/models/{version}/activate", Access.ADMIN)
 async def activate(version: PathId, service: ServiceDep) -> versions.Activated:
     """Every replica follows within seconds. A checkpoint that does not load gets a 409."""
     return await asyncio.to_thread(versions.activate, service.database, service.settings, version)
 
 
-@router.post("/models/rollback")
+@routes.add("POST", "/models/rollback", Access.ADMIN)
 async def roll_back(service: ServiceDep) -> versions.Activated:
     """Activates the version that was active before this one."""
     return await asyncio.to_thread(versions.activate, service.database, service.settings, None)
 
 
-@router.post("/jobs", status_code=202)
+@routes.add("POST", "/jobs", Access.ADMIN, status_code=202)
 async def request_training(
     service: ServiceDep, training: JobRequest | None = None
 ) -> jobs.JobResponse:
@@ -56,19 +57,19 @@ async def request_training(
     return await service.write(lambda writing: jobs.enqueue(writing, spec).to_response())
 
 
-@router.get("/jobs")
+@routes.add("GET", "/jobs", Access.ADMIN)
 async def list_jobs(service: ServiceDep) -> Jobs:
     """The newest hundred, newest first."""
     return {"jobs": await service.read(jobs.list_jobs)}
 
 
-@router.get("/jobs/{job_id}")
+@routes.add("GET", "/jobs/{job_id}", Access.ADMIN)
 async def get_job(job_id: PathId, service: ServiceDep) -> jobs.JobResponse:
     """A job's progress or, once it has ended, its result."""
     return await service.read(lambda reading: jobs.get_job(reading, job_id).to_response())
 
 
-@router.post("/jobs/{job_id}/cancel")
+@routes.add("POST", "/jobs/{job_id}/cancel", Access.ADMIN)
 async def cancel_job(job_id: PathId, service: ServiceDep) -> jobs.JobResponse:
     """Stops a queued or running job. One that has ended otherwise gets a 409."""
     return await service.write(lambda writing: jobs.cancel(writing, job_id).to_response())

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, get_args
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import AfterValidator, Field
 
-from app.api.dependencies import NO_QUERY, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import ServiceDep
+from app.api.routing import RouteTable
 from app.schemas.fields import Id, checked_text
 from app.schemas.records import ItemChange, StrictModel
 from app.store.history import RecentInteractions, recent_interactions
@@ -14,7 +16,7 @@ from app.store.search import Found, search_items, search_users
 from app.store.totals import Days, Totals, events_by_day, totals
 from deepcf.config import ModelName
 
-router = APIRouter(prefix="/overview", tags=["overview"])
+routes = RouteTable("overview")
 
 
 class PageQuery(StrictModel):
@@ -37,37 +39,37 @@ class Trainable:
     names: list[str]
 
 
-@router.get("/totals", dependencies=NO_QUERY)
+@routes.add("GET", "/overview/totals", Access.ADMIN)
 async def count(service: ServiceDep) -> Totals:
     """The numbers of users, items and events. A large one is estimated from a sample."""
     return await service.read(totals)
 
 
-@router.get("/days")
+@routes.add("GET", "/overview/days", Access.ADMIN)
 async def days(page: Annotated[PageQuery, Query()], service: ServiceDep) -> Days:
     """Events by UTC day, newest first, without returns. The untimed come last, with `day` null."""
     return await service.read(lambda reading: events_by_day(reading, page.cursor))
 
 
-@router.get("/users")
+@routes.add("GET", "/overview/users", Access.ADMIN)
 async def users(search: Annotated[SearchQuery, Query()], service: ServiceDep) -> Found[str]:
     """User ids that hold the words. A page may be empty and still have a `next_cursor`."""
     return await service.read(lambda reading: search_users(reading, search.q, search.cursor))
 
 
-@router.get("/items")
+@routes.add("GET", "/overview/items", Access.ADMIN)
 async def items(search: Annotated[SearchQuery, Query()], service: ServiceDep) -> Found[ItemChange]:
     """Items whose id or title holds the words. A page may be empty and have a `next_cursor`."""
     return await service.read(lambda reading: search_items(reading, search.q, search.cursor))
 
 
-@router.get("/history")
+@routes.add("GET", "/overview/history", Access.ADMIN)
 async def recent(whose: Annotated[UserQuery, Query()], service: ServiceDep) -> RecentInteractions:
     """A user's 100 newest interactions, with titles, and how many they have in all."""
     return await service.read(lambda reading: recent_interactions(reading, whose.user_id))
 
 
-@router.get("/trainable", dependencies=NO_QUERY)
+@routes.add("GET", "/overview/trainable", Access.ADMIN)
 async def trainable(service: ServiceDep) -> Trainable:
     """The models that a job can train."""
     return Trainable(service.settings.model, list(get_args(ModelName)))

@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from pydantic_core import to_json
 
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep
+from app.api.routing import RouteTable
 from app.schemas.recommendations import (
     BatchRequest,
     BatchResponse,
@@ -19,29 +21,29 @@ from app.schemas.recommendations import (
 )
 from app.serving.lists.why_not import WhyNot
 
-router = APIRouter(tags=["lists"])
+routes = RouteTable("lists")
 PageQuery = Annotated[Page, Query()]
 
 
-@router.get("/users/{user_id}/recommendations")
+@routes.add("GET", "/users/{user_id}/recommendations", Access.CLIENT)
 async def recommend_for_user(user_id: PathId, page: PageQuery, service: ServiceDep) -> ItemList:
     """The best items for a user. One who is unknown gets the trending items."""
     return await service.recommend(RecommendQuery(page, user_id, cursor=page.cursor))
 
 
-@router.post("/users/{user_id}/rerank", dependencies=NO_QUERY)
+@routes.add("POST", "/users/{user_id}/rerank", Access.CLIENT)
 async def rerank(user_id: PathId, body: RerankRequest, service: ServiceDep) -> ItemList:
     """Your own candidates in the best order for a user, seen or not."""
     return await service.recommend(RerankQuery(user_id, body.items))
 
 
-@router.post("/recommendations", dependencies=NO_QUERY)
+@routes.add("POST", "/recommendations", Access.CLIENT)
 async def recommend(body: RecommendRequest, service: ServiceDep) -> ItemList:
     """The best items for a basket or an anonymous visit, a user, or both. Stores nothing."""
     return await service.recommend(RecommendQuery(body, body.user_id, body.history, body.cursor))
 
 
-@router.post("/recommendations/batch", dependencies=NO_QUERY, response_model=BatchResponse)
+@routes.add("POST", "/recommendations/batch", Access.CLIENT, response_model=BatchResponse)
 async def recommend_batch(batch: BatchRequest, service: ServiceDep) -> Response:
     """One list for each user, in order."""
     # Written out a part at a time: all at once, a million entries would hold up other requests.
@@ -49,20 +51,20 @@ async def recommend_batch(batch: BatchRequest, service: ServiceDep) -> Response:
     return Response(b'{"results":[%b]}' % b",".join(parts), media_type="application/json")
 
 
-@router.post("/recommendations/why-not", dependencies=NO_QUERY)
+@routes.add("POST", "/recommendations/why-not", Access.ADMIN)
 async def why_not(body: WhyNotRequest, service: ServiceDep) -> WhyNot:
     """What keeps an item out of a list, or where in the first 1,000 it ranks."""
     return await service.why_not(RecommendQuery(body, body.user_id, body.history), body.item_id)
 
 
-@router.get("/items/{item_id}/similar")
+@routes.add("GET", "/items/{item_id}/similar", Access.CLIENT)
 async def similar(item_id: PathId, page: PageQuery, service: ServiceDep) -> ItemList:
     """What people who had this item go for."""
     others = page.model_copy(update={"exclude": [*page.exclude, item_id]})
     return await service.recommend(RecommendQuery(others, history=[item_id], cursor=page.cursor))
 
 
-@router.get("/trending")
+@routes.add("GET", "/trending", Access.CLIENT)
 async def trending(page: PageQuery, service: ServiceDep) -> ItemList:
     """What is popular lately, up to the latest event."""
     return await service.recommend(RecommendQuery(page, cursor=page.cursor))

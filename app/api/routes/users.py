@@ -1,15 +1,16 @@
 """Routes that merge and erase users."""
 
-from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict
 
-from app.api.dependencies import NO_QUERY, PathId, ServiceDep
+from app.api.access import Access
+from app.api.dependencies import PathId, ServiceDep
+from app.api.routing import RouteTable
 from app.schemas.fields import Id
 from app.schemas.records import StrictModel
 from app.store import users
 
-router = APIRouter(tags=["users"], dependencies=NO_QUERY)
+routes = RouteTable("users")
 
 
 class MergeRequest(StrictModel):
@@ -22,7 +23,7 @@ class MergeResponse(TypedDict):
     merged: bool
 
 
-@router.post("/users/{user_id}/merge")
+@routes.add("POST", "/users/{user_id}/merge", Access.ADMIN)
 async def merge(user_id: PathId, body: MergeRequest, service: ServiceDep) -> MergeResponse:
     """Makes another id's events, past and future, this user's. A repeat gives `merged: false`."""
     return {
@@ -30,7 +31,7 @@ async def merge(user_id: PathId, body: MergeRequest, service: ServiceDep) -> Mer
     }
 
 
-@router.delete("/users/{user_id}")
+@routes.add("DELETE", "/users/{user_id}", Access.ADMIN)
 async def erase(user_id: PathId, service: ServiceDep) -> users.Erased:
     """Erases a user, with every id merged into them, and says what was removed."""
     return await service.erase(user_id)

@@ -27,11 +27,10 @@ from app.ingest.parsing.values import (
 )
 from app.ingest.sources.file import FileSource, open_table
 from app.ingest.sources.table import Row, Table
-from app.ingest.summary import FileSummary, ImportProgress
+from app.ingest.summary import FileSummary, ProgressCallback
 from app.ingest.type_check import TypesFound
-from app.schemas.records import Interaction
+from app.schemas.records import Interaction, fingerprint
 from app.schemas.roles import Roles, plain_name, type_key
-from app.store.interactions import fingerprint
 from deepcf.errors import DeepCFError
 
 FIELDS = ("user", "item", "type", "time", "value", "event-id")
@@ -62,7 +61,7 @@ class ParsedBatch(NamedTuple):
 
 class EventFile:
     def __init__(
-        self, path: Path, options: EventOptions, roles: Roles, progress: ImportProgress
+        self, path: Path, options: EventOptions, roles: Roles, progress: ProgressCallback
     ) -> None:
         self.source, self.options = FileSource(path, options.encoding), options
         self.detector = ColumnDetector(EVENT_COLUMNS, options.columns)
@@ -186,7 +185,7 @@ class EventFile:
                 self._occurrences[row] += 1
         return ordered, occurrences
 
-    def _observe(self, table: Table, progress: ImportProgress) -> set[int]:
+    def _observe(self, table: Table, progress: ProgressCallback) -> set[int]:
         """Returns the user and item pairs that occur more than once among the untimed rows."""
         pairs = array("q")
         for rows in table.batches(self.used):

@@ -6,18 +6,21 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter
 
 from app import limits
+from app.errors import InvalidInputError
 from app.ingest.parsing.columns import ColumnDetector, column_named
 from app.ingest.parsing.values import DecimalMark, IdParser, NumberParser, is_missing
 from app.ingest.sources.table import Row, Table
 from app.schemas.records import ItemChange
 from app.schemas.roles import plain_name
+from app.schemas.validation import validate
 from deepcf.errors import DeepCFError
 
 # Other columns are left out unless named: an order export has its customers beside its titles.
 USUAL_ATTRIBUTES = {"price", "brand", "color", "colour", "size", "region", "style", "attributes"}
+_CHANGE = TypeAdapter(ItemChange)
 TOTALS = {"total", "subtotal", "grandtotal"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0", "out of stock"], False
@@ -145,9 +148,7 @@ def _is_quantity(numbers: NumberParser, cell: str) -> bool:
 
 def _check(change: dict[str, Any]) -> None:
     try:
-        ItemChange(**change)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(
-            f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}"
-        ) from None
+        validate(_CHANGE, change)
+    except InvalidInputError as error:
+        field, message = error.errors[0]
+        raise ValueError(f"{field.partition('.')[0]}: {message}") from None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.schemas.recommendations import CAP, Filters, Rule
+from app.schemas.recommendations import Filters
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Bools, Ints
 from deepcf.jit import kernel
@@ -13,9 +13,8 @@ class DiversityCap:
     """A `PostFilter` for one list. If too few items fit, the best of the skipped ones follow."""
 
     def __init__(self, catalogue: Catalogue, filters: Filters) -> None:
-        rules = [Rule.parse(text, CAP) for text in filters.cap]
-        self._attributes = [catalogue.attribute(rule.name) for rule in rules]
-        self._most, self._k = np.array([rule.number for rule in rules]), filters.k
+        self._attributes = [catalogue.attribute(cap.name) for cap in filters.cap]
+        self._limits, self._k = np.array([cap.count for cap in filters.cap]), filters.k
         self._earlier: tuple[Ranked, Ranked] | None = None  # the first candidates, and the chosen
 
     def __call__(self, candidates: Ranked) -> Ranked | Ints:
@@ -24,7 +23,7 @@ class DiversityCap:
             _joined(self._earlier[1], candidates) if self._earlier else candidates
         )
         values = self._values_of(keys)
-        places, full = _choose(values, self._most, len(keys), self._k)
+        places, full = _choose(values, self._limits, len(keys), self._k)
         chosen = Ranked(keys[places], scores[places], source)
         if len(places) == self._k:
             return chosen
@@ -32,11 +31,11 @@ class DiversityCap:
             rest = np.flatnonzero(~np.isin(first.items, chosen.items))[: self._k - len(places)]
             return _joined(chosen, Ranked(first.items[rest], first.scores[rest], source))
         self._earlier, filled = (first, chosen), values[full].tolist()
-        shut = [
+        excluded = [
             attribute.coded([code for _, own, code in filled if own == cap])
             for cap, attribute in enumerate(self._attributes)
         ]
-        return np.concatenate([chosen.items, *shut])
+        return np.concatenate([chosen.items, *excluded])
 
     def _values_of(self, keys: Ints) -> Ints:
         parts = [
@@ -54,12 +53,12 @@ def _joined(first: Ranked, second: Ranked) -> Ranked:
 
 
 @kernel
-def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
+def _values(indexed_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
     """A row for each distinct value of each item: the item's place, the cap, and the code."""
-    starts = np.searchsorted(facet_keys, keys)
+    starts = np.searchsorted(indexed_keys, keys)
     ends = starts.copy()
     for place in range(len(keys)):
-        while ends[place] < len(codes) and facet_keys[ends[place]] == keys[place]:
+        while ends[place] < len(codes) and indexed_keys[ends[place]] == keys[place]:
             ends[place] += 1
     values, size = np.empty(((ends - starts).sum(), 3), dtype=np.int64), 0
     for place in range(len(keys)):
@@ -74,7 +73,7 @@ def _values(facet_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
 
 
 @kernel
-def _choose(values: Ints, most: np.ndarray, count: int, k: int) -> tuple[Ints, Bools]:
+def _choose(values: Ints, limits: np.ndarray, count: int, k: int) -> tuple[Ints, Bools]:
     """The first k places that fit, and the rows of `values` that filled a cap."""
     used = {(-1, 0): 0}
     chosen, full = np.empty(k, dtype=np.int64), np.zeros(len(values), dtype=np.bool_)
@@ -82,7 +81,7 @@ def _choose(values: Ints, most: np.ndarray, count: int, k: int) -> tuple[Ints, B
     for place in range(count):
         start, fits = end, size < k
         while end < len(values) and values[end, 0] == place:
-            fits = fits and used.get((values[end, 1], values[end, 2]), 0) < most[values[end, 1]]
+            fits = fits and used.get((values[end, 1], values[end, 2]), 0) < limits[values[end, 1]]
             end += 1
         if fits:
             chosen[size] = place
@@ -90,5 +89,5 @@ def _choose(values: Ints, most: np.ndarray, count: int, k: int) -> tuple[Ints, B
             for at in range(start, end):
                 value = (values[at, 1], values[at, 2])
                 used[value] = used.get(value, 0) + 1
-                full[at] = used[value] >= most[values[at, 1]]
+                full[at] = used[value] >= limits[values[at, 1]]
     return chosen[:size], full

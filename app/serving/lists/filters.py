@@ -3,13 +3,14 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from app.schemas.recommendations import BOOST, BOUND, CATEGORY, EQUAL, Filters, Rule
+from app.schemas.recommendations import Filters
+from app.schemas.rules import CATEGORY
 from app.serving.lists.diversity import DiversityCap
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Bools, Floats, Ints
@@ -24,20 +25,16 @@ def build_rank_request(catalogue: Catalogue, filters: Filters, left_out: Ints) -
     if any(narrowing := (filters.category, filters.attribute, filters.min, filters.max)):
         allowed = _cached(catalogue, filters, _allowed, narrowing)
     if filters.boost:
-        log_boost = _cached(catalogue, filters, _log_boost, [filters.boost])
+        log_boost = _cached(catalogue, filters, _log_boost, filters.boost)
     post_filter = DiversityCap(catalogue, filters) if filters.cap else None
     return RankRequest(filters.k, allowed, filters.seen, left_out, log_boost, post_filter)
-
-
-def _parse(texts: list[str], form: str) -> Iterator[Rule]:
-    return (Rule.parse(text, form) for text in texts)
 
 
 def _cached(
     catalogue: Catalogue,
     filters: Filters,
     make: Callable[[Catalogue, Filters], NDArray[Any]],
-    rules: Sequence[list[str]],
+    rules: object,
 ) -> NDArray[Any]:
     key = hashlib.blake2b(repr(rules).encode()).digest()  # rules may be long
     if (array := catalogue.by_rules.get(key)) is None:
@@ -47,13 +44,13 @@ def _cached(
 
 def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
     wanted = defaultdict(list, {CATEGORY: list(filters.category)} if filters.category else {})
-    for rule in _parse(filters.attribute, EQUAL):
+    for rule in filters.attribute:
         wanted[rule.name].append(rule.value)
     passing = [catalogue.attribute(name).having(values) for name, values in wanted.items()]
-    for texts, compare in ((filters.min, np.greater_equal), (filters.max, np.less_equal)):
-        for rule in _parse(texts, BOUND):
-            attribute = catalogue.attribute(rule.name)
-            passing.append(attribute.keys[compare(attribute.numbers, rule.number)])
+    for bounds, compare in ((filters.min, np.greater_equal), (filters.max, np.less_equal)):
+        for bound in bounds:
+            attribute = catalogue.attribute(bound.name)
+            passing.append(attribute.keys[compare(attribute.numbers, bound.number)])
     allowed = catalogue.available
     for keys in passing:
         allowed, before = np.zeros_like(allowed), allowed
@@ -63,6 +60,6 @@ def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
 
 def _log_boost(catalogue: Catalogue, filters: Filters) -> Floats:
     log_boost = np.zeros(len(catalogue), dtype=np.float32)
-    for rule in _parse(filters.boost, BOOST):
-        log_boost[catalogue.attribute(rule.name).having([rule.value])] += math.log(rule.number)
+    for rule in filters.boost:
+        log_boost[catalogue.attribute(rule.name).having([rule.value])] += math.log(rule.factor)
     return log_boost

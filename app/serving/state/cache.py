@@ -58,14 +58,13 @@ class ServingCache:
         elif new.last_interaction > (since := old.last_interaction):
             new_events = NewEvents(since, events_after(transaction, self.roles, since))
             self.histories.extend(new_events.events)
-        if old is None or (
-            not _can_follow(old, new) and new.last_interaction <= MAX_INLINE_RECOMPUTE
-        ):
+        small = new.last_interaction <= MAX_INLINE_RECOMPUTE or self._pool is None
+        if old is None or (small and not _can_follow(old, new)):
             self._trend = compute_trend(transaction, self.roles, partial=self._pool is not None)
         else:
             self._follow_trend(transaction, old)
         self.state = new
-        self._recompute_if_drifted(transaction)
+        self._recompute_if_stale(transaction)
         return new_events
 
     def trend(self) -> Floats:
@@ -76,7 +75,7 @@ class ServingCache:
         if 0 < transaction.state.last_interaction - then.last_interaction <= MAX_NEW_EVENTS:
             update_trend(self._trend, transaction, self.roles, then.last_interaction, MAX_REPEATED)
 
-    def _recompute_if_drifted(self, transaction: Transaction) -> None:
+    def _recompute_if_stale(self, transaction: Transaction) -> None:
         if self._recompute is None:
             if self._trend.stale and self._pool and time.monotonic() > self._paused_until:
                 self._recompute = self._pool.submit(recompute_trend, self._overrides)
@@ -84,14 +83,9 @@ class ServingCache:
             if error := self._recompute.exception():
                 log.warning("Counting the trend failed, and will be tried again: %r", error)
                 self._recompute, self._paused_until = None, time.monotonic() + RETRY_SECONDS
-            elif (
-                recomputed := self._recompute.result()
-            ).state.revision <= transaction.state.revision:
-                self._trend, then, seconds = recomputed
-                self._recompute, self._paused_until = (
-                    None,
-                    time.monotonic() + RECOMPUTE_PAUSE_FACTOR * seconds,
-                )
+            elif self._recompute.result().state.revision <= transaction.state.revision:
+                (self._trend, then, seconds), self._recompute = self._recompute.result(), None
+                self._paused_until = time.monotonic() + RECOMPUTE_PAUSE_FACTOR * seconds
                 self._follow_trend(transaction, then)
 
 

@@ -1,16 +1,16 @@
 """One worker's copy of the catalogue, arranged for filtering."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from app.schemas.recommendations import CATEGORY
 from app.schemas.records import Scalar
+from app.schemas.rules import CATEGORY
 from app.serving.state.attribute_index import EMPTY_INDEX, AttributeIndex
 from app.store.items import ItemPage
 from deepcf.arrays import Bools, Ints
@@ -31,7 +31,8 @@ class Catalogue:
             CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
         )
         self._attributes: dict[str, AttributeIndex] = {}
-        self._recategorised: list[Ints] = []
+        # How many updates changed any categories, and the keys in each of the latest.
+        self.category_updates, self._recategorised = 0, deque[Ints](maxlen=100)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,12 +64,12 @@ class Catalogue:
             if not len(self._attributes[name].keys):
                 del self._attributes[name]
         if len(differing := self.attribute(CATEGORY).rows_of(keys).differing(before)):
-            self._recategorised = [*self._recategorised[-100:], differing]
+            self.category_updates += 1
+            self._recategorised.append(differing)
 
-    def take_recategorised(self) -> list[Ints]:
-        """The keys whose categories changed lately, since the last call."""
-        taken, self._recategorised = self._recategorised, []
-        return taken
+    def recategorised_since(self, updates: int) -> list[Ints]:
+        """The keys whose categories changed after `category_updates` was this."""
+        return list(islice(reversed(self._recategorised), self.category_updates - updates))
 
     def keys(self, ids: Sequence[str]) -> Ints:
         """-1 for an unknown id."""

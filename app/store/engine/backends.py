@@ -1,4 +1,4 @@
-"""What SQLite and PostgreSQL each do their own way, apart from SQL."""
+"""What SQLite and PostgreSQL share: the address, the wait for the write lock, and errors."""
 
 from pathlib import Path
 
@@ -16,13 +16,13 @@ BLOCKED = (
 )
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _not_available(error: Exception) -> UnavailableError:
+def not_available(error: Exception) -> UnavailableError:
     return UnavailableError(
-        f"The database is not available ({_cause(error)}); check that it is running, that its "
+        f"The database is not available ({cause_of(error)}); check that it is running, that its "
         "disk has room, and DEEPCF_DATABASE_URL."
     )
 

@@ -55,7 +55,7 @@ class JsonAgg(FunctionElement[Any]):
 def in_array(
     column: ColumnElement[Any], values: Collection[str] | Collection[int] = ()
 ) -> ColumnElement[bool]:
-    """A `Prepared` statement takes its values as the parameter `in_array`."""
+    """A `Prepared` statement takes its values as the parameter `array`."""
     return _InArray(column, bindparam("array", values, _JsonArray()))
 
 

@@ -16,10 +16,9 @@ from sqlalchemy import (
     update,
 )
 
-import migrations
 from app.errors import DatabaseSetupError, OverloadedError, UnavailableError
 from app.settings import Settings
-from app.store import schema
+from app.store import migrations, schema
 from app.store.engine.backends import url_of
 from app.store.engine.postgres import Postgres
 from app.store.engine.prepared import Prepared, driver
@@ -66,6 +65,10 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.backend = Sqlite(url) if url.get_backend_name() == "sqlite" else Postgres(url)
         self._migrated = False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Sent to another process, it becomes that process's own connection pool."""
+        return _shared, (self.backend.engine.url,)
 
     @classmethod
     @contextmanager
@@ -161,6 +164,11 @@ class Database:
             if explained := self.backend.explain(getattr(error, "orig", error)):
                 raise explained from error
             raise
+
+
+@cache
+def _shared(url: URL) -> Database:
+    return Database(url)
 
 
 class StatePoller:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, create_engine, event
 
 from app.errors import DatabaseSetupError, UnavailableError
-from app.store.engine.backends import BLOCKED, LOCK_SECONDS, _cause, _not_available
+from app.store.engine.backends import BLOCKED, LOCK_SECONDS, cause_of, not_available
 from app.store.engine.prepared import driver
 
 MIGRATION_LOCK = 0x44_65_65_70_43_46
@@ -111,13 +111,13 @@ class Postgres:
                 )
             case errors.InsufficientPrivilege():
                 return DatabaseSetupError(
-                    f"The database's user lacks a right ({_cause(error)}); grant it CREATE on the "
-                    f"database, or make it the owner of a schema named {OWN_SCHEMA}."
+                    f"The database's user lacks a right ({cause_of(error)}); grant it CREATE on "
+                    f"the database, or make it the owner of a schema named {OWN_SCHEMA}."
                 )
             case errors.DuplicateTable() | errors.DuplicateSchema():
                 return DatabaseSetupError(
-                    f"A name that DeepCF needs is taken ({_cause(error)}); give it an empty schema "
-                    "with ?options=-csearch_path=NAME in DEEPCF_DATABASE_URL."
+                    f"A name that DeepCF needs is taken ({cause_of(error)}); give it an empty "
+                    "schema with ?options=-csearch_path=NAME in DEEPCF_DATABASE_URL."
                 )
             case errors.UntranslatableCharacter():
                 return DatabaseSetupError(
@@ -127,10 +127,10 @@ class Postgres:
             case ProgrammingError() if str(error).startswith(("invalid connection", "bad value")):
                 return DatabaseSetupError(
                     f"DEEPCF_DATABASE_URL has a parameter that PostgreSQL does not take "
-                    f"({_cause(error)}); remove it."
+                    f"({cause_of(error)}); remove it."
                 )
             case OperationalError() | InterfaceError() | errors.IdleInTransactionSessionTimeout():
-                return _not_available(error)
+                return not_available(error)
         return None
 
     @staticmethod

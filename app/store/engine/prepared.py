@@ -49,7 +49,7 @@ class Prepared:
 
 
 def encode_array(values: Iterable[Any]) -> str:
-    """As the JSON array that `array` takes."""
+    """As the JSON array that `in_array` takes."""
     return to_json(list(values)).decode()
 
 

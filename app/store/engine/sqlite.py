@@ -11,7 +11,7 @@ from app.errors import DatabaseSetupError, UnavailableError
 from app.store.engine.backends import (
     BLOCKED,
     LOCK_SECONDS,
-    _not_available,
+    not_available,
 )
 from app.store.engine.prepared import driver
 from deepcf.files import locked
@@ -77,9 +77,7 @@ class Sqlite:
     def explain(self, error: Exception) -> UnavailableError | None:
         """What a driver's error means for the user, unless it is a fault of ours."""
         unavailable = isinstance(error, sqlite3.OperationalError | sqlite3.InterfaceError)
-        return (
-            _not_available(error) if unavailable or type(error) is sqlite3.DatabaseError else None
-        )
+        return not_available(error) if unavailable or type(error) is sqlite3.DatabaseError else None
 
     @staticmethod
     def _set_up(connection: sqlite3.Connection, _: object) -> None:

@@ -1,4 +1,4 @@
-"""The signals of one batch of histories, read for some candidates or for the whole catalogue."""
+"""The features of one batch of histories, read for some candidates or for the whole catalogue."""
 
 from typing import NamedTuple
 
@@ -7,21 +7,42 @@ import numpy as np
 from deepcf.arrays import Floats, Ints
 from deepcf.jit import kernel, log1p
 from deepcf.models.layers.item_neighbours import column_of
-
-N_NEIGHBOUR, N_ITEM, N_USER_ITEM, N_USER = 3, 7, 10, 9
-# A candidate's features, in order: the GMF score, then the related, item and own signals.
-GROUPS = (1, N_NEIGHBOUR, N_ITEM, N_USER_ITEM)
-N_FEATURES = sum(GROUPS)
-FIRST_ITEM, FIRST_USER_ITEM = 1 + N_NEIGHBOUR, 1 + N_NEIGHBOUR + N_ITEM
+from deepcf.models.live.feature_names import (
+    FIRST_ITEM,
+    FIRST_USER_ITEM,
+    N_FEATURES,
+    N_ITEM,
+    N_NEIGHBOUR,
+    N_USER_ITEM,
+)
 
 
 class BatchFeatures(NamedTuple):
     tables: Ints  # [rows, columns], or [rows, 0] where each item has a column: see `column_of`
-    related: Floats  # [RELATED, rows, columns], sums of neighbours
-    scale: Floats  # [RELATED, rows]
+    related: Floats  # [N_NEIGHBOUR, rows, columns], sums of neighbours
+    scale: Floats  # [N_NEIGHBOUR, rows]
     user_item_rows: Ints  # [rows, columns], of rows in `own`
-    own: Floats  # [pairs, OWN]. The first is zero, for an item that the user never had.
-    user: Floats  # [rows, USER]
+    own: Floats  # [pairs, N_USER_ITEM]. The first is zero, for an item that the user never had.
+    user: Floats  # [rows, N_USER]
+
+    def of_candidates(self, item: Floats, gmf: Floats, candidates: Ints) -> Floats:
+        """[rows, candidates, N_FEATURES], given all items' features and the candidates' `gmf`."""
+        return _candidate_features(
+            self.tables,
+            self.related,
+            self.scale,
+            self.user_item_rows,
+            self.own,
+            item,
+            gmf,
+            candidates,
+        )
+
+    def linear_scores(self, item: Floats, gmf: Floats, weights: Floats) -> Floats:
+        """[rows, n_items]: every item's features times `weights`. `item` is [N_ITEM, n_items]."""
+        return _linear_scores(
+            self.related, self.scale, self.user_item_rows, self.own, item, gmf, weights
+        )
 
     def top_related(self, row: int, count: int) -> Ints:
         """A row's own items, and those most related to them."""
@@ -34,7 +55,7 @@ class BatchFeatures(NamedTuple):
 
 
 @kernel
-def candidate_features(
+def _candidate_features(
     tables: Ints,
     related: Floats,
     scale: Floats,
@@ -44,7 +65,6 @@ def candidate_features(
     gmf: Floats,
     candidates: Ints,
 ) -> Floats:
-    """[rows, candidates, FEATURES], from the parts of `BatchFeatures` and the candidates' `gmf`."""
     rows, count = candidates.shape
     features = np.empty((rows, count, N_FEATURES), dtype=np.float32)
     for row in range(rows):
@@ -56,15 +76,14 @@ def candidate_features(
                 features[row, at, 1 + kind] = _damped(related[kind, row, column] * scale[kind, row])
             for kind in range(N_ITEM):
                 features[row, at, FIRST_ITEM + kind] = item[candidate, kind]
+            pair = np.uint32(user_item_rows[row, column])
             for kind in range(N_USER_ITEM):
-                features[row, at, FIRST_USER_ITEM + kind] = own[
-                    np.uint32(user_item_rows[row, column]), kind
-                ]
+                features[row, at, FIRST_USER_ITEM + kind] = own[pair, kind]
     return features
 
 
 @kernel
-def linear_scores(
+def _linear_scores(
     related: Floats,
     scale: Floats,
     user_item_rows: Ints,
@@ -73,7 +92,6 @@ def linear_scores(
     gmf: Floats,
     weights: Floats,
 ) -> Floats:
-    """[rows, n_items]: every item's features times `weights`. `item` is [ITEM, n_items]."""
     scores = np.empty_like(gmf)
     for row in range(len(gmf)):
         weight = weights[row]

@@ -20,15 +20,19 @@ from deepcf.models.layers.item_neighbours import (
     column_of,
     dense_columns,
 )
-from deepcf.models.live.batch_features import (
+from deepcf.models.live.batch_features import BatchFeatures
+from deepcf.models.live.feature_names import (
     N_ITEM,
     N_NEIGHBOUR,
     N_USER,
     N_USER_ITEM,
-    BatchFeatures,
+    Item,
+    Neighbour,
+    User,
+    UserItem,
 )
 
-TREND_HALF_LIVES = (2.0, 7.0, 28.0)
+TREND_HALF_LIVES = {Item.TREND_2_DAYS: 2.0, Item.TREND_7_DAYS: 7.0, Item.TREND_28_DAYS: 28.0}
 # By step back: of the lasting neighbour signal, and of the two recent ones.
 NEIGHBOUR_DECAYS = (0.97, 0.7)
 # A neighbour score below this share of the best counts for little.
@@ -41,7 +45,7 @@ FLAG = np.e - 1
 
 
 class FeatureExtractor(nn.Module):
-    item: Tensor  # [n_items, ITEM]
+    item: Tensor  # [n_items, N_ITEM]
     clock: Tensor  # the newest moment trained on
 
     def __init__(self, config: LiveConfig, n_items: int) -> None:
@@ -55,11 +59,15 @@ class FeatureExtractor(nn.Module):
         self.register_buffer("clock", torch.tensor(0))
 
     def fit(self, histories: Histories) -> None:
-        """Freezes the item signals and the clock at the end of these histories."""
+        """Freezes the item features and the clock at the end of these histories."""
         events, n_items = histories.events, len(self.item)
         counts = DailyCounts.of(histories)
-        popularity = counts.popularity(n_items).clip(0) + 1
-        trends = [counts.trend(n_items, days).clip(0) + 0.1 for days in TREND_HALF_LIVES]
+        scores = {
+            name: counts.trend(n_items, days).clip(0) + 0.1
+            for name, days in TREND_HALF_LIVES.items()
+        }
+        scores[Item.POPULARITY] = counts.popularity(n_items).clip(0) + 1
+        columns = {name: np.log(score / score.mean()) for name, score in scores.items()}
         users = np.bincount(events.item[~histories.repeated], minlength=n_items)
         # Ages are shares of all events since, which an idle gap cannot stretch.
         first, last = np.full(n_items, 2**62), np.full(n_items, -(2**62))
@@ -67,20 +75,18 @@ class FeatureExtractor(nn.Module):
         np.minimum.at(first, events.item, moments)
         np.maximum.at(last, events.item, moments)
         moments.sort()
-        ages = [
-            1 - np.searchsorted(moments, at, side="right") / len(moments) for at in (first, last)
-        ]
-        columns = [
-            *(np.log(count / count.mean()) for count in (popularity, *trends)),
-            *(np.log1p(100 * age) for age in ages),
-            np.log((np.bincount(events.item, minlength=n_items) + 2) / (users + 2)),  # repeats
-        ]
-        self.item = torch.from_numpy(np.stack(columns, 1).astype(np.float32))
+        for name, at in {Item.AGE: first, Item.IDLE: last}.items():
+            age = 1 - np.searchsorted(moments, at, side="right") / len(moments)
+            columns[name] = np.log1p(100 * age)
+        n_events = np.bincount(events.item, minlength=n_items)
+        columns[Item.REPEAT_RATE] = np.log((n_events + 2) / (users + 2))
+        stacked = np.stack([columns[name] for name in Item], 1)
+        self.item = torch.from_numpy(stacked.astype(np.float32))
         self.clock = torch.tensor(moments[-1])
 
     def trending(self, count: int) -> Tensor:
         """The items that lead the trend at its middle speed."""
-        return self.item[:, 2].topk(count).indices
+        return self.item[:, Item.TREND_7_DAYS].topk(count).indices
 
     def transform(self, histories: Histories, *, hashed: bool) -> BatchFeatures:
         """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
@@ -94,9 +100,11 @@ class FeatureExtractor(nn.Module):
             if (size := 1 << int(1.25 * most).bit_length()) < columns:
                 tables, columns = np.full((rows, size), -1, dtype=np.int32), size
         related = np.zeros((N_NEIGHBOUR, rows, columns), dtype=np.float32)
-        self.together.accumulate(histories, lasting, related[0], tables)
-        self.together.accumulate(histories, recent, related[1], tables)
-        self.nearby.accumulate(histories, recent, related[2], tables)
+        self.together.accumulate(
+            histories, lasting, related[Neighbour.LASTING_COOCCURRENCE], tables
+        )
+        self.together.accumulate(histories, recent, related[Neighbour.RECENT_COOCCURRENCE], tables)
+        self.nearby.accumulate(histories, recent, related[Neighbour.TRANSITION], tables)
         user_item_rows = np.zeros((rows, columns), dtype=np.int32)
         own, user = _history_features(
             histories.offsets,
@@ -133,7 +141,7 @@ def _history_features(
     tables: Ints,
     user_item_rows: Ints,
 ) -> tuple[Floats, Floats]:
-    """The signals of each pair of user and item, and of each user. It fills `user_item_rows`."""
+    """The features of each pair of user and item, and of each user. It fills `user_item_rows`."""
     own, pairs = np.zeros((len(items) + 1, N_USER_ITEM), dtype=np.float32), 0
     user = np.zeros((len(user_item_rows), N_USER), dtype=np.float32)
     for row in range(len(user_item_rows)):
@@ -148,24 +156,25 @@ def _history_features(
                 user_item_rows[row, column] = pairs
                 if tables.shape[1]:
                     tables[row, column] = items[at]
-            user[row, 4] += steps_back[at] == 0
-            user[row, 5] += recent[at] * (role == Role.BROWSED)
+            user[row, User.LAST_STEP_SIZE.value] += steps_back[at] == 0
+            user[row, User.BROWSING.value] += recent[at] * (role == Role.BROWSED)
             if role == Role.PROXY:
                 continue
-            pair, days = np.uint32(user_item_rows[row, column]), np.float32(days_back[at] + idle)
+            pair = own[np.uint32(user_item_rows[row, column])]
             weight = ROLE_WEIGHTS[role]
-            own[pair, 0] = FLAG
-            own[pair, 1] = FLAG * (role == Role.DISLIKED)
-            own[pair, 2] += role == Role.CONSUMED
-            own[pair, 3] += role == Role.BROWSED or role == Role.WEAK
-            own[pair, 4] += weight * faded[0, at] * 4
-            own[pair, 5] += weight * faded[1, at] * idled * 4
-            own[pair, 6] += weight * 10 / (steps + 1)
-            own[pair, 7] += min(values[at], 1e4) if values[at] > 0 else 0
-            own[pair, 8] = steps_back[at]
-            own[pair, 9] = days
-        user[row, 0], user[row, 1], user[row, 2] = end - first, steps, idle
-        user[row, 3] = (end - first) / (pairs - earlier_pairs) - 1
+            pair[UserItem.HAD.value] = FLAG
+            pair[UserItem.DISLIKED.value] = FLAG * (role == Role.DISLIKED)
+            pair[UserItem.CONSUMED.value] += role == Role.CONSUMED
+            pair[UserItem.BROWSED.value] += role == Role.BROWSED or role == Role.WEAK
+            pair[UserItem.DECAYED_BY_STEP.value] += weight * faded[0, at] * 4
+            pair[UserItem.DECAYED_BY_DAY.value] += weight * faded[1, at] * idled * 4
+            pair[UserItem.FREQUENCY.value] += weight * 10 / (steps + 1)
+            pair[UserItem.QUANTITY.value] += min(values[at], 1e4) if values[at] > 0 else 0
+            pair[UserItem.STEPS_AGO.value] = steps_back[at]
+            pair[UserItem.DAYS_AGO.value] = np.float32(days_back[at] + idle)
+        user[row, User.EVENTS.value], user[row, User.STEPS.value] = end - first, steps
+        user[row, User.IDLE_DAYS.value] = idle
+        user[row, User.REPEAT_RATE.value] = (end - first) / (pairs - earlier_pairs) - 1
     for signals in (own.reshape(-1), user.reshape(-1)):
         for at in range(len(signals)):
             signals[at] = log1p(signals[at])

@@ -8,37 +8,35 @@ from torch.nn import functional
 
 from deepcf.config import LiveConfig
 from deepcf.models.layers.tower import Projection, Tower
-from deepcf.models.live.batch_features import N_FEATURES, N_ITEM, N_NEIGHBOUR, N_USER, N_USER_ITEM
-
-# The part that each feature belongs to, for leaving parts out. GMF and popularity always stay.
-PARTS = (
-    [None]
-    + ["neighbours"] * N_NEIGHBOUR
-    + [None]
-    + ["trend"] * (N_ITEM - 2)
-    + ["repeats"] * (1 + N_USER_ITEM)
+from deepcf.models.live.feature_names import (
+    CANDIDATE_FEATURES,
+    N_FEATURES,
+    N_ITEM,
+    N_NEIGHBOUR,
+    N_USER,
+    N_USER_ITEM,
 )
 
 
 class UserSide(NamedTuple):
     """All that is the same for each of a user's candidates."""
 
-    weights: Tensor  # [rows, FEATURES], of the linear part
+    weights: Tensor  # [rows, N_FEATURES], of the linear part
     projection: Projection
-    layer: Tensor  # [FEATURES, hidden], and its bias [rows, 1, hidden]
+    layer: Tensor  # [N_FEATURES, hidden], and its bias [rows, 1, hidden]
     shift: Tensor
 
 
 class Head(nn.Module):
-    """score = output layer over [GMF; signals; MLP-A's last hidden layer].
+    """score = output layer over [GMF; features; MLP-A's last hidden layer].
 
-    MLP-A reads a user's and an item's embedding through attention, and the signals beside them.
-    The weights of GMF and the signals vary with the user, but stay linear in the item. So that
+    MLP-A reads a user's and an item's embedding through attention, and the features beside them.
+    The weights of GMF and the features vary with the user, but stay linear in the item. So that
     part can be computed for the whole catalogue, to find the candidates.
     """
 
-    used: Tensor  # [FEATURES]
-    centre: Tensor  # [FEATURES + USER]
+    used: Tensor  # [N_FEATURES]
+    centre: Tensor  # [N_FEATURES + N_USER]
     scale: Tensor
 
     def __init__(self, config: LiveConfig) -> None:
@@ -59,7 +57,10 @@ class Head(nn.Module):
         )
         self.user_weights = nn.Parameter(torch.zeros(N_USER, N_FEATURES))
         self.register_buffer(
-            "used", torch.tensor([float(part not in config.without) for part in PARTS])
+            "used",
+            torch.tensor(
+                [float(part not in config.without) for part in CANDIDATE_FEATURES.values()]
+            ),
         )
         self.register_buffer("centre", torch.zeros(N_FEATURES + N_USER))
         self.register_buffer("scale", torch.zeros(N_FEATURES + N_USER))

@@ -13,8 +13,9 @@ from deepcf.config import LiveConfig
 from deepcf.data.histories import Histories
 from deepcf.models.base import Model, check_indices, check_like
 from deepcf.models.layers.tower import Projection
-from deepcf.models.live.batch_features import BatchFeatures, candidate_features, linear_scores
+from deepcf.models.live.batch_features import BatchFeatures
 from deepcf.models.live.encoder import HistoryEncoder, gmf_scores
+from deepcf.models.live.feature_names import FEATURE_NAMES
 from deepcf.models.live.features import FeatureExtractor
 from deepcf.models.live.head import Head, UserSide
 
@@ -40,7 +41,7 @@ class LiveQuery(NamedTuple):
 
 class DeepCFLive(Model[LiveQuery]):
     config: LiveConfig
-    score_all_is_exact = False
+    score_all_is_exact, feature_names = False, FEATURE_NAMES
 
     def __init__(self, config: LiveConfig, n_items: int, n_users: int) -> None:
         super().__init__(config, n_items, n_users)
@@ -105,7 +106,7 @@ class DeepCFLive(Model[LiveQuery]):
         return LiveQuery(p, gmf, gmf.max(1, keepdims=True), found, batch_features, side)
 
     def features(self, query: LiveQuery, candidates: Tensor) -> Tensor:
-        """[rows, candidates, FEATURES]"""
+        """[rows, candidates, N_FEATURES]"""
         chosen = candidates.contiguous().numpy()
         if query.found is None:
             gmf = query.gmf.take(chosen + np.arange(0, query.gmf.size, self.n_items)[:, None])
@@ -113,7 +114,7 @@ class DeepCFLive(Model[LiveQuery]):
             gmf = gmf_scores(query.p.numpy(), self.q.numpy(), chosen)
         gmf -= query.best
         item = self.signals.item.numpy()
-        return torch.from_numpy(candidate_features(*query.batch_features[:5], item, gmf, chosen))
+        return torch.from_numpy(query.batch_features.of_candidates(item, gmf, chosen))
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         features = self.features(query, candidates)
@@ -123,7 +124,7 @@ class DeepCFLive(Model[LiveQuery]):
     def score_all(self, query: LiveQuery) -> Tensor:
         weights = query.side.weights.detach().numpy()
         return torch.from_numpy(
-            linear_scores(*query.batch_features[1:5], self.item_signals, query.gmf, weights)
+            query.batch_features.linear_scores(self.item_signals, query.gmf, weights)
         )
 
     def retrieve(self, query: LiveQuery, row: int, allowed: Bools, count: int) -> Ints:

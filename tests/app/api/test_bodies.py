@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from app import limits
-from app.api import guard
+from app.api import bodies
 from tests.support.lists import ok, refused
 from tests.support.processes import peak_mib, wait_for
 
@@ -21,7 +21,7 @@ def database_url():
 
 def test_unknown_fields_by_the_million_are_refused_in_little_memory(shell):
     many, some = (dict.fromkeys(map("{:x}".format, range(n)), 0) for n in (1_400_000, 30))
-    bodies = [
+    cases = [
         ("POST", "/interactions", EVENT | many, "0.0: is not a known field"),
         ("POST", "/recommendations", many, "0: is not a known field"),
         ("POST", "/interactions", [EVENT | some] * 10_000, "0.0: is not a known field"),
@@ -30,14 +30,14 @@ def test_unknown_fields_by_the_million_are_refused_in_little_memory(shell):
     ]
     with shell.serve() as (client, process):
         before = peak_mib(process.pid)
-        for method, path, body, naming in bodies:
+        for method, path, body, naming in cases:
             content = json.dumps(body, separators=(",", ":"))
             refused(client.request(method, path, content=content), 422, naming)
         assert peak_mib(process.pid) - before < 400
 
 
 def test_stalled_uploads_are_ended_and_free_their_room(api, monkeypatch):
-    monkeypatch.setattr(guard, "BODY_IDLE_SECONDS", 3)
+    monkeypatch.setattr(bodies, "BODY_IDLE_SECONDS", 3)
     head = f"POST /interactions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {limits.BODY_BYTES}"
     large = b" " * 2**15 + b"[]"
     with ExitStack() as stack:
@@ -51,7 +51,7 @@ def test_stalled_uploads_are_ended_and_free_their_room(api, monkeypatch):
 
 
 def test_a_trickle_is_ended_too(api, monkeypatch):
-    monkeypatch.setattr(guard, "BODY_SECONDS", 0.5)
+    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.5)
     with socket.create_connection(("127.0.0.1", api.base_url.port), 0.1) as connection:
 
         def answer():

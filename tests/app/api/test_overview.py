@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from app.schemas.records import Interaction
-from app.store import recent, search, totals
+from app.store import search, totals
 from app.store.interactions import add_interactions
 from tests.support.lists import ok, post, refused
 from tests.support.planted import planted_interactions
@@ -101,7 +101,7 @@ def test_search_reads_a_window_at_a_time_and_misses_nothing(planted, api, monkey
 
 
 def test_a_history_gives_the_newest_with_titles_and_counts_the_rest(api, monkeypatch):
-    monkeypatch.setattr(recent, "SHOWN", 2)
+    monkeypatch.setattr("app.store.history.MAX_RECENT", 2)
     ok(api.put("/items", json=[{"item_id": "mug", "title": "Blue mug"}]))
     for user, item, day in (("..", "mug", 3), ("..", "pot", 1), ("guest", "tray", 2)):
         post(api, user, item, timestamp=f"2024-01-0{day}")

@@ -177,3 +177,23 @@ def test_a_database_outage_is_a_503_and_heals_by_itself(tmp_path, postgres, post
         finally:
             postgres.start()
         assert ids(top(api, "other")) == ["i"]
+
+
+def test_why_not_names_what_keeps_an_item_out(shop):
+    def why(item, **filters):
+        body = {"user_id": "new", "item_id": item} | filters
+        return ok(shop.post("/recommendations/why-not", json=body))
+
+    post(shop, "new", "g1-1", "g1-2")
+    post(shop, "new", "g1-3", type="dislike")
+    ok(shop.patch("/items", json=[{"item_id": "g1-4", "available": False}, {"item_id": "bare"}]))
+    statuses = {"g1-1": "seen", "g1-3": "disliked", "g1-4": "unavailable", "nothing": "unknown"}
+    assert {item: why(item)["status"] for item in statuses} == statuses
+    assert why("bare")["status"] == "unscored"
+    assert why("g1-5", category=["mugs"])["status"] == "filtered"
+    assert why("g1-1", seen="include")["status"] == "ranked"
+    listed = top(shop, "new", k=50)
+    for rank in (2, 50):
+        found = why(item := ids(listed)[rank - 1])
+        assert (found["status"], found["rank"]) == ("ranked", rank)
+        assert found["score"] == pytest.approx(scores(listed)[item], abs=1e-5)

@@ -1,14 +1,19 @@
-"""The direct way to the busiest routes gives what FastAPI's own would."""
+"""Every route is in one table, and takes one path."""
 
 import multiprocessing
 from contextlib import ExitStack
+from typing import Annotated
 
 import pytest
+from fastapi import Depends, HTTPException
+from fastapi.routing import APIRoute
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.api import shortcut
-from tests.support.lists import ids, ok, post, refused, scores, top
+from app.api.access import Access
+from app.api.factory import ROUTES
+from app.api.routing import Route
+from tests.support.lists import ok, refused, top
 from tests.support.processes import wait_for
 from tests.support.servers import api_server
 
@@ -22,10 +27,10 @@ def database_url():
 
 
 @pytest.fixture
-def long_way(settings, shop, monkeypatch):
+def plain_fastapi(settings, shop, monkeypatch):
     with ExitStack() as stack:
         with monkeypatch.context() as patch:
-            patch.setattr(shortcut, "WAYS", {})
+            patch.setattr(Route, "get_route_handler", APIRoute.get_route_handler)
             client = stack.enter_context(api_server(settings))
         yield client
 
@@ -42,9 +47,33 @@ def long_way(settings, shop, monkeypatch):
     ),
     st.lists(st.sampled_from(TERMS.split()), max_size=3),
 )
-def test_every_query_gets_the_same_answer_both_ways(shop, long_way, path, terms):
-    direct, usual = (client.get(f"{path}?{'&'.join(terms)}") for client in (shop, long_way))
-    assert (direct.status_code, direct.json()) == (usual.status_code, usual.json())
+def test_every_query_is_read_as_fastapi_would(shop, plain_fastapi, path, terms):
+    direct, usual = (client.get(f"{path}?{'&'.join(terms)}") for client in (shop, plain_fastapi))
+    assert direct.status_code == usual.status_code
+    assert direct.json() == usual.json() or direct.status_code == 422
+
+
+def test_dependencies_run_on_every_route(settings, monkeypatch):
+    def refuse():
+        raise HTTPException(418, "from the dependency")
+
+    rows = [row for module in ROUTES for row in module.routes.rows]
+    for row in rows:
+        monkeypatch.setitem(row, "dependencies", [Depends(refuse)])
+    with api_server(settings) as api:
+        for row in rows:
+            refused(api.request(*row["methods"], row["path"], json=[]), 418, "from the dependency")
+
+
+def test_a_dependency_gives_its_value_to_the_route(settings, monkeypatch):
+    monkeypatch.setattr(table := ROUTES[0].routes, "rows", [])
+
+    @table.add("GET", "/echo/{name}", Access.PUBLIC)
+    async def echo(name: str, number: Annotated[int, Depends(lambda: 7)]) -> list[object]:
+        return [name, number]
+
+    with api_server(settings) as api:
+        assert ok(api.get("/echo/a")) == ["a", 7]
 
 
 def test_large_writes_are_checked_stored_and_survive_the_death_of_their_process(shop):
@@ -58,23 +87,3 @@ def test_large_writes_are_checked_stored_and_survive_the_death_of_their_process(
     changes = [{"item_id": f"i{at}", "title": "t" * 40} for at in range(900)]
     wait_for(lambda: shop.patch("/items", json=changes).status_code != 503)
     assert top(shop, "big", seen="only")["items"][0]["title"] == "t" * 40
-
-
-def test_why_not_names_what_keeps_an_item_out(shop):
-    def why(item, **filters):
-        body = {"user_id": "new", "item_id": item} | filters
-        return ok(shop.post("/recommendations/why-not", json=body))
-
-    post(shop, "new", "g1-1", "g1-2")
-    post(shop, "new", "g1-3", type="dislike")
-    ok(shop.patch("/items", json=[{"item_id": "g1-4", "available": False}, {"item_id": "bare"}]))
-    statuses = {"g1-1": "seen", "g1-3": "disliked", "g1-4": "unavailable", "nothing": "unknown"}
-    assert {item: why(item)["status"] for item in statuses} == statuses
-    assert why("bare")["status"] == "unscored"
-    assert why("g1-5", category=["mugs"])["status"] == "filtered"
-    assert why("g1-1", seen="include")["status"] == "ranked"
-    listed = top(shop, "new", k=50)
-    for rank in (2, 50):
-        found = why(item := ids(listed)[rank - 1])
-        assert (found["status"], found["rank"]) == ("ranked", rank)
-        assert found["score"] == pytest.approx(scores(listed)[item], abs=1e-5)

@@ -79,7 +79,7 @@ def test_the_workers_default_model_applies_unless_one_was_named(database):
     for named, trained in ((False, "itempop"), (True, "eals")):
         job = write(database, jobs.enqueue, jobs.JobSpec("eals", named=named))
         assert take(database).spec.model == trained
-        assert write(database, jobs.cancel, job.id).shown().model == trained
+        assert write(database, jobs.cancel, job.id).to_response().model == trained
 
 
 def test_only_the_newest_jobs_are_kept(database, monkeypatch):

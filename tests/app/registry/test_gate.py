@@ -206,10 +206,10 @@ def test_trials_never_prune_the_last_good_version(store, force):
 def test_the_users_who_are_judged_take_no_part_in_fitting(store, monkeypatch):
     fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.Exam
     monkeypatch.setattr(
-        BaselineTrainer, "learn", lambda *given: fitted.append(given[2].users) or fit(*given)
+        BaselineTrainer, "fit", lambda *given: fitted.append(given[2].users) or fit(*given)
     )
     monkeypatch.setattr(
-        pipeline, "Exam", lambda *given: reported_users.append(given[2]) or evaluator(*given)
+        pipeline, "Evaluator", lambda *given: reported_users.append(given[2]) or evaluator(*given)
     )
     store.trade(20)
     store.train()

@@ -11,7 +11,6 @@ from deepcf.data.histories import Histories, SeenWindow
 from deepcf.models.cold_start import ColdStartModel
 from deepcf.models.live import ann_index
 from deepcf.models.live import model as live
-from deepcf.models.live.batch_features import candidate_features
 from deepcf.models.live.features import FeatureExtractor
 from deepcf.ranking.constraints import RankRequest
 from deepcf.ranking.ranker import Ranker
@@ -96,12 +95,9 @@ def test_hashed_signals_equal_plain_ones():
         table.weights.uniform_()
     histories = Histories.of(Events.of([0] * 4 + [1] * 2, rng.integers(0, size, 6), np.arange(6)))
     candidates, gmf = np.tile(np.arange(size), (2, 1)), np.zeros((2, size), dtype=np.float32)
-    hashed, plain = (signals.gather(histories, hashed=hashed) for hashed in (True, False))
+    hashed, plain = (signals.transform(histories, hashed=hashed) for hashed in (True, False))
     assert hashed.tables.size > plain.tables.size == 0
-    features = [
-        candidate_features(*one[:5], signals.item.numpy(), gmf, candidates)
-        for one in (hashed, plain)
-    ]
+    features = [one.of_candidates(signals.item.numpy(), gmf, candidates) for one in (hashed, plain)]
     np.testing.assert_allclose(*features)
     assert sorted(set(hashed.top_related(1, 50))) == sorted(set(plain.top_related(1, 50)))
 

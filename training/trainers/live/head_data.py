@@ -25,9 +25,9 @@ PADDING_LOG_COUNT = -60.0
 @dataclass(frozen=True)
 class HeadExamples:
     p: Tensor  # [examples, width + 1]
-    user: Tensor  # [examples, USER]
+    user: Tensor  # [examples, N_USER]
     items: Tensor  # [examples, size]
-    features: Tensor  # [examples, size, FEATURES]
+    features: Tensor  # [examples, size, N_FEATURES]
     log_count: Tensor  # [examples, size]
     target: Tensor  # [examples, size], each target's weight
 

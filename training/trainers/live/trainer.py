@@ -13,6 +13,7 @@ import torch
 from deepcf.arrays import Bools
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder
+from deepcf.models.live.feature_names import Item
 from deepcf.models.live.model import DeepCFLive
 from deepcf.ranking.ranker import CELLS_PER_BATCH
 from training.data.validation import ValidationCases
@@ -74,7 +75,7 @@ class LiveTrainer(Trainer):
         self, histories: Histories, cases: ValidationCases, run: RunContext
     ) -> list[Epoch]:
         encoder, config = self.model.encoder, self.model.config
-        encoder.items.data[:, -1] = self.model.signals.item[:, 0] * POPULARITY_START
+        encoder.items.data[:, -1] = self.model.signals.item[:, Item.POPULARITY] * POPULARITY_START
         metric = ValidationNdcg(cases, self.model.n_items)
 
         @torch.no_grad()

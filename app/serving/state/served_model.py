@@ -1,11 +1,14 @@
-"""Chooses proxy items for the items added since training, by their categories and first events."""
+"""A loaded model, extended to the items added since its training.
+
+Each such cold-start item gets proxy items, chosen by its categories and its first events.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from app.schemas.recommendations import CATEGORY
+from app.schemas.rules import CATEGORY
 from app.serving.state.cache import ServingCache
 from app.store.engine.database import Transaction
 from app.store.event_arrays import NewEvents, events_after, events_of
@@ -32,7 +35,7 @@ WARM_UP_USERS = 12  # so that a by-id model knows one of them
 PRIOR_COUNT, DISLIKED_COUNT, MAX_LIFT = 0.1, 1e-6, 1.0
 
 
-class ColdStartItems:
+class ServedModel:
     def __init__(self, checkpoint: Checkpoint, cache: ServingCache) -> None:
         self._model, self.cache = checkpoint.model, cache
         keys = cache.catalogue.keys(checkpoint.item_ids)
@@ -42,7 +45,7 @@ class ColdStartItems:
             )
         self._plain = self.ranker = Ranker(checkpoint.model, keys, cache.trend)
         self._followed = self._trained_on = checkpoint.origin.last_interaction
-        self._roles = cache.roles
+        self._roles, self._updates = cache.roles, cache.catalogue.category_updates
         self._users: dict[int, set[int]] = defaultdict(set)
         self._preceding: dict[int, Counter[int]] = defaultdict(Counter)
         self._proxy_items: dict[int, list[int]] = {}
@@ -70,9 +73,13 @@ class ColdStartItems:
         return bool(self._unassigned)
 
     def assign_proxies(self, *, on_request_path: bool) -> None:
-        """For the items that have changed. With many categories, some are left for the next call."""
+        """For the items that changed. With many categories, some are left for the next call."""
         catalogue = self.cache.catalogue
-        attribute, changed = catalogue.attribute(CATEGORY), catalogue.take_recategorised()
+        attribute, changed = (
+            catalogue.attribute(CATEGORY),
+            catalogue.recategorised_since(self._updates),
+        )
+        self._updates = catalogue.category_updates
         if on_request_path and not (changed or self._touched):
             return
         if self._unassigned is None or changed:

@@ -1,0 +1,85 @@
+"""A list's rules as typed values. Each is parsed from its text once, and written back as text."""
+
+import math
+from dataclasses import astuple, dataclass, fields
+from typing import ClassVar, Self
+
+from pydantic_core import core_schema
+
+from app import limits
+from app.schemas.fields import checked_text
+
+CATEGORY = "category"  # as a rule's name, it means the item's categories
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Its text is its fields with colons between. Only a value may hold a colon."""
+
+    FORM: ClassVar[str]
+    name: str
+
+    def __str__(self) -> str:
+        return ":".join(map(str, astuple(self)))
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        if isinstance(text, cls):
+            return text
+        name, _, rest = checked_text(text, limits.TITLE_LENGTH).partition(":")
+        kinds = [one.type for one in fields(cls)[1:]]
+        try:
+            parts = zip(kinds, rest.rsplit(":", len(kinds) - 1), strict=True)
+            values = [_finite(part) if kind is float else part for kind, part in parts]
+            if "" in (name, *values):
+                raise ValueError
+        except ValueError:
+            raise ValueError(f"must have the form {cls.FORM}") from None
+        return cls(name, *values)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(
+            cls.parse,
+            json_schema_input_schema=core_schema.str_schema(),
+            serialization=core_schema.to_string_ser_schema(),
+        )
+
+
+@dataclass(frozen=True)
+class Match(Rule):
+    FORM = "name:value"
+    value: str
+
+
+@dataclass(frozen=True)
+class Bound(Rule):
+    FORM = "name:number"
+    number: float
+
+
+@dataclass(frozen=True)
+class Boost(Rule):
+    FORM = "name:value:factor"
+    value: str
+    factor: float
+
+    def __post_init__(self) -> None:
+        if not 1e-6 <= self.factor <= 1e6:
+            raise ValueError("needs a factor within the limit of 0.000001 to 1000000")
+
+
+@dataclass(frozen=True)
+class Cap(Rule):
+    FORM = "name:count"
+    count: float
+
+    def __post_init__(self) -> None:
+        if self.count < 1 or self.count % 1:
+            raise ValueError("needs a whole count of 1 or more")
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError
+    return number
