@@ -26,7 +26,7 @@ class BodyReader:
     @asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytes]:
         """The body counts towards the total until the block ends."""
-        declared = int(request.headers.get("content-length", 0))
+        declared = int(dict(request.scope["headers"]).get(b"content-length", 0))
         self._check(declared, self._total + declared)
         parts, size, brackets, more = [], 0, 0, True
         deadline = time.monotonic() + BODY_SECONDS

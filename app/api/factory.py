@@ -71,6 +71,8 @@ def create_app(
         lifespan=lifespan,
         redirect_slashes=False,
         redoc_url=None,
+        # FastAPI's own traces would hold each path, and so the ids of users.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     install_routes(app, AccessPolicy(settings), [module.routes for module in ROUTES])
     if settings.cors_origins:

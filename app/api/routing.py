@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from app.api.access import Access, AccessPolicy
@@ -74,10 +75,17 @@ class Route(APIRoute):
         )
         super().__init__(**options, responses=DOCUMENTED, openapi_extra=security)
 
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return super().matches(scope) if self.path_regex.match(scope["path"]) else (Match.NONE, {})
+
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = scope["method"].replace("HEAD", "GET") in (self.methods or ())
         self._policy.check(scope, self.access if declared else Access.ADMIN)
-        await super().handle(scope, receive, send)
+        if declared and not self._has_dependencies:
+            response = await self._handler(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await super().handle(scope, receive, send)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         parameters = inspect.signature(self.endpoint).parameters.values()
@@ -103,8 +111,7 @@ class Route(APIRoute):
                 return await call(request, body, solved)
 
         unsolved = [one for one in parameters if one.name not in readers]
-        if not unsolved and not self.dependencies:
-            return handler
+        self._handler, self._has_dependencies = handler, bool(unsolved or self.dependencies)
         own = inspect.signature(handler).parameters["request"]
         handler.__signature__ = inspect.Signature([own, *unsolved])  # type: ignore[attr-defined]
         return APIRoute(self.path, handler, dependencies=self.dependencies).get_route_handler()

@@ -157,9 +157,11 @@ class Histories:
     def seen(self, window: SeenWindow) -> Bools:
         """The events that make their item seen. An untimed event counts as long ago."""
         since = UNORDERED - 1 if window.repeat_after is None else window.now - window.repeat_after
-        return _seen(
-            self.events.role, self.events.moment, since, max(window.now - DAY, EARLIEST_TIME)
-        )
+        roles, moments = self.events.role, self.events.moment
+        consumed = ((roles == Role.CONSUMED.value) | (roles == Role.WEAK.value)) & (moments > since)
+        browsed_since = max(window.now - DAY, EARLIEST_TIME)
+        seen: Bools = consumed | ((roles == Role.BROWSED.value) & (moments > browsed_since))
+        return seen
 
 
 @kernel
@@ -171,15 +173,6 @@ def _with_positives(offsets: Ints, roles: Ints) -> Bools:
                 found[row] = True
                 break
     return found
-
-
-@kernel
-def _seen(roles: Ints, moments: Ints, consumed_after: int, browsed_after: int) -> Bools:
-    seen = np.empty(len(roles), dtype=np.bool_)
-    for at, role in enumerate(roles):
-        consumed = (role == Role.CONSUMED or role == Role.WEAK) and moments[at] > consumed_after
-        seen[at] = consumed or (role == Role.BROWSED and moments[at] > browsed_after)
-    return seen
 
 
 @kernel

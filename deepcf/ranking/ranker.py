@@ -29,7 +29,9 @@ class Ranker:
     def __init__(self, model: Model[Any] | None, keys: Ints, trend: Callable[[], Floats]) -> None:
         """`keys` has the key of each of the model's items, and `trend` scores every key."""
         self.model, self.keys, self.trend = model, keys.astype(np.int32, copy=False), trend
-        self._index = _inverse(self.keys)
+        # One slot more than needed: a larger key, or -1, falls on it and reads as unknown.
+        self._index = np.full(self.keys.max(initial=-1) + 2, -1, dtype=np.int32)
+        self._index[self.keys] = np.arange(len(self.keys))
 
     def index(self, keys: Ints) -> Ints:
         """The model's index of each key, or -1."""
@@ -211,15 +213,6 @@ def _stacked(rows: Sequence[Ints]) -> Ints:
     for at, row in enumerate(rows):
         stacked[at, : len(row)] = row
     return stacked
-
-
-@kernel
-def _inverse(keys: Ints) -> Ints:
-    # One slot more than needed: a larger key, or -1, falls on it and reads as unknown.
-    index = np.full((keys.max() if len(keys) else -1) + 2, -1, dtype=np.int32)
-    for at, key in enumerate(keys):
-        index[key] = at
-    return index
 
 
 @kernel
