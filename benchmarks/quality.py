@@ -1,4 +1,4 @@
-"""NDCG@10 of the default model on each data set, beside the yardsticks."""
+"""NDCG@10 of the default model on each data set, beside the baselines."""
 
 import argparse
 

@@ -27,9 +27,7 @@ def tune_for_rows() -> None:
 
 
 def tune_for_serving() -> None:
-    import torch
-
-    torch.set_num_threads(1)  # a batch is too small to share, so more cores take more workers
+    _limit_threads(1)  # a batch is too small to share, so more cores take more workers
     _keep_freed_blocks(USUAL_BLOCK)
     _collect_every(20_000)
     _switch_threads_every(0.0001)  # a batch gives up the GIL at every PyTorch operation
@@ -39,12 +37,10 @@ def tune_for_training() -> None:
     """To be called before PyTorch is imported."""
     global _tuned_for_training
     _shorten_spinning()
-    import torch
-
     # PyTorch counts the host's cores, whatever share of them a container is given.
     with suppress(OSError, ValueError):
         quota, period = map(int, CPU_QUOTA.read_text().split())
-        torch.set_num_threads(min(torch.get_num_threads(), -(-quota // period)))
+        _limit_threads(-(-quota // period))
     _keep_freed_blocks(USUAL_BLOCK)
     _tuned_for_training = True
 
@@ -80,6 +76,12 @@ def ensure_temporary_folder(fallback: Path) -> None:
     except FileNotFoundError:
         fallback.mkdir(parents=True, exist_ok=True)
         os.environ["TMPDIR"] = str(fallback.absolute())
+
+
+def _limit_threads(most: int) -> None:
+    import torch
+
+    torch.set_num_threads(min(torch.get_num_threads(), most))
 
 
 def _collect_every(allocations: int) -> None:

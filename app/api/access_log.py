@@ -35,10 +35,8 @@ class AccessLogMiddleware:
         async def send_with_id(message: Message) -> None:
             nonlocal status
             if "status" in message:
-                status, message["headers"] = (
-                    message["status"],
-                    [*message["headers"], (HEADER, own_id)],
-                )
+                status = message["status"]
+                message["headers"] = [*message["headers"], (HEADER, own_id)]
             await send(message)
 
         try:

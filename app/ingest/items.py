@@ -20,10 +20,8 @@ ITEMS_PER_COMMIT = 5_000
 
 def import_items(path: Path, options: ItemOptions, target: ImportContext) -> None:
     report, progress = target.report, target.progress
-    source, detector = (
-        FileSource(path, options.encoding),
-        ColumnDetector(ITEM_COLUMNS, options.columns),
-    )
+    source = FileSource(path, options.encoding)
+    detector = ColumnDetector(ITEM_COLUMNS, options.columns)
     merged: dict[str, dict[str, Any]] = {}
     titles: dict[str, Counter[str]] = defaultdict(Counter)
     accepted = 0

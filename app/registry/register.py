@@ -45,10 +45,8 @@ def register(
             raise CheckpointError(
                 "That checkpoint is from another database; train on a snapshot of this one."
             )
-    scores, events = (
-        Evaluation.model_validate(checkpoint.scores),
-        checkpoint.origin.last_interaction,
-    )
+    scores = Evaluation.model_validate(checkpoint.scores)
+    events = checkpoint.origin.last_interaction
     checkpoints, version = Checkpoints(settings), new_version()
     checkpoints.save(version, checkpoint)
     try:

@@ -36,12 +36,10 @@ class Batcher(Generic[Input, Output]):
         block_seconds: float,
         size: Callable[[Input], int] = lambda _: 1,
     ) -> None:
-        self._handle, self._largest, self._block_seconds, self._size = (
-            handle,
-            largest,
-            block_seconds,
-            size,
-        )
+        self._handle = handle
+        self._largest = largest
+        self._block_seconds = block_seconds
+        self._size = size
         self._queue: deque[_Pending[Input, Output]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self.thread = ThreadPoolExecutor(1)

@@ -114,10 +114,8 @@ def _proxy_scores(scores: Floats, had: Bools) -> Floats:
 @kernel
 def _with_cold_start_items(known: Floats, had: Bools, proxy_items: Ints, offsets: Floats) -> Floats:
     scores = np.empty(had.shape, dtype=np.float32)
-    sources, repeats = (
-        np.empty(proxy_items.shape, np.float32),
-        np.empty(proxy_items.shape, np.bool_),
-    )
+    sources = np.empty(proxy_items.shape, np.float32)
+    repeats = np.empty(proxy_items.shape, np.bool_)
     for row in range(len(known)):
         for item in range(known.shape[1]):
             scores[row, item] = known[row, item]

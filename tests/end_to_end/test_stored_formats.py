@@ -14,10 +14,13 @@ from app.store.engine.database import Database
 from app.store.event_types import list_types
 from app.store.interactions import WriteStatus, add_interactions
 from app.store.schema import attribute_names
+from tests.support.installations import shell_for
 from tests.support.lists import ok, post, top
 from tests.support.processes import wait_for
 from tests.support.servers import api_server
 from tests.support.stored import FIXTURES, ROWS, records, rerankings
+
+EACH_RELEASE = pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
 
 
 def restore(release, settings, database_url):
@@ -48,7 +51,7 @@ def test_the_first_releases_types_keep_their_roles_and_its_ratings_give_their_sc
     ]
 
 
-@pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
+@EACH_RELEASE
 def test_a_releases_database_and_checkpoints_give_the_same_answers(release, settings, database_url):
     restore(release, settings, database_url)
     expected = json.loads((FIXTURES / release / "expected.json").read_text())
@@ -62,3 +65,20 @@ def test_a_releases_database_and_checkpoints_give_the_same_answers(release, sett
             wait_for(lambda version=version: top(client, "u1")["model_version"] == version)
             assert rerankings(client) == [pytest.approx(one, abs=1e-3) for one in lists]
         assert post(client, "u1", "new")["stored"] == 1
+
+
+@EACH_RELEASE
+def test_a_releases_export_imports_whole(release, settings, tmp_path):
+    summary = shell_for(settings, tmp_path).json("import", FIXTURES / release / "export.jsonl.gz")
+    assert summary["rejected"] == 0
+    with Database.open(settings) as database, database.write() as transaction:
+        assert sum(counts_by_type(transaction).values()) == 2885
+        (statuses,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
+    assert statuses == [WriteStatus.DUPLICATE] * (len(ROWS) - 1) + [WriteStatus.ERASED]
+    expected = json.loads((FIXTURES / release / "expected.json").read_text())["records"]
+    with api_server(settings) as client:
+        found = records(client)
+    assert found["item"] == expected["item"]
+    assert [one | {"id": 0} for one in found["history"]] == [
+        one | {"id": 0} for one in expected["history"]
+    ]

@@ -78,18 +78,12 @@ def main():
         with small.database.read() as reading, twin.database.write() as writing:
             for table in schema.metadata.sorted_tables:
                 writing.connection.execute(delete(table))
-                rows = reading.connection.execute(select(table)).mappings().all()
-                writing.connection.execute(insert(table), rows)
+                if rows := reading.connection.execute(select(table)).mappings().all():
+                    writing.connection.execute(insert(table), rows)
         url = twin.settings.database_url.get_secret_value()
-        dump = [
-            "pg_dump",
-            "--no-owner",
-            "--compress=9",
-            "--file",
-            folder / "postgresql.sql.gz",
-            url,
-        ]
-        subprocess.run(dump, check=True)
+        dump = folder / "postgresql.sql.gz"
+        subprocess.run(["pg_dump", "--no-owner", "--compress=9", "--file", dump, url], check=True)
+        small.shell.run("export", "--output", folder / "export.jsonl.gz")
 
 
 if __name__ == "__main__":

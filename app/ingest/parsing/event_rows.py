@@ -71,10 +71,8 @@ class EventFile:
                 name: IdParser(spreadsheet=table.spreadsheet)
                 for name in ("user", "item", "type", "event-id")
             }
-            self.times, self.numbers = (
-                TimeParser(options.time_format),
-                NumberParser(options.decimal),
-            )
+            self.times = TimeParser(options.time_format)
+            self.numbers = NumberParser(options.decimal)
             self.types = TypesFound(is_export=self.record_column is not None)
             self._is_rated = lru_cache(MAX_TYPES)(lambda name: roles.of(name) == "rated")
             self._ratings = Counter[tuple[str, Any]]()
@@ -180,7 +178,7 @@ class EventFile:
         occurrences = [0] * len(cells)
         for at in compress(count(), map(self._repeated.__contains__, self._pairs(cells))):
             if columns[3][at] is None and columns[5][at] is None:
-                row = (*(column[at] for column in columns), ordered[at])
+                row = tuple(column[at] for column in columns)
                 occurrences[at] = self._occurrences[row]
                 self._occurrences[row] += 1
         return ordered, occurrences

@@ -30,10 +30,8 @@ def why_not(
     builder: ListBuilder, query: RecommendQuery, history: PackedHistory, item_id: str
 ) -> WhyNot:
     catalogue, rank = builder.catalogue, None
-    histories, keys = (
-        unpack([builder.with_request_history(query, history)]),
-        catalogue.keys([item_id]),
-    )
+    histories = unpack([builder.with_request_history(query, history)])
+    keys = catalogue.keys([item_id])
     (scored,) = builder.ranker.rerank(histories, [keys])
     score = None if np.isnan(scored.scores[0]) else float(scored.scores[0])
     request, (key,) = build_rank_request(catalogue, query.filters, NO_ITEMS), keys

@@ -75,10 +75,8 @@ class ServedModel:
     def assign_proxies(self, *, on_request_path: bool) -> None:
         """For the items that changed. With many categories, some are left for the next call."""
         catalogue = self.cache.catalogue
-        attribute, changed = (
-            catalogue.attribute(CATEGORY),
-            catalogue.recategorised_since(self._updates),
-        )
+        attribute = catalogue.attribute(CATEGORY)
+        changed = catalogue.recategorised_since(self._updates)
         self._updates = catalogue.category_updates
         if on_request_path and not (changed or self._touched):
             return

@@ -84,8 +84,8 @@ def test_low_ratings_move_the_list_and_a_return_is_explained(shop):
 
     assert share("low", 1) < share("none", None) < share("high", 5)
     post(shop, "none", "g0-1", type="return")
-    doubt = {"user_id": "none", "item_id": "g0-1"}
-    assert ok(shop.post("/recommendations/why-not", json=doubt))["status"] == "returned"
+    question = {"user_id": "none", "item_id": "g0-1"}
+    assert ok(shop.post("/recommendations/why-not", json=question))["status"] == "returned"
 
 
 def test_an_unknown_type_is_stored_and_named_and_a_role_covers_its_past(api, settings):

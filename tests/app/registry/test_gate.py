@@ -203,8 +203,8 @@ def test_trials_never_prune_the_last_good_version(store, force):
     assert [one.version for one in store.listed()][5:] == [good.version]
 
 
-def test_the_users_who_are_judged_take_no_part_in_fitting(store, monkeypatch):
-    fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.Exam
+def test_the_users_who_are_reported_on_take_no_part_in_fitting(store, monkeypatch):
+    fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.Evaluator
     monkeypatch.setattr(
         BaselineTrainer, "fit", lambda *given: fitted.append(given[2].users) or fit(*given)
     )

@@ -13,7 +13,7 @@ NONE = np.nan
 
 
 @pytest.mark.parametrize(
-    ("story", "standing"),
+    ("story", "in_effect"),
     [
         ([(CONSUMED, 6), (CONSUMED, -6)], []),
         ([(CONSUMED, 6), (CONSUMED, -2)], [0]),
@@ -28,16 +28,16 @@ NONE = np.nan
         ([(DISLIKED, NONE), (CONSUMED, 1), (CONSUMED, -1)], [0]),
     ],
 )
-def test_returns_and_dislikes_decide_what_stands(story, standing):
+def test_returns_and_dislikes_decide_what_stands(story, in_effect):
     roles, values = zip(*story, strict=True)
     events = Events.of(1, [7] * len(story), range(len(story)), roles, values)
-    assert Histories.of(events).events.moment.tolist() == standing
+    assert Histories.of(events).events.moment.tolist() == in_effect
 
 
 def test_a_return_touches_only_its_own_user_and_item():
     events = Events.of([1, 1, 1, 2], [7, 8, 7, 7], [0, 1, 2, 0], value=[1, 1, -1, 1])
-    standing = Histories.of(events).events
-    assert list(zip(standing.user, standing.item, strict=True)) == [(1, 8), (2, 7)]
+    in_effect = Histories.of(events).events
+    assert list(zip(in_effect.user, in_effect.item, strict=True)) == [(1, 8), (2, 7)]
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,8 @@ def sample_head_examples(
     targets, n_items, rows = cases.targets, model.n_items, len(cases)
     targets = targets.where(trained[targets.events.item])
     query = model.encode(cases.histories)
-    target_cells, own_cells = (
-        targets.cells(n_items),
-        np.flatnonzero(query.batch_features.user_item_rows),
-    )
+    target_cells = targets.cells(n_items)
+    own_cells = np.flatnonzero(query.batch_features.user_item_rows)
     had = torch.from_numpy(own_cells)
     own_cells = own_cells[trained[own_cells % n_items] & ~np.isin(own_cells, target_cells)]
 
@@ -81,10 +79,8 @@ def sample_head_examples(
     )
     target = torch.zeros_like(counts)
     target[:, :n_targets] = target_counts * torch.from_numpy(weight).float()[:, None]
-    features, log_counts = (
-        model.features(query, items).half(),
-        counts.log().clamp(min=PADDING_LOG_COUNT),
-    )
+    features = model.features(query, items).half()
+    log_counts = counts.log().clamp(min=PADDING_LOG_COUNT)
     user = torch.from_numpy(query.batch_features.user)
     return HeadExamples(query.p, user, items, features, log_counts, target)[target.any(1)]
 
