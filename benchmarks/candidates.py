@@ -29,7 +29,9 @@ K, PAIRS_PER_BATCH = 10, 20_000
 
 
 @torch.inference_mode()
-def kept(model: live.Live, exact: live.Live, histories: Histories, share: float) -> float:
+def kept(
+    model: live.DeepCFLive, exact: live.DeepCFLive, histories: Histories, share: float
+) -> float:
     """With a filter that keeps this share of the items."""
     keys = np.arange(model.n_items)
     ranker = Ranker(model, keys, lambda: np.zeros(len(keys), dtype=np.float32))
@@ -45,16 +47,16 @@ def kept(model: live.Live, exact: live.Live, histories: Histories, share: float)
     return float(np.mean(found))
 
 
-def from_data_set(name: str, users: int) -> tuple[live.Live, Histories]:
+def from_data_set(name: str, users: int) -> tuple[live.DeepCFLive, Histories]:
     events = load(name).split.train
-    trained = train_model(events, "deepcf-a-live", Options(), RunContext(), judge=False)
+    trained = train_model(events, "deepcf-a-live", Options(), RunContext(), evaluate=False)
     histories = Histories.of(events)
     histories = histories.take(np.random.default_rng(0).permutation(len(histories))[:users])
     ranker = Ranker(trained.model, trained.keys, np.zeros)
     return trained.model, histories.with_items(ranker.index(histories.events.item))
 
 
-def from_installation(home: Path, users: int) -> tuple[live.Live, Histories]:
+def from_installation(home: Path, users: int) -> tuple[live.DeepCFLive, Histories]:
     installation = Installation(home)
     with installation.database() as database, database.read() as transaction:
         checkpoint = Checkpoints(installation.settings).load(transaction.state.active_model)
@@ -71,7 +73,9 @@ def main() -> None:
     parser.add_argument("sources", nargs="+", help="data sets to train on, or trained DEEPCF_HOMEs")
     parser.add_argument("--users", type=int, default=1000)
     arguments = parser.parse_args()
-    print("| | Items | Surveyed | With an index | And a filter to 10% |\n|---|---|---|---|---|")
+    print(
+        "| | Items | Without an index | With an index | And a filter to 10% |\n|---|---|---|---|---|"
+    )
     for source in arguments.sources:
         read = from_installation if Path(source).is_dir() else from_data_set
         model, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)

@@ -39,7 +39,7 @@ def load(name: str, *, sampled: bool = False) -> EvalDataset:
         return _load(f"{name}/train.csv.gz", EventOptions(), protocol)
     if name == "online-retail":
         dataset = _load(f"{name}/online_retail.csv.gz", EventOptions(), EvalProtocol("time"))
-        events = Events.join([dataset.split.train, dataset.split.held])
+        events = Events.join([dataset.split.train, dataset.split.holdout])
         events = events[events.value > 0]
         return replace(
             dataset, split=Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")

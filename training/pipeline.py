@@ -78,9 +78,8 @@ def train_model(
     config = config_for(name, options, histories, len(keys), run.deadline - started)
     start_or_continue(run, config)
     trainer = trainer_for(name, config, users, len(keys), run.seed)
-    reported_users = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))[
-        ::EVAL_USER_STEP
-    ]
+    shuffled = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))
+    reported_users = shuffled[::EVAL_USER_STEP]
     eval_users = reported_users[: max(MAX_EVAL_CELLS // len(keys), 100)]
 
     evaluator, results = None, dict[str, dict[View, PerUserResults]]()

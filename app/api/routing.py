@@ -29,6 +29,7 @@ from app.schemas.validation import validate, validate_json
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Coroutine[Any, Any, Any]])
 Reader: TypeAlias = Callable[[Request, bytes], object]  # of one argument, given the body
+Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
 MAX_CACHED_QUERY = 1024
 
 
@@ -65,6 +66,8 @@ def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable])
 
 
 class Route(APIRoute):
+    _direct: Handler | None = None  # set where FastAPI has no dependency to solve
+
     def __init__(
         self, app: FastAPI, policy: AccessPolicy, bodies: BodyReader, access: Access, **options: Any
     ) -> None:
@@ -81,13 +84,13 @@ class Route(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = scope["method"].replace("HEAD", "GET") in (self.methods or ())
         self._policy.check(scope, self.access if declared else Access.ADMIN)
-        if declared and not self._has_dependencies:
-            response = await self._handler(Request(scope, receive))
+        if declared and self._direct:
+            response = await self._direct(Request(scope, receive))
             await response(scope, receive, send)
         else:
             await super().handle(scope, receive, send)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         parameters = inspect.signature(self.endpoint).parameters.values()
         readers = {one.name: reader for one in parameters if (reader := self._reader(one))}
         if self.include_in_schema and not any(_is_marked(one, params.Query) for one in parameters):
@@ -111,7 +114,8 @@ class Route(APIRoute):
                 return await call(request, body, solved)
 
         unsolved = [one for one in parameters if one.name not in readers]
-        self._handler, self._has_dependencies = handler, bool(unsolved or self.dependencies)
+        if not unsolved and not self.dependencies:
+            self._direct = handler
         own = inspect.signature(handler).parameters["request"]
         handler.__signature__ = inspect.Signature([own, *unsolved])  # type: ignore[attr-defined]
         return APIRoute(self.path, handler, dependencies=self.dependencies).get_route_handler()

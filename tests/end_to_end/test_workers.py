@@ -92,4 +92,4 @@ def test_a_frozen_workers_trainer_ends_itself_and_the_job_is_run_afresh(tmp_path
             wait_for(lambda: not is_running(trainer))
         worker.send_signal(signal.SIGCONT)
         job = wait_for(state)
-    assert (job.status, job.attempts, job.order.scheduled) == ("activated", 2, True)
+    assert (job.status, job.attempts, job.spec.scheduled) == ("activated", 2, True)

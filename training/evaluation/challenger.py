@@ -57,9 +57,8 @@ def compare_with_active(
         brief = replace(run, deadline=run.deadline_at(0.5), resume_folder=None)
         trainer.refit(histories, holdout_mask(histories.events, known), brief)
     trainer.model.prepare()
-    ours = evaluator.evaluate(Ranker(trainer.model, np.arange(len(keys)), lambda: evaluator.trend))[
-        view
-    ].ndcg
+    challenger = Ranker(trainer.model, np.arange(len(keys)), lambda: evaluator.trend)
+    ours = evaluator.evaluate(challenger)[view].ndcg
     lead = mean_with_ci(ours - per_user.ndcg, -1.0)
     return ActiveComparison(
         version=active.version, users=len(ours), ndcg=float(ours.mean()), lead=lead

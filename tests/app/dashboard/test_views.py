@@ -249,7 +249,7 @@ def test_models_are_compared_trained_activated_and_rolled_back(shop, activate, d
     with database.write() as transaction:  # as a worker does, but it stays at this point
         lease = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
         jobs.renew(transaction, lease, Progress("fitting", 0.4, 1.25))
-    assert (lease.order.model, lease.order.force) == ("bpr", True)
+    assert (lease.spec.model, lease.spec.force) == ("bpr", True)
     expect(trainings).to_contain_text("Fitting · 40% · loss 1.250")
     trainings.get_by_role("button", name="Cancel").click()
     expect(trainings).to_contain_text("Cancelled on request")

@@ -50,7 +50,9 @@ def test_metrics_match_a_case_worked_by_hand():
 
 def test_a_constant_scorer_gets_nothing_from_ties():
     split = split_last(planted_events(), 0)
-    results = Evaluator(split, ITEMS).take(fixed(np.ones(ITEMS)), sample_negatives(split, 50, 0))
+    results = Evaluator(split, ITEMS).evaluate(
+        fixed(np.ones(ITEMS)), sample_negatives(split, 50, 0)
+    )
     assert not results["new"].hits.any()
     assert not results["sampled"].hits.any()
 
@@ -114,8 +116,8 @@ def test_nothing_from_the_test_period_reaches_training_or_any_signal(monkeypatch
     )
 
     class Watched(Evaluator):
-        def take(self, ranker, candidates=None):
-            results = super().take(ranker, candidates)
+        def evaluate(self, ranker, negatives=None):
+            results = super().evaluate(ranker, negatives)
             users = np.unique(self.targets["new"] >> 32).tolist()
             seen.append(
                 (
