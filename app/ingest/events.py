@@ -17,7 +17,7 @@ from app.store.engine.database import Transaction
 from app.store.event_types import has_events, read_roles, store_role
 from app.store.interactions import WriteStatus, add_interactions, are_stored
 
-ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MAX_TYPES_SHOWN = 20_000, 8, 50
+ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MAX_TYPES_SHOWN = 20_000, 64, 50
 UNTYPED_RATINGS = (
     "some of its ratings are stored already without the type rating, so they count as consumed; "
     "if all events with no type are ratings, run `deepcf types set '' rated --scale TOP`"

@@ -28,7 +28,7 @@ def is_missing(cell: object) -> bool:
 def distinct(cells: Sequence[Any]) -> Collection[Any]:
     """Cells of mixed types all stay: 1, 1.0 and true are equal, but are not read alike."""
     kinds = set(map(type, cells)) - {type(None)}
-    return dict.fromkeys(cells) if len(kinds) == 1 and kinds < {str, int, float} else cells
+    return dict.fromkeys(cells) if len(kinds) <= 1 and kinds < {str, int, float} else cells
 
 
 def read_each(read: Callable[[Any], Any], cells: Sequence[Any]) -> list[Any]:

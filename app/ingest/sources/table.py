@@ -1,5 +1,6 @@
 """What an import reads: a header, and a stream of batches of rows."""
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
 HEAD_ROWS = 50
 MAX_COLUMNS = 5_000
 # A batch is about this much text, so its memory does not depend on how wide the rows are.
-BATCH_CHARACTERS = 2**20
+BATCH_CHARACTERS = 2**17
 
 
 class Row(NamedTuple):
@@ -56,13 +57,8 @@ def selecting(batches: Iterator[list[Row]]) -> Batches:
 def line_blocks(text: TextIO, longest: int) -> Iterator[list[str]]:
     """A batch of lines at a time. It refuses a longer line without holding all of it."""
     count = 0
-    while True:
-        lines, size = [], 0
-        while size < BATCH_CHARACTERS and (line := text.readline(longest + 1)):
-            lines.append(line)
-            size += len(line)
-        if not lines:
-            return
+    while block := text.read(BATCH_CHARACTERS):
+        lines = io.StringIO(block + text.readline(longest + 1), newline="").readlines()
         count += len(lines)
         if len(lines[-1]) > longest:
             raise too_long(f"line {count:,}", longest)
