@@ -73,9 +73,7 @@ def main() -> None:
     parser.add_argument("sources", nargs="+", help="data sets to train on, or trained DEEPCF_HOMEs")
     parser.add_argument("--users", type=int, default=1000)
     arguments = parser.parse_args()
-    print(
-        "| | Items | Without an index | With an index | And a filter to 10% |\n|---|---|---|---|---|"
-    )
+    print("| | Items | Without an index | With one | And a filter to 10% |\n|---|---|---|---|---|")
     for source in arguments.sources:
         read = from_installation if Path(source).is_dir() else from_data_set
         model, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)
