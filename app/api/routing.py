@@ -116,6 +116,7 @@ class Route(APIRoute):
         unsolved = [one for one in parameters if one.name not in readers]
         if not unsolved and not self.dependencies:
             self._direct = handler
+            return handler
         own = inspect.signature(handler).parameters["request"]
         handler.__signature__ = inspect.Signature([own, *unsolved])  # type: ignore[attr-defined]
         return APIRoute(self.path, handler, dependencies=self.dependencies).get_route_handler()
