@@ -13,18 +13,19 @@ import numpy as np
 
 from benchmarks.datasets import load
 from deepcf.data.events import Events, Role
-from deepcf.ranking.ranker import Ranker
 from deepcf.runtime import tune_for_training
 from training.data.splits import Split
 from training.engine.context import RunContext
-from training.evaluation.evaluator import Evaluator
-from training.evaluation.metrics import PerUserResults, mean_with_ci
+from training.evaluation.evaluator import Entrant
+from training.evaluation.metrics import ListResults
+from training.evaluation.protocols import evaluator_for
 from training.hyperparams.options import Options
 from training.pipeline import train_model
 
 NARROW = Options(gmf_size=64, gated_layers=(64,), negatives=512, learning_rate=0.005)
-HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats")
-EPOCHS = {"online-retail": 4, "beauty": 8, "retailrocket": 10, "ml-1m": 3}
+HEAD_PARTS = ("mlp-a", "neighbours", "trend", "repeats", "live")
+VIEWS = ("new", "all")
+EPOCHS = {"online-retail": 4, "beauty": 8, "retailrocket": 10, "ml-1m": 3, "news": 4}
 
 
 def one_by_one(events: Events) -> Events:
@@ -41,17 +42,17 @@ def all_alike(events: Events) -> Events:
 
 def per_user(
     split: Split, n_items: int, options: Options, run: RunContext
-) -> dict[str, PerUserResults]:
-    evaluator = Evaluator(split, n_items)
-    evaluator.targets.pop("repeats", None)
-    trained = train_model(split.train, "deepcf-a-live", options, run, evaluate=False)
-    return dict(evaluator.evaluate(Ranker(trained.model, trained.keys, lambda: evaluator.trend)))
+) -> dict[str, ListResults]:
+    evaluator = evaluator_for(split, n_items)
+    evaluator.targets = {view: cells for view, cells in evaluator.targets.items() if view in VIEWS}
+    trained = train_model(split.train, "deepcf-a-live", options, run, catalogued=split.catalogued)
+    return dict(evaluator.evaluate({"model": Entrant(trained.model, trained.keys)})["model"])
 
 
 def ablate(name: str) -> None:
     dataset, options = load(name), NARROW.model_copy(update={"epochs": EPOCHS[name]})
     split, train = dataset.split, dataset.split.train
-    full: dict[str, PerUserResults] = {}
+    full: dict[str, ListResults] = {}
 
     def show(
         part: str, split: Split, without: tuple[str, ...] = (), run: RunContext | None = None
@@ -60,7 +61,7 @@ def ablate(name: str) -> None:
         for view, found in per_user(split, dataset.n_items, chosen, run or RunContext()).items():
             base = full.setdefault(view, found)
             if len(found.ndcg) == len(base.ndcg):  # without types, "new" asks other users
-                change = mean_with_ci(found.ndcg - base.ndcg, least=-1)
+                change = found.lead_over(base)
                 print(
                     f"| {name} | {view} | {part} | {found.ndcg.mean():.4f} | {change} |", flush=True
                 )
@@ -68,7 +69,8 @@ def ablate(name: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for part in ((), *((part,) for part in HEAD_PARTS)):
             show("".join(part) or "nothing", split, part, RunContext(resume_folder=Path(folder)))
-            (Path(folder) / "head.safetensors").unlink()
+            for state in Path(folder).glob("[1-9]-*.safetensors"):  # all but the encoder's
+                state.unlink()
     steps = len(np.unique(np.stack([train.user, train.moment]), axis=1)[0])
     if steps > len(np.unique(train.user)):
         show("recency", split, ("recency",))

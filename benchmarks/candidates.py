@@ -10,8 +10,9 @@ import torch
 
 from app.registry.checkpoints import Checkpoints
 from app.schemas.roles import Roles
+from app.serving.state.cache import ServingCache
+from app.serving.state.served_model import ServedModel
 from app.store.event_arrays import events_of
-from app.store.id_map import ensure_items
 from benchmarks.datasets import load
 from benchmarks.installation import Installation
 from deepcf.checkpoint import Checkpoint
@@ -21,6 +22,7 @@ from deepcf.models.live import model as live
 from deepcf.ranking.constraints import RankRequest
 from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
 from deepcf.runtime import tune_for_training
+from training.data.timeline import Timeline
 from training.engine.context import RunContext
 from training.hyperparams.options import Options
 from training.pipeline import train_model
@@ -29,42 +31,39 @@ K, PAIRS_PER_BATCH = 10, 20_000
 
 
 @torch.inference_mode()
-def kept(
-    model: live.DeepCFLive, exact: live.DeepCFLive, histories: Histories, share: float
-) -> float:
+def kept(model: live.DeepCFLive, exact: Ranker, histories: Histories, share: float) -> float:
     """With a filter that keeps this share of the items."""
-    keys = np.arange(model.n_items)
-    ranker = Ranker(model, keys, lambda: np.zeros(len(keys), dtype=np.float32))
-    allowed, found = np.random.default_rng(0).random(len(keys)) < share, []
+    ranker, found = Ranker(model, exact.keys[: model.n_items], exact.trend), []
+    allowed = np.random.default_rng(0).random(len(exact.keys)) < share
+    allowed &= exact.confirmed()
     for row in np.flatnonzero(model.can_score(histories)):
-        history = histories.take(np.array([row]))
-        query = exact.encode(history.latest(MAX_HISTORY_LENGTH))
-        parts = torch.from_numpy(keys)[None].split(PAIRS_PER_BATCH, 1)
-        scores = torch.cat([exact.predict(query, part) for part in parts], 1)[0].numpy()
+        history, scores = histories.take(np.array([row])), np.empty(len(allowed), np.float32)
+        indexed = history.with_items(exact.index(history.events.item)).latest(MAX_HISTORY_LENGTH)
+        query = exact.model.encode(indexed, exact.live)
+        parts = torch.arange(len(allowed))[None].split(PAIRS_PER_BATCH, 1)
+        scores[exact.keys] = torch.cat([exact.model.predict(query, part) for part in parts], 1)[0]
         scores[~allowed] = scores[history.events.item[history.seen(SeenWindow(0))]] = -np.inf
         (served,) = ranker.top(history, [RankRequest(K, allowed)], SeenWindow(0))
         found.append(np.isin(np.argpartition(scores, -K)[-K:], served.items).mean())
     return float(np.mean(found))
 
 
-def from_data_set(name: str, users: int) -> tuple[live.DeepCFLive, Histories]:
-    events = load(name).split.train
-    trained = train_model(events, "deepcf-a-live", Options(), RunContext(), evaluate=False)
-    histories = Histories.of(events)
-    histories = histories.take(np.random.default_rng(0).permutation(len(histories))[:users])
-    ranker = Ranker(trained.model, trained.keys, np.zeros)
-    return trained.model, histories.with_items(ranker.index(histories.events.item))
+def from_data_set(name: str, users: int) -> tuple[Ranker, Histories]:
+    dataset = load(name)
+    split, histories = dataset.split, Histories.of(dataset.split.train)
+    trained = train_model(split.train, "deepcf-a-live", Options(), RunContext())
+    ranker = Ranker(trained.model, trained.keys, Timeline(split, dataset.n_items).trend)
+    return ranker, histories.take(np.random.default_rng(0).permutation(len(histories))[:users])
 
 
-def from_installation(home: Path, users: int) -> tuple[live.DeepCFLive, Histories]:
-    installation = Installation(home)
+def from_installation(home: Path, users: int) -> tuple[Ranker, Histories]:
+    installation, cache = Installation(home), ServingCache({}, None)
     with installation.database() as database, database.read() as transaction:
         checkpoint = Checkpoints(installation.settings).load(transaction.state.active_model)
         owners = np.random.default_rng(0).permutation(transaction.state.next_user)[:users]
         histories = Histories.of(events_of(transaction, Roles({}), owners.tolist()))
-        keys = ensure_items(transaction, checkpoint.item_ids)
-    ranker = Ranker(None, np.array([keys[name] for name in checkpoint.item_ids]), np.zeros)
-    return checkpoint.model, histories.with_items(ranker.index(histories.events.item))
+        cache.refresh(transaction)
+    return ServedModel(checkpoint, cache).ranker, histories
 
 
 def main() -> None:
@@ -76,14 +75,15 @@ def main() -> None:
     print("| | Items | Without an index | With one | And a filter to 10% |\n|---|---|---|---|---|")
     for source in arguments.sources:
         read = from_installation if Path(source).is_dir() else from_data_set
-        model, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)
+        exact, histories = read(Path(source) if Path(source).is_dir() else source, arguments.users)
+        model = exact.model
         with tempfile.TemporaryDirectory() as folder, patch.object(live, "MIN_INDEXED_ITEMS", 0):
             ids = [""] * model.n_items
             Checkpoint("deepcf-a-live", model, ids, Provenance(), {}).save(Path(folder) / "model")
             indexed = Checkpoint.load(Path(folder) / "model").model
         model.prepare()
         shares = [
-            kept(one, model, histories, share)
+            kept(one, exact, histories, share)
             for one, share in ((model, 1), (indexed, 1), (indexed, 0.1))
         ]
         print(f"| {source} | {model.n_items:,} |", *(f"{one:.1%} |" for one in shares), flush=True)

@@ -6,6 +6,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from app.ingest.parsing.event_rows import EventOptions
 from app.jobs.evaluate import EvalDataset, EvalProtocol, load_eval_dataset
 from app.settings import Settings
@@ -16,6 +18,13 @@ from training.data.splits import Split
 ORDERED = EventOptions({"value": ""}, ordered=True)
 WITHOUT_RATINGS = ("--ordered", "--value-column", "")
 LAST_EVENT = ("ml-1m", "beauty", "yelp")
+# The logs that are replayed: the last day of the first, and the last 5% of the others' events.
+REPLAYED = {
+    "news": "news/events.csv.gz",
+    "movietweetings": "movietweetings/events.csv.gz",
+    "beauty-timed": "beauty/timed.csv.gz",
+    "steam": "steam/events.csv.gz",
+}
 
 
 def path_of(name: str) -> Path:
@@ -24,10 +33,27 @@ def path_of(name: str) -> Path:
     return Path(folder).resolve() / name
 
 
+def catalogue_of(name: str) -> Path | None:
+    path = path_of(REPLAYED[name]).with_name("items.csv.gz")
+    return path if path.exists() else None
+
+
+def replay_start(name: str, moments: np.ndarray) -> int:
+    return int(
+        moments.max() - DAY if name == "news" else np.sort(moments)[int(0.95 * len(moments))]
+    )
+
+
 def load(name: str, *, sampled: bool = False) -> EvalDataset:
     """`sampled` adds each user's 99 negatives: the released ones, where there are any."""
     if name in LAST_EVENT:
         return _load(f"{name}/events.csv.gz", ORDERED, EvalProtocol("last"))
+    if name in REPLAYED:
+        dataset = _load(REPLAYED[name], EventOptions(), EvalProtocol("time"))
+        events = Events.join([dataset.split.train, dataset.split.holdout])
+        split = Split.of(events, events.moment >= replay_start(name, events.moment), "replay")
+        listed = np.arange(dataset.n_items if catalogue_of(name) else 0)
+        return replace(dataset, split=replace(split, catalogued=listed))
     if name == "ml-1m-ncf":
         return _load(
             f"{name}/train.csv.gz", ORDERED, EvalProtocol(test=path_of(f"{name}/test.csv.gz"))

@@ -6,16 +6,15 @@ import subprocess
 import time
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from benchmarks.datasets import load, path_of
 from deepcf.data.histories import Histories
-from deepcf.ranking.ranker import Ranker
 from deepcf.runtime import tune_for_training
 from training.engine.context import RunContext, choose_device
 from training.engine.loop import FitConfig, fit
-from training.evaluation.evaluator import Evaluator
+from training.evaluation.evaluator import entrant_of
+from training.evaluation.holdout import HoldoutEvaluator
 from training.hyperparams.options import Options
 from training.trainers import config_for, trainer_for
 from training.trainers.pair_objectives import Pointwise
@@ -35,7 +34,7 @@ def main() -> None:
     dataset = load("ml-1m")
     histories, evaluator = (
         Histories.of(dataset.split.train),
-        Evaluator(dataset.split, dataset.n_items),
+        HoldoutEvaluator(dataset.split, dataset.n_items),
     )
     for name in ("neumf", "deepcf-a"):
         config = config_for(name, Options(batch_size=arguments.batch), histories, dataset.n_items)
@@ -48,8 +47,8 @@ def main() -> None:
         )
         rate = objective.steps * objective.size * (1 + config.negatives) / curve[-1].seconds
         started = time.perf_counter()
-        model.prepare()
-        evaluator.evaluate(Ranker(model, np.arange(dataset.n_items), lambda: evaluator.trend))
+        model.confirmed[:] = True
+        evaluator.evaluate({name: entrant_of(model)})
         show(name, config.batch_size, rate, time.perf_counter() - started)
     for batch in {RECBOLE_BATCH, config.batch_size} if arguments.python else ():
         script = Path(__file__).parent / "peers/recbole_neumf.py"

@@ -89,7 +89,7 @@ def show(dataset: str, runs: dict[str, list[dict[str, RankingMetrics]]]) -> None
         if len(runs.get(attending, [])) > 1 and plain in runs:
             pairs = zip(runs[attending], runs[plain], strict=True)
             gains = np.array([a["sampled"].ndcg.value - b["sampled"].ndcg.value for a, b in pairs])
-            gain = mean_with_ci(gains, least=-1)
+            gain = mean_with_ci(gains, np.arange(len(gains)), least=-1)
             print(f"\nSampled NDCG@10, {attending} less {plain}, over seeds: {gain}")
 
 

@@ -4,14 +4,14 @@ import argparse
 
 import numpy as np
 
-from benchmarks.datasets import LAST_EVENT, load
+from benchmarks.datasets import LAST_EVENT, REPLAYED, load
 from deepcf.runtime import tune_for_training
-from training.engine.context import RunContext
+from training.engine.context import RunContext, choose_device
 from training.evaluation.compare import compare
-from training.evaluation.results import BASELINES
+from training.evaluation.results import BASELINES, POPULAR
 from training.hyperparams.options import Options
 
-DATASETS = [*LAST_EVENT, "pinterest-37k", "online-retail"]
+DATASETS = [*REPLAYED, *LAST_EVENT, "pinterest-37k", "online-retail"]
 
 
 def main() -> None:
@@ -19,16 +19,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", default=DATASETS)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     arguments = parser.parse_args()
     models = dict.fromkeys(["deepcf-a-live", *BASELINES], Options())
-    print("| Data | View | Users |", " | ".join(models), "| Training |")
+    run = RunContext(arguments.seed, choose_device(arguments.device))
+    print("| Data | View | Users |", " | ".join([*models, POPULAR]), "| Training |")
     for name in arguments.datasets:
         dataset = load(name)
-        scores = compare(dataset.split, dataset.n_items, models, RunContext(arguments.seed)).models
+        scores = compare(dataset.split, dataset.n_items, models, run).models
         ours = scores["deepcf-a-live"]
         for view, metrics in ours.views.items():
-            cells = " | ".join(str(scores[model].views[view].ndcg) for model in models)
-            print(f"| {name} | {view} | {metrics.users:,} | {cells} | {ours.seconds:.0f} s |")
+            cells = " | ".join(str(one.views[view].ndcg) for one in scores.values())
+            print(
+                f"| {name} | {view} | {metrics.users:,} | {cells} | {ours.seconds:.0f} s |",
+                flush=True,
+            )
         if name in LAST_EVENT:
             # The published protocol counts a user whose last event is a repeat as a miss.
             new = ours.views["new"]

@@ -14,14 +14,15 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from deepcf.config import ModelConfig, ModelName
-from deepcf.data.provenance import Provenance
+from deepcf.conversion import from_format_1
+from deepcf.data.provenance import Lineage, Provenance
 from deepcf.errors import CheckpointError
 from deepcf.files import atomically
 from deepcf.models import MODELS, ModelSpec
 from deepcf.models.base import Model, check_indices, check_like
 from deepcf.models.layers.item_neighbours import ItemNeighbours
 
-FORMAT = 1
+FORMAT = 2
 WEIGHTS, MANIFEST = "model.safetensors", "checkpoint.json"
 DERIVED = "derived."
 
@@ -35,6 +36,7 @@ class _Manifest(BaseModel):
     n_users: PositiveInt
     item_ids: list[str] = Field(min_length=1)
     features: tuple[str, ...] | None = None  # 0.1.0 did not record them
+    lineage: Lineage | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Checkpoint:
     item_ids: list[str]  # by the model's item index
     origin: Provenance
     scores: dict[str, JsonValue]
+    lineage: Lineage | None = None  # None if a retraining may not start from it
 
     def save(self, folder: Path) -> None:
         weights = self.model.state_dict()
@@ -61,6 +64,7 @@ class Checkpoint:
             n_users=self.model.n_users,
             item_ids=self.item_ids,
             features=self.model.feature_names,
+            lineage=self.lineage,
         ).model_dump(mode="json")
         with atomically(folder) as scratch:
             scratch.mkdir()
@@ -89,8 +93,11 @@ class Checkpoint:
             weights = load_file(folder / WEIGHTS)
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
-            model = _with_weights(spec, config, len(manifest.item_ids), manifest.n_users, weights)
-            if manifest.features not in (None, model.feature_names):
+            n_items = len(manifest.item_ids)
+            if manifest.format == 1:
+                from_format_1(config, n_items, weights, derived)
+            model = _with_weights(spec, config, n_items, manifest.n_users, weights)
+            if manifest.format > 1 and manifest.features != model.feature_names:
                 raise ValueError("it was trained on other features than this release has")
             if derived:
                 model.load_serving_state(derived)
@@ -101,7 +108,14 @@ class Checkpoint:
                 f"The checkpoint {folder.name} is missing or damaged ({error}); "
                 "restore it, or run `deepcf train`."
             ) from error
-        return cls(manifest.name, model, manifest.item_ids, manifest.origin, manifest.scores)
+        return cls(
+            manifest.name,
+            model,
+            manifest.item_ids,
+            manifest.origin,
+            manifest.scores,
+            manifest.lineage,
+        )
 
 
 def _with_weights(

@@ -16,11 +16,12 @@ ModelName: TypeAlias = Literal[
     "itemknn",
     "itempop",
     "trending",
+    "pairs",
     "buy-again",
 ]
 DEFAULT_MODEL: ModelName = "deepcf-a-live"
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "mlp-a"]
+Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "live", "mlp-a"]
 
 
 class ModelConfig(BaseModel):
@@ -91,3 +92,5 @@ class KnnConfig(ModelConfig):
 
 # Whether a list leaves out the items that its user has seen, allows them, or holds nothing else.
 Seen: TypeAlias = Literal["exclude", "include", "only"]
+# What put a list in its order.
+Source: TypeAlias = Literal["model", "trending", "newest"]

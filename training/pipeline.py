@@ -1,45 +1,38 @@
 """From events to a model: split, fit, evaluate on the holdout, and refit on all events."""
 
 import time
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+import torch
 
 from deepcf.arrays import Ints, run_starts
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
+from deepcf.data.provenance import Lineage
 from deepcf.errors import TooLittleDataError
-from deepcf.models.base import Model
-from deepcf.ranking.ranker import Ranker
+from deepcf.ranking.constraints import NO_ITEMS
+from training.data.numbering import Numbering
 from training.data.snapshot import Snapshot
 from training.data.splits import split_for_validation
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
-from training.engine.progress import Epoch, Progress
+from training.engine.progress import Progress
 from training.engine.resume import start_or_continue
-from training.evaluation.challenger import ActiveModel, compare_with_active, holdout_mask
-from training.evaluation.evaluator import Evaluator
-from training.evaluation.metrics import PerUserResults
-from training.evaluation.results import BASELINES, Evaluation, View
+from training.evaluation.challenger import ActiveModel, compare_with_active
+from training.evaluation.evaluator import Results, entrant_of
+from training.evaluation.protocols import MAX_EVAL_CELLS, evaluator_for, questions_for
+from training.evaluation.results import BASELINES
 from training.hyperparams.options import Options
+from training.stages import Trained, baselines, refit_on_all
 from training.trainers import config_for, trainer_for
+from training.warm_start import can_continue, continue_training
 
 MIN_EVENTS, MIN_USERS, MIN_ITEMS = 50, 10, 5
 MAX_VALIDATION_CASES = 30_000
 EVAL_USER_STEP = 4
-MAX_EVAL_CELLS = 200_000_000
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: Model[Any]
-    keys: Ints  # the events' number for each of the model's items
-    curve: list[Epoch]
-    seconds: float
-    evaluation: Evaluation | None
 
 
 def train(
@@ -48,14 +41,26 @@ def train(
     options: Options,
     run: RunContext,
     active: ActiveModel | None = None,
+    *,
+    from_scratch: bool = False,
 ) -> Checkpoint:
-    trained = train_model(snapshot.events, name, options, run, evaluate=True, active=active)
+    """It starts from the `active` model if it can, and if that turns out as good."""
+    trained, lineage = None, active.checkpoint.lineage if active else None
+    if active and lineage and not from_scratch and can_continue(snapshot, name, options, active):
+        trained = continue_training(snapshot, active, run)
+        lineage = lineage.model_copy(update={"warm_starts": lineage.warm_starts + 1})
+    if trained is None:
+        events, catalogued = snapshot.events, snapshot.catalogued
+        trained = train_model(
+            events, name, options, run, evaluate=True, active=active, catalogued=catalogued
+        )
+        lineage = None if options.given else Lineage(events=len(events), time=time.time())
     assert trained.evaluation is not None
     own = trained.evaluation.models[name]
     own.curve, own.seconds = trained.curve, trained.seconds
     item_ids = [snapshot.item_ids[key] for key in trained.keys]
     scores = trained.evaluation.model_dump(mode="json")
-    return Checkpoint(name, trained.model, item_ids, snapshot.origin, scores)
+    return Checkpoint(name, trained.model, item_ids, snapshot.origin, scores, lineage)
 
 
 def train_model(
@@ -64,34 +69,33 @@ def train_model(
     options: Options,
     run: RunContext,
     *,
-    evaluate: bool,
+    evaluate: bool = False,
     active: ActiveModel | None = None,
+    catalogued: Ints = NO_ITEMS,
 ) -> Trained:
     started = time.monotonic()
     run.report(Progress("preparing"))
     require_enough(events)
-    events, keys = _reindex_items(events)
-    users = events.user[events.weight > 0]
-    users = users[run_starts(users)]
     split = split_for_validation(events, run.seed)
+    items = Numbering.of(split, catalogued)
+    split, n_items = items.apply_to_split(split), len(items.keys)
+    users = events.user[events.weight > 0]
     histories = Histories.of(split.train)
-    config = config_for(name, options, histories, len(keys), run.deadline - started)
+    config = config_for(name, options, histories, n_items, run.deadline - started)
     start_or_continue(run, config)
-    trainer = trainer_for(name, config, users, len(keys), run.seed)
+    trainer = trainer_for(name, config, users[run_starts(users)], n_items, run.seed)
+    trainer.model.confirmed = torch.from_numpy(items.confirmed(histories, n_items))
     shuffled = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))
     reported_users = shuffled[::EVAL_USER_STEP]
-    eval_users = reported_users[: max(MAX_EVAL_CELLS // len(keys), 100)]
+    eval_users = reported_users[: max(MAX_EVAL_CELLS // n_items, 100)]
 
-    evaluator, results = None, dict[str, dict[View, PerUserResults]]()
+    evaluator, results = None, Results()
     before = time.monotonic()
     if evaluate:
         run.report(Progress("yardsticks"))
-        evaluator = Evaluator(split, len(keys), eval_users)
-        results = {
-            other: _evaluate_baseline(other, histories, evaluator)
-            for other in BASELINES
-            if other != name
-        }
+        evaluator = evaluator_for(split, items.size, eval_users, questions=questions_for(n_items))
+        others = [other for other in BASELINES if other != name]
+        results = evaluator.evaluate(baselines(others, histories, items), with_popular=True)
     # Evaluating the model takes about as long as the baselines did.
     reserve = time.monotonic() - before
 
@@ -104,18 +108,19 @@ def train_model(
     evaluation = None
     if evaluator is not None:
         run.report(Progress("judging"))
-        evaluation = evaluator.summarize({name: _evaluate(evaluator, trainer.model), **results})
+        own = evaluator.evaluate({name: entrant_of(trainer.model)})
+        evaluation = evaluator.summarize(own | results)
 
-    del histories, evaluator  # frees the memory of the first round
+    del histories, evaluator, cases, validation  # frees the memory of the first round
     if evaluation is not None and active is not None:
         evaluation.against_active = compare_with_active(
-            trainer, keys, active, split, eval_users, run
+            trainer, items, active, split, eval_users, run
         )
 
-    split = replace(split, train=split.holdout)
-    everything = Histories.of(events)
-    curve += trainer.refit(everything, holdout_mask(everything.events, split.holdout), run)
-    trainer.model.prepare()
+    holdout = split.holdout
+    del split
+    curve += refit_on_all(trainer, items.apply(events), holdout, items, run)
+    keys = items.keys[: trainer.model.n_items]
     return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
 
 
@@ -140,29 +145,3 @@ def require_enough(events: Events) -> None:
         raise TooLittleDataError(
             f"Training needs at least {' and '.join(missing)}; import or post more events."
         )
-
-
-def _reindex_items(events: Events) -> tuple[Events, Ints]:
-    """Numbers the items that have a positive from 0, and drops the events of any other."""
-    liked = np.bincount(events.item, events.weight) > 0
-    if not (kept := liked[events.item]).all():
-        events = events[kept]
-    if not liked.all():
-        events = replace(events, item=(np.cumsum(liked, dtype=np.int32) - 1)[events.item])
-    return events, np.flatnonzero(liked)
-
-
-def _evaluate_baseline(
-    name: ModelName, histories: Histories, evaluator: Evaluator
-) -> dict[View, PerUserResults]:
-    n_items = len(evaluator.trend)
-    trainer = trainer_for(
-        name, config_for(name, Options(), histories, n_items), histories.users, n_items, 0
-    )
-    trainer.refit(histories, np.zeros(len(histories.events), dtype=bool), RunContext())
-    return _evaluate(evaluator, trainer.model)
-
-
-def _evaluate(evaluator: Evaluator, model: Model[Any]) -> dict[View, PerUserResults]:
-    model.prepare()
-    return evaluator.evaluate(Ranker(model, np.arange(model.n_items), lambda: evaluator.trend))

@@ -63,9 +63,12 @@ def import_items(
     title_column: Column = None,
     categories_column: Column = None,
     available_column: Column = None,
+    published_column: Column = None,
+    expires_column: Column = None,
     attribute: Annotated[
         list[str] | None, typer.Option(help="A column to keep as an attribute.")
     ] = None,
+    time_format: import_options.TimeFormat = None,
     decimal: import_options.Decimal = None,
     encoding: import_options.Encoding = None,
     rejects: Rejects = None,
@@ -77,7 +80,11 @@ def import_items(
     from app.ingest.parsing.item_rows import ItemOptions
 
     options = ItemOptions(
-        import_options.named_columns(context.params), attribute or (), decimal, encoding
+        import_options.named_columns(context.params),
+        attribute or (),
+        decimal,
+        encoding,
+        time_format,
     )
     with _importing([file], rejects, dry_run=dry_run, as_json=json) as target:
         items.import_items(file, options, target)

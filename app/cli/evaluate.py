@@ -28,11 +28,11 @@ def evaluate(
     ] = None,
     models: Annotated[
         str | None,
-        typer.Option(help="Names with commas between; by default yours and three baselines."),
+        typer.Option(help="Names with commas between; by default yours and the baselines."),
     ] = None,
     split: Annotated[
-        Literal["time", "last"] | None,
-        typer.Option(help="By default time, if most events have one."),
+        Literal["replay", "time", "last"] | None,
+        typer.Option(help="By default replay, if most events have one."),
     ] = None,
     test: Annotated[
         Path | None, typer.Option(help="Test on this file's events, and train on all of FILE.")
@@ -116,6 +116,8 @@ def _tables(evaluation: Evaluation) -> str:
                 ),
             )
         )
+        if not figures.by_history:
+            continue
         parts.append(
             table(
                 ["NDCG by history", *(f"{band.history} events" for band in figures.by_history)],

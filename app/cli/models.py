@@ -1,7 +1,7 @@
 """Commands that train models and choose the active one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -29,6 +29,9 @@ def train(
     seed: cli.Seed = 0,
     max_minutes: cli.MaxMinutes = None,
     force: Force = False,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Do not start from the active model.")
+    ] = False,
     json: Json = False,
     config: cli.Config = None,
     factors: cli.Factors = None,
@@ -50,7 +53,13 @@ def train(
 
     with open_app() as (settings, database), progress_bar() as report:
         request = TrainRequest(
-            model or settings.model, device or settings.device, options, seed, deadline, force
+            model or settings.model,
+            device or settings.device,
+            options,
+            seed,
+            deadline,
+            force,
+            from_scratch,
         )
         outcome = train_and_register(database, settings, request, report)
     if outcome.resumed:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from app.errors import ConflictError
 from app.ingest.sources.table import Table
-from app.schemas.fields import Id
+from app.schemas.fields import Date, Id, iso_time, now
 from app.schemas.records import ItemChange, Scale, StrictModel, TypeName
 from app.schemas.roles import StoredRole, type_key
 from app.schemas.usual_types import RoleName
@@ -24,6 +24,18 @@ RECORDS_PER_COMMIT = 500
 class _Item(ItemChange):
     deepcf_record: Literal["item"]
     deleted: bool = False
+    added: Date | Literal[False] | None = None  # false if only events have named it
+
+    @property
+    def joined(self) -> int | None:
+        """An export from before 0.3.0 does not say, so there a described item joins now."""
+        if self.added is None:
+            return (
+                now()
+                if self.title or self.categories or self.attributes or not self.available
+                else None
+            )
+        return None if self.added is False else self.added
 
 
 class _Merge(StrictModel):
@@ -103,7 +115,8 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
             entries = [
                 record for record in part if isinstance(record, _Item) and not record.deleted
             ]
-            changed += items.change_items(transaction, entries, replace=False, limited=False)
+            joined = {entry.item_id: entry.joined for entry in entries}
+            changed += items.change_items(transaction, entries, replace=False, restored=joined)
             for place, record in enumerate(part, start):
                 try:
                     if not isinstance(record, _Item):
@@ -122,7 +135,8 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
         if one.source != "usual" or one.role == "rated":
             yield {KIND: "type", **stored._replace(name=one.name)._asdict()}
     for item in items.all_items(transaction):
-        yield {KIND: "item", "deleted": item.deleted} | item.described().model_dump()
+        added = item.added is not None and iso_time(item.added)
+        yield {KIND: "item", "deleted": item.deleted, **item.described(), "added": added}
     for row in history.all_interactions(transaction):
         fields = {**row.to_response(), "ordered": row.ordered or None}
         yield {name: value for name, value in fields.items() if value is not None}

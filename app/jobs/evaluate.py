@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -26,7 +26,7 @@ from app.settings import Settings
 from app.store.engine.backends import is_configured
 from app.store.engine.database import Database, Transaction
 from app.store.engine.dry_run import scratch_copy
-from app.store.event_arrays import events_after
+from app.store.event_arrays import catalogued_items, events_after
 from app.store.event_types import list_types, read_roles, store_role
 from app.store.history import all_interactions
 from app.store.id_map import ensure_items, find_users
@@ -35,12 +35,12 @@ from deepcf.data.events import Events
 from deepcf.errors import DeepCFError
 from training.data.splits import Split, mostly_timed, split_by_time, split_last
 from training.evaluation.compare import sample_negatives
-from training.evaluation.evaluator import SampledNegatives
+from training.evaluation.holdout import SampledNegatives
 
 
 @dataclass(frozen=True)
 class EvalProtocol:
-    split: Literal["time", "last"] | None = None
+    split: Literal["replay", "time", "last"] | None = None
     test: Path | None = None
     negatives: str | None = None  # a count, or a file
     seed: int = 0
@@ -65,6 +65,8 @@ def load_eval_dataset(
     summary, negatives, stored = Summary(), protocol.negatives, _set_roles(settings)
     if protocol.test and protocol.split:
         raise DeepCFError("--test and --split both say what to test on; give one of them.")
+    if negatives and protocol.split == "replay":
+        raise DeepCFError("--negatives does not apply to a replay; use --split time or last.")
     listing = Path(negatives) if negatives and not negatives.isdecimal() else None
 
     @contextmanager
@@ -88,6 +90,7 @@ def load_eval_dataset(
         with database.read() as transaction:
             roles = read_roles(transaction, settings.roles)
             events, state = events_after(transaction, roles, 0), transaction.state
+            catalogued = catalogued_items(transaction)
             # A test file's ratings are on the training events' scale, however few of them it has.
             stored |= {
                 type_key(one.name): StoredRole(one.name, one.role, one.scale)
@@ -106,6 +109,7 @@ def load_eval_dataset(
             state = transaction.state
 
     split = _split(events, protocol) if holdout is None else Split(events, holdout, "file")
+    split = replace(split, catalogued=catalogued)
     if negatives and not listing:
         candidates = sample_negatives(split, int(negatives), protocol.seed)
     lacking = np.setdiff1d(split.holdout.user, candidates.users if candidates else [])
@@ -126,10 +130,14 @@ def _set_roles(settings: Settings) -> dict[str, StoredRole]:
 
 
 def _split(events: Events, protocol: EvalProtocol) -> Split:
-    if protocol.split == "time" and not events.timed.any():
+    if protocol.split in ("replay", "time") and not events.timed.any():
         raise DeepCFError("These events have no times to split by; use --split last.")
-    if protocol.split == "time" or (protocol.split is None and mostly_timed(events)):
-        return split_by_time(events)
+    by_time = "time" if protocol.negatives else "replay"
+    match protocol.split or (by_time if mostly_timed(events) else "last"):
+        case "replay":
+            return split_by_time(events, method="replay")
+        case "time":
+            return split_by_time(events)
     return split_last(events, protocol.seed)
 
 

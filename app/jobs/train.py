@@ -12,7 +12,7 @@ from app.registry.register import Registration, register
 from app.settings import Settings
 from app.store import jobs
 from app.store.engine.database import Database, State
-from app.store.event_arrays import read_snapshot
+from app.store.event_arrays import read_snapshot, rewrites_of
 from deepcf.config import Device, ModelName
 from deepcf.errors import DeepCFError
 from deepcf.files import locked
@@ -35,6 +35,7 @@ class TrainRequest:
     seed: int = 0
     deadline: float = math.inf  # on the monotonic clock
     force: bool = False
+    from_scratch: bool = False
     lease: jobs.Lease | None = None  # where a worker trains for a job
 
 
@@ -54,7 +55,14 @@ def train_and_register(
             baseline = gate.load_baseline(database, settings, snapshot)
         settings_before = saved_settings(work)
         try:
-            checkpoint = train(snapshot, request.model, request.options, run, baseline.active)
+            checkpoint = train(
+                snapshot,
+                request.model,
+                request.options,
+                run,
+                baseline.active,
+                from_scratch=request.from_scratch,
+            )
         except (DeepCFError, RuntimeError):
             shutil.rmtree(work)  # going on from there would fail the same way
             raise
@@ -67,8 +75,8 @@ def train_and_register(
             damaged=baseline.damaged,
             lease=request.lease,
         )
+        resumed &= settings_before in (None, saved_settings(work))
         shutil.rmtree(work)
-    resumed &= settings_before in (None, checkpoint.model.config.model_dump_json())
     return replace(outcome, resumed=resumed)
 
 
@@ -76,8 +84,7 @@ def _snapshot(
     database: Database, settings: Settings, request: TrainRequest, work: Path
 ) -> tuple[Snapshot, bool]:
     def resumes(snapshot: Snapshot, state: State) -> bool:
-        roles = state.roles_changed, sorted(settings.roles.items())
-        events = f"{snapshot.digest} {state.removals} {roles}"
+        events = f"{snapshot.digest} {rewrites_of(state, settings.roles)}"
         return resumable(
             work,
             ResumeKey(

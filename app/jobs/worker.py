@@ -6,7 +6,7 @@ import time
 
 from app.errors import UnavailableError
 from app.ingest import rejects
-from app.jobs.retrain_policy import RetrainPolicy, needs_training
+from app.jobs.retrain_policy import RetrainPolicy
 from app.jobs.training_process import EXIT_LEASE_LOST, TrainingProcess
 from app.logs import configure_logs
 from app.settings import Settings
@@ -60,7 +60,7 @@ class Worker:
         if not due and (job is None or (job.status == "running" and not self._abandoned(job))):
             return None
         with self.database.write() as transaction:
-            if due and needs_training(transaction, self.settings):  # or another worker was first
+            if due and self._policy.needs_training(transaction):  # or another worker was first
                 job = jobs.enqueue(transaction, jobs.JobSpec(self.settings.model, scheduled=True))
             return jobs.claim(transaction, job, self.settings.model) if job else None
 

@@ -67,6 +67,14 @@ class Checkpoints:
                 discard(old)  # a process that has it mapped keeps its pages
         return checkpoint
 
+    def item_ids(self, version: str) -> frozenset[str]:
+        """Those that it was trained on, without loading it. None of them if it is damaged."""
+        with suppress(ValueError, KeyError, TypeError, CheckpointError):
+            return frozenset(
+                json.loads(self._storage.read(f"{version}/{MANIFEST}") or "")["item_ids"]
+            )
+        return frozenset()
+
     def check(self, version: str) -> None:
         """Raises unless every replica could load it, whatever this one has in its cache."""
         if self._in_place:

@@ -41,7 +41,7 @@ def load_baseline(database: Database, settings: Settings, snapshot: Snapshot) ->
         return GateBaseline(damaged=active.version)
     numbers = {item_id: number for number, item_id in enumerate(snapshot.item_ids)}
     keys = np.array([numbers.get(item_id, -1) for item_id in checkpoint.item_ids])
-    return GateBaseline(ActiveModel(active.version, checkpoint.model, keys, later))
+    return GateBaseline(ActiveModel(active.version, checkpoint, keys, later))
 
 
 def against_active(scores: Evaluation, model: str, active: ModelVersion) -> ActiveComparison:
@@ -58,7 +58,12 @@ def against_active(scores: Evaluation, model: str, active: ModelVersion) -> Acti
         surer = unpaired.lead is not None and unpaired.lead.margin < lead.margin
         return unpaired if surer and similar and model != active.name else paired
     # A score moves with the data, and that must not keep a model from being retrained.
-    return unpaired if similar or model != active.name else ActiveComparison(version=active.version)
+    alike = (scores.split == "replay") == (stored.split == "replay")
+    return (
+        unpaired
+        if similar or (alike and model != active.name)
+        else ActiveComparison(version=active.version)
+    )
 
 
 def _by_validation(

@@ -1,5 +1,6 @@
 """The rules for ids, times and values, which hold at every way in."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -19,6 +20,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 MICROSECOND = timedelta(microseconds=1)
 EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
+LATEST = (datetime.max.replace(tzinfo=UTC) - EPOCH) // MICROSECOND
+DURATION = re.compile("([1-9][0-9]{0,4})([mhdw])")
+DURATION_UNITS = {"m": DAY // 1440, "h": DAY // 24, "d": DAY, "w": 7 * DAY}
 # A Unix time this large is in milliseconds: in seconds it would be the year 5138.
 MILLISECONDS_FROM = 1e11
 MIN_VALUE = 1e-30
@@ -62,6 +66,24 @@ def checked_value(value: object) -> float:
 
 
 def checked_time(value: object) -> int:
+    """Of an event."""
+    return checked_moment(_moment_from(value))
+
+
+def checked_date(value: object) -> int:
+    """Of an item, which may lie far ahead."""
+    if not EARLIEST <= (moment := _moment_from(value)) <= LATEST:
+        raise ValueError("is outside the limit of the years 1900 to 9999")
+    return moment
+
+
+def checked_duration(value: object) -> int:
+    if not (match := DURATION.fullmatch(value) if isinstance(value, str) else None):
+        raise ValueError("must be a whole number of minutes, hours, days or weeks, such as 6h")
+    return int(match[1]) * DURATION_UNITS[match[2]]
+
+
+def _moment_from(value: object) -> int:
     """From a datetime, ISO 8601 text, or Unix seconds or milliseconds."""
     if isinstance(value, str):
         value = _time_from_text(value)
@@ -71,7 +93,7 @@ def checked_time(value: object) -> int:
         moment = round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
     else:
         raise ValueError("must be ISO 8601, or Unix seconds or milliseconds")
-    return checked_moment(moment)
+    return moment
 
 
 def moment_of(value: datetime) -> int:
@@ -120,8 +142,11 @@ ListedItems = Annotated[
     list[Id], Field(max_length=limits.LISTED_ITEMS), WrapValidator(_plain_or_checked)
 ]
 Value = Annotated[float, BeforeValidator(checked_value)]
-Time = Annotated[
+_TIME = WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]})
+Time = Annotated[int, BeforeValidator(checked_time), _TIME]
+Date = Annotated[int, BeforeValidator(checked_date), _TIME]
+Duration = Annotated[
     int,
-    BeforeValidator(checked_time),
-    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}),
+    BeforeValidator(checked_duration),
+    WithJsonSchema({"type": "string", "pattern": f"^{DURATION.pattern}$"}),
 ]

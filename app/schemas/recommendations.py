@@ -8,10 +8,10 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.cursor import read_cursor
-from app.schemas.fields import Id, ListedItems
+from app.schemas.fields import Duration, Id, ListedItems
 from app.schemas.records import StrictModel
 from app.schemas.rules import Boost, Bound, Cap, Match
-from deepcf.config import Seen
+from deepcf.config import Seen, Source
 
 
 def _check_cursor(text: str) -> str:
@@ -33,7 +33,7 @@ class Filters(StrictModel):
     attribute: list[Match] = _repeatable(
         "`region:eu`. Any of the values given for a name, and all of the names."
     )
-    min: list[Bound] = _repeatable("`price:10`, inclusive.")
+    min: list[Bound] = _repeatable("`price:10` or `published:2027-01-31`, inclusive.")
     max: list[Bound] = _repeatable("`price:50`, inclusive.")
     boost: list[Boost] = _repeatable(
         "`category:mugs:2` ranks mugs as if they were twice as likely."
@@ -50,12 +50,21 @@ class Page(Filters):
     )
 
 
+class TrendingPage(Page):
+    window: Duration | None = Field(
+        None, description="`30m`, `6h`, `7d` or `2w`: counts only the people of that time."
+    )
+
+
 class RecommendQuery(NamedTuple):
     filters: Filters
     user_id: str | None = None
     history: Sequence[str] = ()  # item ids, after the user's own
     cursor: str | None = None
     model_version: str | None = None  # a loaded one; by default the active one
+    # Two other orders, for a query with no user and no history.
+    window: int | None = None
+    newest: bool = False
 
 
 class RerankQuery(NamedTuple):
@@ -78,7 +87,7 @@ class ListEntry(TypedDict):
 
 class ItemList(TypedDict):
     model_version: str | None
-    source: Literal["model", "trending"]
+    source: Source
     items: list[ListEntry]
     next_cursor: NotRequired[str]
     dropped: NotRequired[list[str]]

@@ -2,7 +2,7 @@
 
 import hashlib
 from itertools import islice
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, NotRequired, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +18,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from app import limits
-from app.schemas.fields import Id, checked_text, checked_value, iso_time
+from app.schemas.fields import Date, Id, checked_text, checked_value, iso_time
 from app.schemas.usual_types import RoleName
 
 
@@ -108,6 +108,18 @@ class ItemChange(StrictModel):
     categories: list[Id] = Field(default_factory=list, max_length=limits.TERMS)
     available: StrictBool = True
     attributes: Attributes = Field(default_factory=dict)
+    published: Date | None = Field(None, description="It is unavailable before this time.")
+    expires: Date | None = Field(None, description="It is unavailable from this time.")
+
+
+class ItemResponse(TypedDict):
+    item_id: str
+    title: str | None
+    categories: list[str]
+    available: bool
+    attributes: dict[str, Scalar | list[Scalar]]
+    published: NotRequired[str]
+    expires: NotRequired[str]
 
 
 class RoleChange(StrictModel):
@@ -132,15 +144,23 @@ class Item(NamedTuple):
     attributes: dict[str, Scalar | list[Scalar]] | None
     available: bool
     deleted: bool
+    published: int | None = None
+    expires: int | None = None
+    added: int | None = None  # when it joined the catalogue. None if only events have named it.
 
-    def described(self) -> ItemChange:
-        return ItemChange(
+    def described(self) -> ItemResponse:
+        described = ItemResponse(
             item_id=self.id,
             title=self.title,
             categories=self.categories or [],
             available=self.available,
             attributes=dict(self.attributes or {}),
         )
+        if self.published is not None:
+            described["published"] = iso_time(self.published)
+        if self.expires is not None:
+            described["expires"] = iso_time(self.expires)
+        return described
 
 
 def fingerprint(

@@ -7,9 +7,10 @@ from typing import ClassVar, Self
 from pydantic_core import core_schema
 
 from app import limits
-from app.schemas.fields import checked_text
+from app.schemas.fields import checked_date, checked_text
 
 CATEGORY = "category"  # as a rule's name, it means the item's categories
+PUBLISHED = "published"  # its numbers are Unix seconds, and a bound on it may be a date
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,13 @@ class Match(Rule):
 class Bound(Rule):
     FORM = "name:number"
     number: float
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        name, _, rest = text.partition(":") if isinstance(text, str) else ("", "", "")
+        if name == PUBLISHED and "-" in rest[1:]:
+            return cls(name, checked_date(rest) / 1e6)
+        return super().parse(text)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -13,6 +14,7 @@ from app.schemas.fields import now
 from app.store.engine.database import Transaction
 from app.store.jobs import job_counts
 from app.store.models import get_version
+from deepcf.config import Source
 
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -28,7 +30,7 @@ class Metrics:
         self._seconds, self._requests = cache(seconds.labels), cache(requests.labels)
         self.events = Counter("deepcf_events", "Events stored over HTTP.", registry=own)
         lists = Counter("deepcf_lists", "Lists served.", ["source"], registry=own)
-        self.lists = {source: lists.labels(source) for source in ("model", "trending")}
+        self.lists = {source: lists.labels(source) for source in get_args(Source)}
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         self._seconds(method, route).observe(seconds)

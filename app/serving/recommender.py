@@ -6,7 +6,6 @@ from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from app.errors import NotFoundError
-from app.schemas.fields import now
 from app.schemas.recommendations import Filters, ItemList, RecommendQuery, RerankQuery
 from app.schemas.rules import Cap
 from app.serving.lists.builder import ListBuilder
@@ -14,14 +13,13 @@ from app.serving.lists.why_not import WhyNot, why_not
 from app.serving.process_pool import DbProcessPool
 from app.serving.state.cache import ServingCache
 from app.serving.state.history_cache import NO_HISTORY, Loaded, PackedHistory
+from app.serving.state.newest import NewestFirst
 from app.serving.state.served_model import ServedModel
 from app.settings import Settings
 from app.store.engine.database import Database, StatePoller
 from deepcf.checkpoint import Checkpoint
 from deepcf.data.events import DAY
 from deepcf.data.histories import SeenWindow
-from deepcf.ranking.constraints import NO_ITEMS
-from deepcf.ranking.ranker import Ranker
 
 # In place of a list: the user's history is long and is being read. Ask again once it is done.
 PendingHistory: TypeAlias = Future[Loaded]
@@ -48,8 +46,6 @@ class Recommender:
         """The slow part of loading a model. A refresh must have followed the model's training."""
         model = ServedModel(checkpoint, self._cache)
         model.warm_up()
-        with self._database.read() as transaction:
-            model.ingest(transaction, None)
         return model
 
     def use(self, models: Mapping[str, ServedModel], active: str | None) -> None:
@@ -60,9 +56,7 @@ class Recommender:
 
     def warm_up(self) -> None:
         """Does what the first requests would otherwise have to wait for, or do without."""
-        for model in self.models.values():
-            while model.has_unassigned:
-                model.assign_proxies(on_request_path=False)
+        self._no_model.warm_up()
         self.recommend([RecommendQuery(Filters(cap=[Cap("category", 1)]))])
 
     def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, PackedHistory | PendingHistory]:
@@ -73,10 +67,7 @@ class Recommender:
                 known.database_id != state.database_id or known.revision > state.revision
             ):
                 self._reset()  # restored from a backup, or failed over to a lagging standby
-            new_events = self._cache.refresh(transaction)
-            for model in self.models.values():
-                model.ingest(transaction, new_events)
-                model.assign_proxies(on_request_path=bool(user_ids))
+            self._cache.refresh(transaction)
             return self._cache.histories.read(transaction, set(user_ids))
 
     def recommend(self, queries: Sequence[Query]) -> list[ItemList | PendingHistory]:
@@ -102,7 +93,7 @@ class Recommender:
 
     def _reset(self) -> None:
         self._cache = ServingCache(self._overrides, self._pool)
-        self._no_model = Ranker(None, NO_ITEMS, self._cache.trend)
+        self._no_model, self._newest = ServedModel(None, self._cache), NewestFirst()
         self.models, self.version = {}, None
 
     def _histories(self, queries: Sequence[Query]) -> list[PackedHistory | PendingHistory]:
@@ -116,9 +107,8 @@ class Recommender:
         return [known.get(one.user_id or "", NO_HISTORY) for one in queries]
 
     def _builder(self, version: str | None) -> ListBuilder:
-        catalogue, window = self._cache.catalogue, SeenWindow(now(), self._repeat_after)
-        if (version := version or self.version) is None:
-            return ListBuilder(catalogue, self._no_model, None, lambda _: [], window)
-        if (model := self.models.get(version)) is None:
+        version = version or self.version
+        if (model := self._no_model if version is None else self.models.get(version)) is None:
             raise NotFoundError(f"The model {version} is not loaded.")
-        return ListBuilder(catalogue, model.ranker, version, model.is_new, window)
+        window = SeenWindow(self._cache.read_clock(), self._repeat_after)
+        return ListBuilder(self._cache.catalogue, model.ranker, version, self._newest, window)

@@ -52,3 +52,9 @@ def counts_by_type(transaction: Transaction) -> dict[str, int]:
     """By each spelling that is stored. Events with no type are under the empty name."""
     query = select(daily_counts.c.type, func.sum(daily_counts.c.events)).group_by("type")
     return {name: int(count) for name, count in transaction.connection.execute(query)}
+
+
+def counts_by_type_and_day(transaction: Transaction) -> list[tuple[str, int, int]]:
+    """A type and day may appear twice."""
+    query = select(daily_counts.c.type, daily_counts.c.day, daily_counts.c.events)
+    return [(name, day, count) for name, day, count in transaction.connection.execute(query)]

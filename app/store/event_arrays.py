@@ -1,20 +1,23 @@
 """Interactions read as arrays, for serving and for training."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import compress
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Select, bindparam, case, cast, func, select
 
 from app.schemas.roles import USUAL_SCALE, Roles
 from app.schemas.usual_types import RoleName
-from app.store.engine.bulk import JsonAgg, in_array
-from app.store.engine.database import Transaction
+from app.store.daily_counts import counts_by_type, counts_by_type_and_day
+from app.store.engine.bulk import JsonAgg, array_table, in_array
+from app.store.engine.database import State, Transaction
 from app.store.engine.prepared import Prepared
 from app.store.event_types import read_roles
 from app.store.schema import Long, interactions, items, users
-from deepcf.data.events import ORDERED, UNORDERED, Action, Events, Role
+from deepcf.activity.window import WINDOW_EVENTS, Window
+from deepcf.arrays import Ints
+from deepcf.data.events import ORDERED, UNORDERED, UNTIMED_DAY, Action, Events, Role
 from deepcf.data.provenance import Provenance
 from training.data.snapshot import Snapshot
 
@@ -50,30 +53,14 @@ PAST_LIMIT = Prepared(
 BETWEEN = _as_arrays(
     EVENTS.where(interactions.c.seq.between(bindparam("first"), bindparam("last")))
 )
-_new = interactions.alias("new")
-_new_pairs = (
-    select(_new.c.user_key, _new.c.item_key)
-    .where(_new.c.seq.between(bindparam("first"), bindparam("last")))
-    .distinct()
-    .subquery()
-)
-# By the id that sent them, so that a merge changes no count.
-_BY_ID = select(interactions.c.user_key, *list(EVENTS.selected_columns)[1:])
-BY_ID_BETWEEN = _as_arrays(
-    _BY_ID.where(interactions.c.seq.between(bindparam("first"), bindparam("last")))
-)
-BY_ID_OF_USERS = _as_arrays(
-    _BY_ID.where(interactions.c.user_key.between(bindparam("first"), bindparam("last")))
-)
-OF_NEW_PAIRS = _as_arrays(
-    _BY_ID.add_columns(interactions.c.seq)
-    .join_from(
-        _new_pairs,
-        interactions,
-        (interactions.c.user_key == _new_pairs.c.user_key)
-        & (interactions.c.item_key == _new_pairs.c.item_key),
+_TYPE = func.coalesce(interactions.c.type, "")
+IN_WINDOW = _as_arrays(
+    EVENTS.where(
+        interactions.c.seq.between(bindparam("first"), bindparam("last")),
+        func.coalesce(interactions.c.time, bindparam("untimed")) >= bindparam("start"),
+        ~in_array(_TYPE),
+        interactions.c.time.is_not(None) | (users.c.owner % bindparam("stride") == 0),
     )
-    .limit(bindparam("most"))
 )
 # As shares of the top of the scale. Ratings are stored in 64 bits and compared with some slack.
 DISLIKED_UP_TO, WEAK_UP_TO = 0.4 + 1e-9, 0.6 + 1e-9
@@ -87,13 +74,6 @@ ROLE_CODES: dict[RoleName | None, int] = {
 }
 
 
-class NewEvents(NamedTuple):
-    """Every interaction after a sequence number."""
-
-    after: int
-    events: Events
-
-
 def events_of(transaction: Transaction, roles: Roles, owners: Collection[int]) -> Events:
     return _events(OF_OWNERS.columns(transaction.connection, array=owners), roles)
 
@@ -102,54 +82,82 @@ def have_more_events(transaction: Transaction, owners: Collection[int], most: in
     return bool(PAST_LIMIT.run(transaction.connection, array=owners, most=most).fetchall())
 
 
-def events_after(
-    transaction: Transaction, roles: Roles, seq: int, *, by_id: bool = False
-) -> Events:
-    """Their users are the owners or, `by_id`, the ids that sent them."""
-    parts, query = [], BY_ID_BETWEEN if by_id else BETWEEN
-    for first in range(
-        seq + 1, max(transaction.state.last_interaction, seq + 1) + 1, ROWS_PER_BATCH
-    ):
-        columns = query.columns(
-            transaction.connection, first=first, last=first + ROWS_PER_BATCH - 1
-        )
-        parts.append(_events(columns, roles))
-    return parts[0] if len(parts) == 1 else Events.join(parts)
+def events_after(transaction: Transaction, roles: Roles, seq: int) -> Events:
+    return _in_batches(transaction, roles, BETWEEN, seq)
 
 
-def events_by_id(transaction: Transaction, roles: Roles) -> Iterator[Events]:
-    """All of them, some whole users at a time."""
-    state = transaction.state
-    step = max(ROWS_PER_BATCH * state.next_user // max(state.last_interaction, 1), 1)
-    for first in range(0, state.next_user, step):
-        last = first + step - 1
-        yield _events(BY_ID_OF_USERS.columns(transaction.connection, first=first, last=last), roles)
-
-
-def changed_pairs(
-    transaction: Transaction, roles: Roles, seq: int, most: int
-) -> tuple[Events | None, Events] | None:
-    """By id, the events of each user and item with one after `seq`: up to it, if any, and all.
-
-    None if more than `most` of them are older.
-    """
-    last = transaction.state.last_interaction
-    most += last - seq
-    *columns, seqs = OF_NEW_PAIRS.columns(
-        transaction.connection, first=seq + 1, last=last, most=most + 1
+def events_in(transaction: Transaction, roles: Roles, window: Window) -> Events:
+    """No index is by time, since it would slow every write. The scan skips a row quickly."""
+    return _in_batches(
+        transaction,
+        roles,
+        IN_WINDOW,
+        0,
+        start=window.start,
+        untimed=window.start - (not window.stride),
+        stride=window.stride or 1,
+        array=[name for name in counts_by_type(transaction) if roles.of(name) not in ROLE_CODES],
     )
-    if len(seqs) > most:
-        return None
-    older = [one <= seq for one in seqs]
-    before = [list(compress(column, older)) for column in columns]
-    return _events(before, roles) if any(older) else None, _events(columns, roles)
+
+
+def current_window(transaction: Transaction, roles: Roles) -> Window:
+    if transaction.state.last_interaction < WINDOW_EVENTS:
+        return Window()
+    by_day = Counter[int]()
+    for name, day, count in counts_by_type_and_day(transaction):
+        by_day[day] += count * (roles.of(name) in ROLE_CODES)
+    untimed, days = by_day.pop(UNTIMED_DAY, 0), sorted(by_day)
+    return Window.fitting(np.array(days), np.array([by_day[day] for day in days]), untimed)
+
+
+def events_of_pairs(
+    transaction: Transaction, roles: Roles, pairs: Ints, most: int
+) -> Events | None:
+    """Of each owner << 32 | item. None if there are more than `most`."""
+    listed = array_table(transaction.connection, pairs.tolist())
+    pair = cast(listed.c.value, Long)
+    query = (
+        select(*EVENTS.selected_columns)
+        .join_from(listed, users, users.c.owner == pair // 2**32)
+        .join(
+            interactions,
+            (interactions.c.user_key == users.c.key) & (interactions.c.item_key == pair % 2**32),
+        )
+        .limit(most + 1)
+    )
+    columns = transaction.connection.execute(select(*map(JsonAgg, query.subquery().c))).one()
+    return _events(columns, roles) if len(columns[0]) <= most else None
 
 
 def read_snapshot(transaction: Transaction, overrides: Mapping[str, RoleName]) -> Snapshot:
     state, roles = transaction.state, read_roles(transaction, overrides)
     item_ids = transaction.connection.scalars(select(items.c.id).order_by(items.c.key)).all()
-    origin = Provenance(database=state.database_id, last_interaction=state.last_interaction)
-    return Snapshot(events_after(transaction, roles, 0), list(item_ids), origin)
+    origin = Provenance(
+        database=state.database_id,
+        last_interaction=state.last_interaction,
+        rewrites=rewrites_of(state, overrides),
+    )
+    events = events_after(transaction, roles, 0)
+    return Snapshot(events, list(item_ids), origin, catalogued_items(transaction))
+
+
+def rewrites_of(state: State, overrides: Mapping[str, RoleName]) -> str:
+    return f"{state.removals} {state.roles_changed} {sorted(overrides.items())}"
+
+
+def catalogued_items(transaction: Transaction) -> Ints:
+    query = select(JsonAgg(items.c.key)).where(items.c.added.is_not(None))
+    return np.sort(np.array(transaction.connection.execute(query).scalar_one(), dtype=np.int64))
+
+
+def _in_batches(
+    transaction: Transaction, roles: Roles, query: Prepared, seq: int, **parameters: Any
+) -> Events:
+    parts, last = [], max(transaction.state.last_interaction, seq + 1)
+    for first in range(seq + 1, last + 1, ROWS_PER_BATCH):
+        bounds = {"first": first, "last": first + ROWS_PER_BATCH - 1}
+        parts.append(_events(query.columns(transaction.connection, **bounds, **parameters), roles))
+    return parts[0] if len(parts) == 1 else Events.join(parts)
 
 
 def _events(columns: Sequence[Any], roles: Roles) -> Events:

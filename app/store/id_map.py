@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import select, update
 
-from app.store.engine.bulk import JsonAgg, in_array, insert_new
+from app.store.engine.bulk import JsonAgg, in_array, insert_new, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
-from app.store.schema import items, users
+from app.store.schema import items, user_changes, users
 
 owners = users.alias("owners")
 FIND_USERS = Prepared(
@@ -17,6 +17,12 @@ FIND_USERS = Prepared(
     .where(in_array(users.c.id))
 )
 FIND_ITEMS = Prepared(select(JsonAgg(items.c.id), JsonAgg(items.c.key)).where(in_array(items.c.id)))
+NOTE_CHANGE = upserts(
+    user_changes,
+    lambda insert: insert.on_conflict_do_update(
+        index_elements=[user_changes.c.key], set_={"revision": insert.excluded.revision}
+    ),
+)
 
 
 class User(NamedTuple):
@@ -32,6 +38,11 @@ def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User
 
 def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:
     return dict(zip(*FIND_ITEMS.columns(transaction.connection, array=ids), strict=True))
+
+
+def item_ids_of(transaction: Transaction, keys: Collection[int]) -> dict[int, str]:
+    query = select(items.c.key, items.c.id).where(in_array(items.c.key, keys))
+    return {row.key: row.id for row in transaction.connection.execute(query)}
 
 
 def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
@@ -62,4 +73,13 @@ def touch_users(transaction: Transaction, owner_keys: Collection[int]) -> None:
     transaction.connection.execute(
         update(users).where(in_array(users.c.key, owner_keys)).values(revision=revision)
     )
+    if rows := [{"key": key, "revision": revision} for key in owner_keys]:
+        transaction.connection.execute(NOTE_CHANGE[transaction.connection.dialect.name], rows)
     transaction.set_state(users_changed=revision)
+
+
+def changed_users(transaction: Transaction, revision: int) -> list[int]:
+    """The keys that were touched after a revision. Some may since be merged or erased."""
+    query = select(JsonAgg(user_changes.c.key)).where(user_changes.c.revision > revision)
+    keys: list[int] = transaction.connection.execute(query).scalar_one()
+    return keys

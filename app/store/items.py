@@ -1,7 +1,7 @@
 """The catalogue."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, select, update
 
 from app import limits
 from app.errors import ConflictError, LimitError, NotFoundError
+from app.schemas.fields import now
 from app.schemas.records import Item, ItemChange, Scalar
 from app.store.engine.bulk import JsonAgg, in_array, upserts
 from app.store.engine.database import Transaction
@@ -39,25 +40,38 @@ class ItemPage(NamedTuple):
     titles: list[str | None]
     categories: list[list[str] | None]
     attributes: list[dict[str, Scalar | list[Scalar]] | None]
+    published: list[int | None]
+    expires: list[int | None]
+    added: list[int | None]
     listed: list[bool]
 
 
 def change_items(
-    transaction: Transaction, changes: Sequence[ItemChange], *, replace: bool, limited: bool = True
+    transaction: Transaction,
+    changes: Sequence[ItemChange],
+    *,
+    replace: bool,
+    restored: Mapping[str, int | None] | None = None,
 ) -> int:
     """Creates what is missing, and returns how many items are new or different.
 
-    Only replacing brings a deleted item back, so that a routine stock update cannot. Unless
-    `limited`, as when an export is restored, any number of attribute names is taken.
+    Only replacing brings a deleted item back, so that a routine stock update cannot. Items that
+    are `restored` from an export bring the time when they joined the catalogue, and any number of
+    attribute names.
     """
     first_new = transaction.state.next_item
     keys = ensure_items(transaction, (change.item_id for change in changes))
     before = {item.id: item for item in _select(transaction, in_array(items.c.key, keys.values()))}
-    after = dict(before)
+    after, moment = dict(before), now()
     for change in changes:
-        after[change.item_id] = _changed(after[change.item_id], change, replace=replace)
+        item = _changed(after[change.item_id], change, replace=replace)
+        if item.added is None and not item.deleted:
+            item = item._replace(added=moment if restored is None else restored[item.id])
+        after[item.id] = item
     different = [item for item in after.values() if item != before[item.id]]
-    _count_attributes(transaction, [before[item.id] for item in different], different, limited)
+    _count_attributes(
+        transaction, [before[item.id] for item in different], different, restored is None
+    )
     _save(transaction, different)
     return transaction.state.next_item - first_new + sum(item.key < first_new for item in different)
 
@@ -97,7 +111,8 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
     """The items that changed after a revision or, given None, all."""
     columns, connection = items.c, transaction.connection
     described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
-    query = select(*map(JsonAgg, (*described, columns.available & ~columns.deleted)))
+    times = (columns.published, columns.expires, columns.added)
+    query = select(*map(JsonAgg, (*described, *times, columns.available & ~columns.deleted)))
     if revision is None:
         parts = _whole_catalogue(transaction)
     else:
@@ -116,7 +131,7 @@ def _whole_catalogue(transaction: Transaction) -> list[ColumnElement[bool]]:
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
     given = change.model_fields_set
     if replace:
-        item = item._replace(title=None, categories=None, attributes=None, deleted=False)
+        item = Item(item.key, item.id, None, None, None, item.available, False, added=item.added)
     merged = (item.attributes or {}) | change.attributes
     attributes = {name: value for name, value in merged.items() if value is not None}
     if len(attributes) > limits.TERMS:
@@ -126,6 +141,8 @@ def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
         categories=(change.categories if "categories" in given else item.categories) or None,
         available=change.available if "available" in given else item.available,
         attributes=attributes or None,
+        published=change.published if "published" in given else item.published,
+        expires=change.expires if "expires" in given else item.expires,
     )
 
 
@@ -144,21 +161,20 @@ def _count_attributes(
 
 def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[Item]:
     query = select(*(JsonAgg(items.c[name]) for name in Item._fields)).where(which)
-    *described, available, deleted = transaction.connection.execute(query).one()
-    return map(Item._make, zip(*described, map(bool, available), map(bool, deleted), strict=True))
+    columns = dict(zip(Item._fields, transaction.connection.execute(query).one(), strict=True))
+    columns |= {name: map(bool, columns[name]) for name in ("available", "deleted")}
+    return map(Item._make, zip(*columns.values(), strict=True))
 
 
 def _save(transaction: Transaction, changed: Sequence[Item]) -> None:
     if changed:
         revision = transaction.state.revision
         rows = [
-            {
+            item._asdict()
+            | {
                 "at": item.key,
-                "title": item.title,
                 "categories": item.categories and to_json(item.categories).decode(),
                 "attributes": item.attributes and to_json(item.attributes).decode(),
-                "available": item.available,
-                "deleted": item.deleted,
                 "revision": revision,
             }
             for item in changed

@@ -21,7 +21,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0004"  # of the last migration
+REVISION = "0005"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -55,6 +55,14 @@ users = Table(
     Column("revision", Long, nullable=False),  # on an owner: raised by a merge or a withdrawal
 )
 
+# The owners whose stored events have changed other than by a new one. An erased key stays here.
+user_changes = Table(
+    "user_changes",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("revision", Long, nullable=False, index=True),
+)
+
 items = Table(
     "items",
     metadata,
@@ -66,6 +74,9 @@ items = Table(
     Column("available", Boolean, nullable=False, server_default=true()),
     Column("deleted", Boolean, nullable=False, server_default=false()),
     Column("revision", Long, nullable=False, index=True),
+    Column("published", Long),
+    Column("expires", Long),
+    Column("added", Long),  # when it joined the catalogue. Null if only events have named it.
 )
 
 _HAS_EVENT_ID = text("event_id IS NOT NULL")

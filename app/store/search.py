@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Column, Row, Select, Table, or_, select
 
-from app.schemas.records import Item, ItemChange
+from app.schemas.records import Item, ItemResponse
 from app.store.engine.database import Transaction
 from app.store.schema import items, users
 
@@ -27,7 +27,7 @@ def search_users(transaction: Transaction, text: str, cursor: int | None) -> Fou
     return Found([row.id for row in found.matches], found.next_cursor)
 
 
-def search_items(transaction: Transaction, text: str, cursor: int | None) -> Found[ItemChange]:
+def search_items(transaction: Transaction, text: str, cursor: int | None) -> Found[ItemResponse]:
     end = transaction.state.next_item
     query = select(*(items.c[name] for name in Item._fields)).where(~items.c.deleted)
     found = _search(transaction, query, items, [items.c.id, items.c.title], text, cursor, end)

@@ -46,7 +46,7 @@ def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
     transaction.connection.execute(
         update(users).where(users.c.owner == other.key).values(owner=user.owner)
     )
-    touch_users(transaction, [user.owner])
+    touch_users(transaction, [user.owner, other.key])
     return True
 
 

@@ -96,9 +96,14 @@ class Calls:
         return self._get(f"items/{segment(item_id)}/similar", **page)
 
     @Operation
-    def trending(self, **page: Unpack[Page]) -> Steps[ItemList]:
-        """What is popular lately."""
-        return self._get("trending", **page)
+    def trending(self, *, window: str | None = None, **page: Unpack[Page]) -> Steps[ItemList]:
+        """What is popular lately, or within a `window` such as `6h`."""
+        return self._get("trending", window=window, **page)
+
+    @Operation
+    def newest(self, **page: Unpack[Page]) -> Steps[ItemList]:
+        """What was most lately published, or else first seen."""
+        return self._get("newest", **page)
 
     @Operation
     def why_not(

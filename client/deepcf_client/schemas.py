@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, Type
 
 Id: TypeAlias = str | int
 Scalar: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal["model", "trending"]
+Source: TypeAlias = Literal["model", "trending", "newest"]
 Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
 Match = TypeVar("Match")
 
@@ -25,6 +25,8 @@ class Item(TypedDict, total=False):
     categories: list[str]
     available: bool
     attributes: dict[str, Scalar | list[Scalar] | None]
+    published: datetime | str | float | None
+    expires: datetime | str | float | None
 
 
 class Filters(TypedDict, total=False):
@@ -67,7 +69,16 @@ class ItemList(TypedDict):
 class WhyNot(TypedDict):
     item_id: str
     status: Literal[
-        "ranked", "seen", "disliked", "returned", "unavailable", "filtered", "unknown", "unscored"
+        "ranked",
+        "seen",
+        "disliked",
+        "returned",
+        "unavailable",
+        "dormant",
+        "filtered",
+        "unknown",
+        "unconfirmed",
+        "unscored",
     ]
     rank: int | None
     score: float | None

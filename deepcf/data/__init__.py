@@ -1,1 +1,1 @@
-"""Events, the histories that follow from them, and popularity."""
+"""Events, and the histories that follow from them."""

@@ -23,13 +23,12 @@ DTYPES = ("i4", "i8", "i1", "f4", "i1")  # of every column but the item
 
 
 class Role(IntEnum):
-    """What an event says about the user's taste."""
+    """What an event says about the user's taste. Snapshots store these numbers."""
 
     CONSUMED = 0
     BROWSED = 1
     UNDONE = 2
     DISLIKED = 3
-    PROXY = 4  # never stored: a trained item in the place of a cold-start item
     WEAK = 5  # a middling rating: consumed, but no more of a positive than a view
 
 
@@ -45,9 +44,9 @@ class Action(IntEnum):
 
 
 # How much an event of each role counts as a positive.
-ROLE_WEIGHTS = np.array([1.0, 0.5, 0.0, 0.0, 1.0, 0.5], dtype=np.float32)
+ROLE_WEIGHTS = np.array([1.0, 0.5, 0.0, 0.0, 0.0, 0.5], dtype=np.float32)
 # The same, with a dislike counting against.
-SIGNED_WEIGHTS = np.array([1.0, 0.5, 0.0, -0.5, 1.0, 0.5], dtype=np.float32)
+SIGNED_WEIGHTS = np.array([1.0, 0.5, 0.0, -0.5, 0.0, 0.5], dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Events:
     def __len__(self) -> int:
         return len(self.item)
 
-    def __getitem__(self, rows: Bools | Ints) -> Self:
+    def __getitem__(self, rows: Bools | Ints | slice) -> Self:
         return type(self)(*(getattr(self, name)[rows] for name in COLUMNS))
 
     @property

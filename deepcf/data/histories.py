@@ -76,6 +76,10 @@ class Histories:
             return self
         return type(self)(self.users, offsets_of(keep)[self.offsets], self.events[keep])
 
+    def below(self, n_items: int) -> Self:
+        """With only the events of the first `n_items` items."""
+        return self.where(self.events.item < n_items)
+
     def latest(self, count: int) -> Self:
         too_long = len(self.events) > count and self.lengths.max() > count
         return self.where(self.among_latest(count)) if too_long else self
@@ -121,19 +125,11 @@ class Histories:
     @cached_property
     def repeated(self) -> Bools:
         """The events whose item came earlier in the same row."""
-        return self._recurring(by_role=False, direction=1)
-
-    @property
-    def superseded(self) -> Bools:
-        """The events whose item comes again later in the same row, with the same role."""
-        return self._recurring(by_role=True, direction=-1)
-
-    def _recurring(self, *, by_role: bool, direction: int) -> Bools:
         events, recurring = self.events, np.empty(len(self.events), dtype=bool)
         for start, end in pairwise([*self.offsets[:-1:ROWS_PER_BATCH], len(recurring)]):
             key = (self.row[start:end] - self.row[start:end][:1]).astype(np.int64) << 32
-            key = (key | events.item[start:end]) << 3 | events.role[start:end] * by_role
-            order = np.argsort(key, kind="stable")[::direction]
+            key |= events.item[start:end]
+            order = np.argsort(key, kind="stable")
             recurring[start:end][order] = ~run_starts(key[order])
         return recurring
 
@@ -145,6 +141,11 @@ class Histories:
     def decay_weights(self, rates: Floats) -> Floats:
         """[rates, events]: what is left of each event, at each pair of rates by step and by day."""
         return np.exp(_fading(rates, self.steps_back, self.days_back))
+
+    def popularity(self, n_items: int) -> Floats:
+        """How many rows have each item as a positive."""
+        liked = self.events.item[~self.repeated & (self.events.weight > 0)]
+        return np.bincount(liked, minlength=n_items).astype(np.float32)
 
     def cells(self, n_items: int) -> Ints:
         """Each event's place in a flattened [rows, n_items] matrix."""

@@ -14,7 +14,7 @@ from deepcf.config import (
     NcfConfig,
 )
 from deepcf.models.base import Model
-from deepcf.models.baselines import BuyAgain, ItemKnn, ItemPop, Trending
+from deepcf.models.baselines import BuyAgain, FadingPairs, ItemKnn, ItemPop, Trending
 from deepcf.models.id_based.factorization import MatrixFactorization
 from deepcf.models.id_based.ncf import Ncf
 from deepcf.models.live.model import DeepCFLive
@@ -38,5 +38,6 @@ MODELS: dict[ModelName, ModelSpec] = {
     "itemknn": ModelSpec(KnnConfig, ItemKnn),
     "itempop": ModelSpec(ModelConfig, ItemPop),
     "trending": ModelSpec(ModelConfig, Trending),
+    "pairs": ModelSpec(ModelConfig, FadingPairs),
     "buy-again": ModelSpec(ModelConfig, BuyAgain),
 }

@@ -3,8 +3,10 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+import torch
 from torch import Tensor, nn
 
+from deepcf.activity.view import LiveView
 from deepcf.arrays import Bools, Ints
 from deepcf.config import ModelConfig
 from deepcf.data.histories import Histories
@@ -17,13 +19,15 @@ class Model(nn.Module, ABC, Generic[Query]):
 
     # False where `score_all` only finds candidates, which `predict` must then score.
     score_all_is_exact = True
-    # True where the catalogue is too large for `score_all`, and `retrieve` finds the candidates.
-    has_ann_index = False
+    # True where it also takes the items that it was not trained on, as `LiveView` numbers them.
+    scores_untrained = False
     feature_names: tuple[str, ...] = ()  # of the inputs that it has besides embeddings
+    confirmed: Tensor  # [n_items], as of training. See `Activity.confirmed`.
 
     def __init__(self, config: ModelConfig, n_items: int, n_users: int) -> None:
         super().__init__()
         self.config, self.n_items, self.n_users = config, n_items, n_users
+        self.register_buffer("confirmed", torch.zeros(n_items, dtype=torch.bool))
 
     def prepare(self) -> None:
         """Computes what depends on the weights alone. Call it whenever they have changed."""
@@ -41,8 +45,12 @@ class Model(nn.Module, ABC, Generic[Query]):
         """The rows that this model can score. The rest get the fallback."""
         return histories.with_positives
 
+    def retrieves(self, live: LiveView) -> bool:
+        """Whether the catalogue is too large for `score_all`, so `retrieve` finds candidates."""
+        return False
+
     @abstractmethod
-    def encode(self, histories: Histories) -> Query:
+    def encode(self, histories: Histories, live: LiveView) -> Query:
         """The query for histories that the model knows."""
 
     @abstractmethod
@@ -51,7 +59,7 @@ class Model(nn.Module, ABC, Generic[Query]):
 
     @abstractmethod
     def score_all(self, query: Query) -> Tensor:
-        """A new tensor [rows, n_items], from which the best are taken as candidates."""
+        """A new tensor [rows, items], from which the best are taken as candidates."""
 
     def retrieve(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
         """For one row of a query, the allowed items that may be among the best `count`, sorted."""

@@ -1,12 +1,13 @@
 """What a list may hold, and the list that comes of it."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from deepcf.activity.trend import Trend
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.config import Seen
+from deepcf.config import Seen, Source
 from deepcf.data.events import Role
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.jit import kernel
@@ -19,7 +20,7 @@ class Ranked(NamedTuple):
 
     items: Ints
     scores: Floats
-    source: Literal["model", "trending"]
+    source: Source
 
 
 # Picks a list from the ranked candidates. To get further ones, it returns the items to leave out.
@@ -35,19 +36,20 @@ class RankRequest(NamedTuple):
     excluded: Ints = NO_ITEMS
     log_boost: Floats | None = None  # [items], added to the scores for ordering only
     post_filter: PostFilter | None = None
+    merit: Floats | None = None  # [items], above -1: what orders the list in place of the trend
 
     def boosted_score(self, keys: Ints, scores: Floats) -> Floats:
         return scores if self.log_boost is None else scores + self.log_boost.take(keys)
 
 
 class Eligibility:
-    def __init__(self, histories: Histories, window: SeenWindow) -> None:
-        self._events, self._seen = histories.events, histories.seen(window)
+    def __init__(self, histories: Histories, window: SeenWindow, trend: Trend) -> None:
+        self._events, self._seen, self._trend = histories.events, histories.seen(window), trend
         self._offsets = histories.offsets.tolist()
 
     def __call__(self, row: int, request: RankRequest) -> Bools:
         """A new mask over the items."""
-        return _mask(
+        mask = _mask(
             request.allowed,
             request.excluded,
             self._events.item,
@@ -58,6 +60,13 @@ class Eligibility:
             request.seen == "exclude",
             request.seen == "only",
         )
+        if request.seen == "only":
+            own = self.items_of(row)
+            mask[own[self._trend.dormant(own)]] = False
+        return mask
+
+    def items_of(self, row: int) -> Ints:
+        return self._events.item[self._offsets[row] : self._offsets[row + 1]]
 
 
 @kernel

@@ -42,7 +42,8 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
 
     assert client.replace_items([{"item_id": "g0-0", "title": "Mug", "categories": ["a"]}]) == 1
     assert client.update_items({"item_id": "g0-0", "attributes": {"price": 3}}) == 1
-    assert ids(client.trending(category=["a", "b"], max=["price:5"])) == ["g0-0"]
+    assert ids(client.trending(window="6h", category=["a", "b"], max=["price:5"])) == ["g0-0"]
+    assert client.newest(k=1)["source"] == "newest"
     assert client.find_items("mug")["matches"] == [client.item("g0-0")]
     client.delete_item("g0-0")
     assert client.totals()["items"]["count"] == 119
@@ -78,7 +79,7 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
 def test_its_shapes_and_limits_are_the_servers(api):
     document = ok(api.get("/openapi.json"))
     served = [set(one.get("properties", ())) for one in document["components"]["schemas"].values()]
-    page = {one["name"] for one in document["paths"]["/trending"]["get"]["parameters"]}
+    page = {one["name"] for one in document["paths"]["/newest"]["get"]["parameters"]}
     served += [page, page - {"cursor"}]
     typed = {
         name: set(one.__annotations__) for name, one in vars(schemas).items() if is_typeddict(one)

@@ -48,7 +48,7 @@ def test_any_damage_is_refused(folder, name, damage):
         ("signals.nearby.items", lambda tensor: tensor + 1000),
         ("signals.nearby.items", lambda tensor: tensor - 1),
         ("derived.q", lambda tensor: tensor[:-1]),
-        ("derived.trending", lambda tensor: tensor + 1000),
+        ("derived.value", lambda tensor: tensor[:-1]),
         ("derived.index", lambda tensor: tensor[:100]),
     ],
 )
@@ -83,7 +83,7 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
 
 
 def test_weights_that_are_not_finite_are_never_saved(tmp_path):
-    checkpoint = copy.deepcopy(planted_checkpoint("itemknn"))
+    checkpoint = copy.deepcopy(planted_checkpoint("itempop"))
     checkpoint.model.counts[0] = float("nan")
     with pytest.raises(CheckpointError, match="not finite"):
         checkpoint.save(tmp_path / "saved")

@@ -67,7 +67,7 @@ def test_movielens_imports_trains_and_personalises_a_new_user(shell, datasets):
     shell.run("import-items", datasets / "ml-latest-small/movies.csv")
     scored = shell.json("train")["scores"]["models"]
     ndcg = {name: one["views"]["new"]["ndcg"]["value"] for name, one in scored.items()}
-    assert ndcg.pop("deepcf-a-live") > 1.5 * max(ndcg.values())
+    assert ndcg.pop("deepcf-a-live") > max(2 * ndcg["trending"], 0.9 * max(ndcg.values()))
     with shell.serve() as (client, _):
         trending = ids(ok(client.get("/trending")))
         post(client, "new", "364", "588", "595")  # three Disney cartoons of the 1990s

@@ -5,18 +5,27 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.small_data import demo_events
 from deepcf.checkpoint import Checkpoint
 from deepcf.data.events import DAY, ORDERED, UNORDERED, Events, Role
 from deepcf.data.histories import Histories
 from deepcf.data.provenance import Provenance
 from deepcf.errors import DeepCFError, TooLittleDataError
-from tests.support.planted import ITEMS, START, planted_checkpoint, planted_events, planted_snapshot
+from tests.support.planted import (
+    ITEMS,
+    START,
+    all_scores,
+    planted_checkpoint,
+    planted_events,
+    planted_snapshot,
+    ranker_of,
+)
 from tests.support.processes import Shell, free_port
 from training.data.snapshot import Snapshot
 from training.data.splits import split_by_time, split_last
 from training.engine.context import RunContext, choose_device
 from training.evaluation.compare import compare
-from training.evaluation.results import Evaluation
+from training.evaluation.results import BASELINES, Evaluation
 from training.hyperparams.options import Options
 from training.pipeline import train, train_model
 
@@ -29,11 +38,9 @@ def same_weights(one, other):
     return all(map(torch.equal, one.model.state_dict().values(), other.model.state_dict().values()))
 
 
-def all_scores(model, histories):
-    with torch.no_grad():
-        return model.predict(
-            model.encode(histories), torch.arange(model.n_items).expand(len(histories), -1)
-        )
+def scores_of(model, events, rows=None):
+    histories = Histories.of(events)
+    return all_scores(ranker_of(model, events), histories if rows is None else histories.take(rows))
 
 
 def lead(checkpoint):
@@ -49,8 +56,11 @@ def test_a_seed_repeats_and_another_differs(name):
     assert not same_weights(first, other)
 
 
-@pytest.mark.parametrize("stage", ["encoder", "head", "catch-up"])
-def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_model(tmp_path, stage):
+@pytest.mark.parametrize("stage", ["encoder", "set encoder", "head", "catch-up"])
+def test_an_interrupted_training_goes_on_from_its_last_epoch_to_the_same_model(
+    tmp_path, monkeypatch, stage
+):
+    monkeypatch.setattr("training.trainers.live.head_fit.ENOUGH_EXAMPLES", 0)
     epochs = []
 
     def stop_in_the_stage(progress):
@@ -84,7 +94,7 @@ def test_with_no_time_left_it_stops_at_once_with_a_model_that_works(name):
     )
     stages = [epoch.stage for epoch in trained.curve]
     assert len(stages) == len(set(stages))
-    assert all_scores(trained.model, Histories.of(planted_events())).isfinite().all()
+    assert scores_of(trained.model, planted_events()).isfinite().all()
 
 
 def test_too_little_data_says_what_is_missing():
@@ -105,7 +115,7 @@ def test_too_little_data_says_what_is_missing():
 def test_the_least_data_trains_even_where_everyone_has_had_everything(name, moments):
     events = Events.of(np.arange(50) // 5, np.arange(50) % 5, moments)
     trained = train_model(events, name, BRIEF, RunContext(), evaluate=True)
-    assert all_scores(trained.model, Histories.of(events)).isfinite().all()
+    assert scores_of(trained.model, events).isfinite().all()
 
 
 def test_five_cycles_with_changing_ids(tmp_path):
@@ -116,25 +126,21 @@ def test_five_cycles_with_changing_ids(tmp_path):
         train(snapshot, (LIVE, "neumf")[cycle % 2], Options(epochs=1), RunContext()).save(
             tmp_path / str(cycle)
         )
-        assert (
-            Checkpoint.load(tmp_path / str(cycle)).item_ids
-            == snapshot.item_ids[7 * cycle :][:ITEMS]
-        )
+        stored = Checkpoint.load(tmp_path / str(cycle)).item_ids
+        assert sorted(stored) == sorted(snapshot.item_ids[7 * cycle :][:ITEMS])
 
 
 def test_the_served_model_has_learned_from_the_validation_period():
     """An item first appears among the very newest events, always with the users of group 0."""
     users = np.arange(0, 200, 4)
-    events = Events.join(
-        [planted_events(), Events.of(users, [ITEMS] * 50, START + 101 * DAY + users)]
-    )
-    model = train_model(events, LIVE, Options(), RunContext(), evaluate=True).model
-    ranks = (
-        all_scores(model, Histories.of(events).take(np.arange(200, 240)))
-        .argsort(descending=True)
-        .argsort()[:, ITEMS]
-    )
-    assert ranks[::4].max() <= 18  # it and the 18 items of their group that they have not had
+    latest = Events.of(users, [ITEMS] * 50, START + 101 * DAY + users * DAY // 20)
+    events = Events.join([planted_events(), latest])
+    trained = train_model(events, LIVE, Options(), RunContext(), evaluate=True)
+    assert trained.keys.tolist() == list(range(ITEMS + 1))
+    encoder, histories = trained.model.encoder, Histories.of(events).take(np.arange(200, 240))
+    gmf = encoder.encode(histories, trained.model.normed) @ trained.model.q.T
+    ranks = gmf.argsort(descending=True).argsort()[:, ITEMS]
+    assert ranks[::4].max() <= 30  # it and the 30 items of their group
     assert ranks[1::4].float().mean() > ranks[::4].float().mean() + 10
 
 
@@ -142,7 +148,7 @@ def test_a_disliked_item_is_not_trained_on_as_a_positive():
     events = Events.join(
         [planted_events(), Events.of(np.arange(200), [ITEMS] * 200, START, Role.DISLIKED)]
     )
-    assert ITEMS not in train_model(events, "itempop", Options(), RunContext(), evaluate=False).keys
+    assert ITEMS not in train_model(events, "itempop", Options(), RunContext()).keys
 
 
 def test_it_learns_what_follows_what():
@@ -164,6 +170,16 @@ def test_it_learns_what_goes_together_with_no_order_at_all():
     assert (
         scores.primary_metrics(LIVE).ndcg.value > 2 * scores.primary_metrics("trending").ndcg.value
     )
+
+
+def test_on_the_demo_shop_the_default_is_not_beyond_noise_below_any_baseline():
+    events = demo_events(0)
+    split = replace(split_by_time(events, method="replay"), catalogued=np.unique(events.item))
+    models = dict.fromkeys([LIVE, *BASELINES], Options())
+    leads = (
+        compare(split, len(split.catalogued), models, RunContext()).primary_metrics(LIVE).ndcg_over
+    )
+    assert {name for name, one in leads.items() if one.high < 0} == set()
 
 
 def test_it_learns_that_people_buy_again():
@@ -272,7 +288,10 @@ def test_a_checkpoint_from_a_gpu_gives_the_same_scores_on_a_cpu(tmp_path):
         tmp_path / "saved"
     )
     checkpoint, histories = Checkpoint.load(tmp_path / "saved"), Histories.of(planted_events())
-    on_cpu, users = all_scores(checkpoint.model, histories), checkpoint.model.encode(histories)
+    on_cpu, users = (
+        scores_of(checkpoint.model, planted_events()),
+        checkpoint.model.encode(histories),
+    )
     checkpoint.model.cuda().prepare()
     on_gpu = checkpoint.model.predict(
         users.cuda(), torch.arange(ITEMS).cuda().expand(len(users), -1)

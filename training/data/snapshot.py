@@ -1,7 +1,7 @@
 """All the events that one training sees, in a file that needs no database."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from deepcf.data.events import Events
+from deepcf.arrays import Ints
+from deepcf.data.events import COLUMNS, Events
 from deepcf.data.provenance import Provenance
 from deepcf.errors import DeepCFError
 from deepcf.files import atomically
@@ -26,17 +27,18 @@ class Snapshot:
     events: Events  # users by internal key, never by id
     item_ids: list[str]  # by the events' item numbers
     origin: Provenance
+    catalogued: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the shop's items
 
     @property
     def digest(self) -> str:
         digest = hashlib.sha256("\0".join(self.item_ids).encode())
-        for field in fields(Events):
-            digest.update(getattr(self.events, field.name))
+        for column in self._columns().values():
+            digest.update(column.data)
         return digest.hexdigest()
 
     def save(self, path: Path) -> None:
         header = _Header(origin=self.origin, item_ids=self.item_ids).model_dump_json()
-        columns = {field.name: getattr(self.events, field.name) for field in fields(Events)}
+        columns = self._columns()
         columns["header"] = np.frombuffer(header.encode(), dtype=np.uint8)
         with atomically(path) as scratch:
             save_file(columns, scratch)
@@ -46,9 +48,14 @@ class Snapshot:
         try:
             with safe_open(path, "numpy") as file:
                 header = _Header.model_validate_json(file.get_tensor("header").tobytes())
-                events = Events(*(file.get_tensor(field.name) for field in fields(Events)))
+                events = Events(*map(file.get_tensor, COLUMNS))
+                catalogued = file.get_tensor("catalogued")
         except (OSError, SafetensorError, ValueError) as error:
             raise DeepCFError(
                 f"{path} is not a readable snapshot ({error}); write one with `deepcf snapshot`."
             ) from error
-        return cls(events, header.item_ids, header.origin)
+        return cls(events, header.item_ids, header.origin, catalogued)
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        columns = {name: getattr(self.events, name) for name in COLUMNS}
+        return columns | {"catalogued": self.catalogued}

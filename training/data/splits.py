@@ -1,44 +1,59 @@
 """Which events are held out, for testing and for validation."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from deepcf.arrays import Bools, ranges, run_starts
-from deepcf.data.events import Events
+from deepcf.arrays import Bools, Ints, ranges, run_starts
+from deepcf.data.events import DAY, Events
 
 TEST_FRACTION = 0.1
 # A cut in time takes whole baskets, so it needs more events to give as many cases.
 VALIDATION_FRACTION, VALIDATION_FRACTION_BY_TIME = 0.07, 0.15
+# A longer replay would fit the head to a model far older than any that serves.
+VALIDATION_DAYS, ENOUGH_REPLAYED_EVENTS = 60, 12_000
 # Small data spares a larger share, up to this many events.
 FEW_EVENTS = 1_000
 # More held-out events than this would add nothing but time.
 MAX_VALIDATION_EVENTS = 100_000
 MAX_PER_USER = 5
-ENOUGH_RETURNING_USERS = 300
+ENOUGH_RETURNING_USERS = 40
+# replay: the newest events, each step asked for and then revealed. time: the same, all at once.
+Method: TypeAlias = Literal["replay", "time", "last", "file"]
 
 
 @dataclass(frozen=True)
 class Split:
     train: Events
     holdout: Events
-    method: str
+    method: Method
+    catalogued: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the shop's items
 
     @classmethod
-    def of(cls, events: Events, holdout: Bools, method: str) -> Self:
+    def of(cls, events: Events, holdout: Bools, method: Method) -> Self:
         return cls(events[~holdout], events[holdout], method)
+
+    @property
+    def n_items(self) -> int:
+        """Enough to number every item that it names."""
+        named = (self.train.item, self.holdout.item, self.catalogued)
+        return int(max(items.max(initial=0) for items in named)) + 1
+
+    @property
+    def is_replay(self) -> bool:
+        return self.method == "replay"
 
 
 def mostly_timed(events: Events) -> bool:
     return 2 * int(np.count_nonzero(events.timed)) > len(events)
 
 
-def split_by_time(events: Events, share: float = TEST_FRACTION) -> Split:
+def split_by_time(events: Events, share: float = TEST_FRACTION, method: Method = "time") -> Split:
     """Holds out the newest `share` of events. A cut by days could leave one event on its own."""
     moments = events.moment[events.timed]
     cut = np.quantile(moments, 1 - share, method="lower") if len(moments) else 0
-    return Split.of(events, events.timed & (events.moment > cut), "time")
+    return Split.of(events, events.timed & (events.moment > cut), method)
 
 
 def split_last(events: Events, seed: int) -> Split:
@@ -47,17 +62,26 @@ def split_last(events: Events, seed: int) -> Split:
 
 
 def split_for_validation(events: Events, seed: int) -> Split:
-    """A cut in time where that leaves enough returning users, or else some users' last events."""
+    """A replay where enough users come back during it, or else some users' last events."""
     most = MAX_VALIDATION_EVENTS / len(events)
     if mostly_timed(events):
-        split = split_by_time(events, min(VALIDATION_FRACTION_BY_TIME, most))
-        users = split.train.user[run_starts(split.train.user)]
-        returning = np.intersect1d(users, split.holdout.user[split.holdout.weight > 0])
-        if len(returning) >= max(min(ENOUGH_RETURNING_USERS, len(users) / 4), 1):
+        recent = np.count_nonzero(events.moment > events.moment.max() - VALIDATION_DAYS * DAY)
+        enough = max(int(recent), ENOUGH_REPLAYED_EVENTS) / len(events)
+        split = split_by_time(events, min(VALIDATION_FRACTION_BY_TIME, most, enough), "replay")
+        users = np.count_nonzero(run_starts(split.train.user))
+        if returning_users(split) >= max(min(ENOUGH_RETURNING_USERS, users / 4), 1):
             return split
     count = max(min(VALIDATION_FRACTION, most) * len(events), min(0.2 * len(events), FEW_EVENTS))
     holdout = _last(events, np.random.default_rng(seed), VALIDATION_FRACTION, round(count))
     return Split.of(events, holdout, "last")
+
+
+def returning_users(split: Split) -> int:
+    """How many users have a held-out positive that comes after another step of theirs."""
+    liked = split.holdout[split.holdout.weight > 0]
+    steps = liked.user[run_starts(liked.user, liked.moment)]
+    earlier = split.train.user[run_starts(split.train.user)]
+    return len(np.unique(steps[~run_starts(steps) | np.isin(steps, earlier)]))
 
 
 def _last(events: Events, rng: np.random.Generator, share: float, most: int) -> Bools:

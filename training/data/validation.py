@@ -6,18 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from deepcf.arrays import Bools, Ints, positions_in_runs, run_starts
+from deepcf.arrays import Bools, Floats, Ints, positions_in_runs, run_starts
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
-from training.data.splits import (
-    Split,
-)
+from training.data.splits import Split
+
+MIN_CASES_PER_USER = 16
 
 
 @dataclass(frozen=True)
 class ValidationCases:
     """Each asks for one held-out step, from the history just before it."""
 
+    split: Split
     source: Histories
     rows: Ints
     starts: Ints  # of the step, in the source's events
@@ -25,7 +26,7 @@ class ValidationCases:
     cases_per_user: Ints  # how many cases the same user has
 
     @classmethod
-    def of(cls, split: Split, seed: int, most: int, per_user: int = 16) -> Self:
+    def of(cls, split: Split, seed: int, most: int) -> Self:
         """In random order."""
         before = split.train[np.isin(split.train.user, split.holdout.user)]
         # Held members of a set become a step of their own, after the rest.
@@ -42,17 +43,18 @@ class ValidationCases:
             & (liked[ends] > liked[starts])
         )
         rng = np.random.default_rng(seed)
+        per_user = max(MIN_CASES_PER_USER, most // 4 // max(len(source), 1) * split.is_replay)
         asked = asked[np.argsort(rows[asked] + rng.random(len(asked)))]
         asked = rng.permutation(asked[positions_in_runs(rows[asked]) < per_user])[:most]
-        return cls(
-            source, rows[asked], starts[asked], ends[asked], np.bincount(rows[asked])[rows[asked]]
-        )
+        rows = rows[asked]
+        return cls(split, source, rows, starts[asked], ends[asked], np.bincount(rows)[rows])
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice | Bools) -> Self:
+    def __getitem__(self, which: slice | Bools | Ints) -> Self:
         return type(self)(
+            self.split,
             self.source,
             self.rows[which],
             self.starts[which],
@@ -67,6 +69,18 @@ class ValidationCases:
     @property
     def users(self) -> Ints:
         return self.source.users[self.rows]
+
+    @property
+    def moments(self) -> Ints:
+        return self.source.events.moment[self.starts] - 1
+
+    @property
+    def weights(self) -> Floats:
+        """A user with many cases does not drown out the others."""
+        return np.asarray(self.cases_per_user ** (-0.5 if self.split.is_replay else -1.0))
+
+    def in_time_order(self) -> Self:
+        return self[np.lexsort((self.users, self.moments))]
 
     @property
     def histories(self) -> Histories:

@@ -42,7 +42,7 @@ def progress_bar() -> Iterator[Reporter]:
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.TextColumn("{task.fields[figures]}"),
+        progress.TextColumn("{task.fields[metrics]}"),
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,

@@ -2,67 +2,77 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from deepcf.arrays import Bools, Ints
+from deepcf.checkpoint import Checkpoint
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
-from deepcf.models.base import Model
-from deepcf.ranking.ranker import Ranker
+from training.data.numbering import Numbering, positions_of
 from training.data.splits import Split
 from training.engine.context import RunContext
 from training.engine.progress import Progress
-from training.evaluation.evaluator import Evaluator
-from training.evaluation.metrics import mean_with_ci
-from training.evaluation.results import MIN_PAIRED_USERS, ActiveComparison
+from training.evaluation.evaluator import Entrant, entrant_of
+from training.evaluation.metrics import ListResults
+from training.evaluation.protocols import evaluator_for, questions_for
+from training.evaluation.results import MIN_PAIRED_USERS, ActiveComparison, primary_view
 from training.trainers.base import Trainer
 
 
 @dataclass(frozen=True)
 class ActiveModel:
     version: str
-    model: Model[Any]
+    checkpoint: Checkpoint
     keys: Ints  # the snapshot's number for each of the model's items, or -1
     later: Events  # stored since its own snapshot
 
+    def entrant(self, keys: Ints, n_items: int) -> tuple[Entrant, int]:
+        """Among `n_items` items, the first of which are `keys`, and their number with its own.
+
+        Items that only this model knows are numbered last, and are never listed.
+        """
+        theirs = positions_of(self.keys, keys)
+        lost = np.flatnonzero(theirs < 0)
+        theirs[lost] = n_items + np.arange(len(lost))
+        return Entrant(self.checkpoint.model, theirs), n_items + len(lost)
+
 
 def compare_with_active(
-    trainer: Trainer, keys: Ints, active: ActiveModel, split: Split, users: Ints, run: RunContext
+    trainer: Trainer,
+    items: Numbering,
+    active: ActiveModel,
+    split: Split,
+    users: Ints,
+    run: RunContext,
 ) -> ActiveComparison:
-    """`keys` has the snapshot's number for each item of `split`, in rising order."""
-    unseen = _stored_later(split, keys, active.later)
+    unseen = stored_later(split, items.apply(active.later))
     unseen_holdout, known = split.holdout[unseen], split.holdout[~unseen]
     if not np.isin(unseen_holdout.user[unseen_holdout.weight > 0], users).any():
         return ActiveComparison(version=active.version)
     run.report(Progress("judging against the active model"))
-    # Items that only the active model knows are numbered last, outside the evaluated catalogue.
-    theirs, lost = np.searchsorted(keys, active.keys), ~np.isin(active.keys, keys)
-    theirs[lost] = len(keys) + np.arange(lost.sum())
+    champion, n_items = active.entrant(items.keys, items.size)
     before = Events.join([split.train, known]) if len(known) else split.train
-    evaluator = Evaluator(
-        Split(before, unseen_holdout, split.method), len(keys) + int(lost.sum()), users
-    )
-    results = evaluator.evaluate(Ranker(active.model, theirs, lambda: evaluator.trend))
-    if not results:
+    later = replace(split, train=before, holdout=unseen_holdout)
+    evaluator = evaluator_for(later, n_items, users, questions=questions_for(n_items))
+    if (view := primary_view(evaluator.targets)) is None:
         return ActiveComparison(version=active.version)
-    view, per_user = next(iter(results.items()))
-    if len(per_user.ndcg) < MIN_PAIRED_USERS:
-        return ActiveComparison(version=active.version, users=len(per_user.ndcg))
+    theirs = evaluator.evaluate({"active": champion})["active"][view]
+    if theirs.n_users < MIN_PAIRED_USERS:
+        return ActiveComparison(version=active.version, users=theirs.n_users)
     if len(known):
         # The active model has learned from recent events held out here. Where tastes move,
         # that head start alone would refuse every frequent retraining, so it is taken away.
         histories = Histories.of(before)
         brief = replace(run, deadline=run.deadline_at(0.5), resume_folder=None)
         trainer.refit(histories, holdout_mask(histories.events, known), brief)
-    trainer.model.prepare()
-    challenger = Ranker(trainer.model, np.arange(len(keys)), lambda: evaluator.trend)
-    ours = evaluator.evaluate(challenger)[view].ndcg
-    lead = mean_with_ci(ours - per_user.ndcg, -1.0)
-    return ActiveComparison(
-        version=active.version, users=len(ours), ndcg=float(ours.mean()), lead=lead
-    )
+    ours = evaluator.evaluate({"new": entrant_of(trainer.model)})["new"][view]
+    return comparison(active.version, ours, theirs)
+
+
+def comparison(version: str, ours: ListResults, theirs: ListResults) -> ActiveComparison:
+    ndcg, lead = float(ours.ndcg.mean()), ours.lead_over(theirs)
+    return ActiveComparison(version=version, users=ours.n_users, ndcg=ndcg, lead=lead)
 
 
 def holdout_mask(events: Events, holdout: Events) -> Bools:
@@ -72,10 +82,8 @@ def holdout_mask(events: Events, holdout: Events) -> Bools:
     return was_holdout
 
 
-def _stored_later(split: Split, keys: Ints, later: Events) -> Bools:
+def stored_later(split: Split, later: Events) -> Bools:
     """The held-out events that are in `later`. An untimed one may have an older twin."""
-    later = later[np.isin(later.item, keys)]
-    later = replace(later, item=np.searchsorted(keys, later.item))
 
     def marks(events: Events) -> list[tuple[int, int]]:
         alike = events[holdout_mask(events, split.holdout)]

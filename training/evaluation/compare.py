@@ -8,12 +8,13 @@ import numpy as np
 from deepcf.config import ModelName
 from deepcf.data.events import Events
 from deepcf.errors import TooLittleDataError
-from deepcf.ranking.ranker import Ranker
 from training.data.splits import Split
 from training.engine.context import RunContext
 from training.engine.progress import Progress
-from training.evaluation.evaluator import Evaluator, SampledNegatives
-from training.evaluation.results import Evaluation
+from training.evaluation.evaluator import Entrant
+from training.evaluation.holdout import SampledNegatives
+from training.evaluation.protocols import evaluator_for
+from training.evaluation.results import BASELINE, Evaluation, primary_view
 from training.hyperparams.options import Options
 from training.pipeline import train_model
 
@@ -26,24 +27,23 @@ def compare(
     negatives: SampledNegatives | None = None,
     k: int = 10,
 ) -> Evaluation:
-    if not len(split.train) or not len((evaluator := Evaluator(split, n_items, k=k)).histories):
+    evaluator = evaluator_for(split, n_items, None, k, negatives) if len(split.train) else None
+    if evaluator is None or not primary_view(evaluator.targets):
         raise TooLittleDataError(
             "No user has events on both sides of the split; give more events, or try --split last."
         )
-    results, efforts = {}, {}
+    entrants, efforts = {}, {}
     for name, options in models.items():
 
         def report(progress: Progress, name: str = name) -> None:
             run.report(replace(progress, stage=f"{name}: {progress.stage}"))
 
-        trained = train_model(
-            split.train, name, options, replace(run, report=report), evaluate=False
-        )
-        report(Progress("scoring"))
-        results[str(name)] = evaluator.evaluate(
-            Ranker(trained.model, trained.keys, lambda: evaluator.trend), negatives
-        )
+        own_run = replace(run, report=report)
+        trained = train_model(split.train, name, options, own_run, catalogued=split.catalogued)
+        entrants[str(name)] = Entrant(trained.model, trained.keys)
         efforts[name] = trained.curve, trained.seconds
+    run.report(Progress("scoring"))
+    results = evaluator.evaluate(entrants, with_popular=BASELINE in models)
     evaluation = evaluator.summarize(results)
     for name, (curve, seconds) in efforts.items():
         evaluation.models[name].curve, evaluation.models[name].seconds = curve, seconds

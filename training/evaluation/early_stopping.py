@@ -22,13 +22,14 @@ SAMPLED_ITEMS, MAX_SAMPLED_TARGETS = 99, 15_000
 
 
 class ValidationNdcg:
-    """NDCG@100 over the whole catalogue, for held-out items that the user has not had before."""
+    """NDCG@100 over the whole catalogue, for held-out items that are new to the user."""
 
     def __init__(self, cases: ValidationCases, n_items: int) -> None:
         self.n_items = n_items
         cases = cases[: min(MAX_CASES, MAX_CELLS // n_items)]
         self.parts = [
-            (part.histories, part.targets) for part in cases.chunks(CELLS_PER_BATCH // n_items)
+            (part.histories.below(n_items), part.targets.below(n_items))
+            for part in cases.chunks(CELLS_PER_BATCH // n_items)
         ]
 
     @torch.no_grad()

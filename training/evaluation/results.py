@@ -1,5 +1,6 @@
 """The figures of an evaluation, as they are stored with a checkpoint and printed as JSON."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel
@@ -10,17 +11,35 @@ from training.engine.progress import Epoch
 # new: items that the user has not seen, which is what a list holds by default.
 # all: any item (seen=include). repeats: items that they already had (seen=only).
 # sampled: the held-out item among a few given or sampled ones.
-View: TypeAlias = Literal["new", "all", "repeats", "sampled"]
+# A replay also splits `new` by whether an item had events before it, and has first visits.
+View: TypeAlias = Literal[
+    "new", "all", "repeats", "sampled", "known-items", "new-items", "first-visits"
+]
 VIEW_TITLES: dict[View, str] = {
     "new": "Items new to the user",
     "all": "All items, repeats allowed",
     "repeats": "Repeats only",
     "sampled": "Among sampled items",
+    "known-items": "Items that the model was trained on",
+    "new-items": "Items that appeared after training",
+    "first-visits": "First visits",
 }
 BASELINE: ModelName = "trending"
-BASELINES: tuple[ModelName, ...] = (BASELINE, "buy-again", "itemknn")
-SPLITS = {"time": "the newest", "last": "users' last", "file": "the test file's"}
+BASELINES: tuple[ModelName, ...] = (BASELINE, "pairs", "buy-again", "itemknn")
+# One more baseline of a replay: fading popularity, at the half-life that turned out best.
+POPULAR = "popular"
+SPLITS = {
+    "replay": "a replay of the newest",
+    "time": "the newest",
+    "last": "users' last",
+    "file": "the test file's",
+}
 MIN_PAIRED_USERS = 30
+
+
+def primary_view(views: Iterable[View]) -> View | None:
+    """The first of the whole catalogue and of users with a history, as a model is judged."""
+    return next((view for view in views if view not in ("sampled", "first-visits")), None)
 
 
 class MeanWithCI(BaseModel):
@@ -53,12 +72,13 @@ class HistoryBucket(BaseModel):
 
 class RankingMetrics(BaseModel):
     users: int
+    lists: int | None = None  # a replay asks a user more than once
     hit_rate: MeanWithCI
     ndcg: MeanWithCI
     recall: MeanWithCI
     coverage: MeanWithCI
     by_history: list[HistoryBucket]
-    ndcg_over: dict[str, MeanWithCI] = {}  # the lead over each other model, user by user
+    ndcg_over: dict[str, MeanWithCI] = {}  # the lead over each other model, list by list
 
 
 class ModelScores(BaseModel):
@@ -123,12 +143,11 @@ class Evaluation(BaseModel):
         return metrics.ndcg_over.get(BASELINE) if metrics else None
 
     def primary_metrics(self, name: str) -> RankingMetrics | None:
-        """Over the whole catalogue, which is what users meet."""
-        views = self.models[name].views
-        return next((views[view] for view in views if view != "sampled"), None)
+        view = primary_view(self.models[name].views)
+        return self.models[name].views[view] if view else None
 
     def verdict(self, name: str) -> str:
-        """Is this model better than showing best-sellers? One sentence."""
+        """Is this model better than showing best-sellers, and than the best other baseline?"""
         ours, lead = self.primary_metrics(name), self.ndcg_delta(name)
         if ours is not None and name == BASELINE:
             return (
@@ -139,8 +158,22 @@ class Evaluation(BaseModel):
             return f"{name} was not compared with best-sellers."
         theirs = ours.ndcg.value - lead.value
         among = " over the whole catalogue" if "sampled" in self.models[name].views else ""
-        return (
+        basis = "a replay of the" if self.split == "replay" else "the"
+        text = (
             f"{name} is {lead.relation} showing best-sellers: NDCG@{self.k} "
-            f"{ours.ndcg.value:.4f} against {theirs:.4f}{among}, on the held-out events of "
+            f"{ours.ndcg.value:.4f} against {theirs:.4f}{among}, on {basis} held-out events of "
             f"{ours.users:,} users."
+        )
+        leads = {
+            other: ours.ndcg_over[other]
+            for other in (*BASELINES, POPULAR)
+            if other in ours.ndcg_over
+        }
+        strongest = min(leads, key=lambda other: leads[other].value)
+        if strongest == BASELINE:
+            return text
+        lead = leads[strongest]
+        return (
+            f"{text} It is {lead.relation} the strongest baseline, {strongest}, which has "
+            f"{ours.ndcg.value - lead.value:.4f}."
         )

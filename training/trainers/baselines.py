@@ -1,9 +1,10 @@
 from dataclasses import dataclass
 
+import torch
+
 from deepcf.arrays import Bools
 from deepcf.data.histories import Histories
-from deepcf.data.popularity import DailyCounts
-from deepcf.models.baselines import CountBaseline, ItemKnn
+from deepcf.models.baselines import CountBaseline, ItemKnn, ItemPop
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
 from training.engine.progress import Epoch
@@ -24,7 +25,8 @@ class BaselineTrainer(Trainer):
         return self._count(histories)
 
     def _count(self, histories: Histories) -> list[Epoch]:
-        self.model.fit(DailyCounts.of(histories))
+        if isinstance(self.model, ItemPop):
+            self.model.counts = torch.from_numpy(histories.popularity(self.model.n_items))
         if isinstance(self.model, ItemKnn):
             fit_cooccurrence(self.model.neighbours, histories, COSINE_EXPONENT)
         return []

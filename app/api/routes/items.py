@@ -8,7 +8,7 @@ from app.api.access import Access
 from app.api.dependencies import PathId, ServiceDep, unparsed
 from app.api.routing import RouteTable
 from app.schemas.interactions import ItemChanges, ItemsChanged
-from app.schemas.records import ItemChange
+from app.schemas.records import ItemResponse
 from app.store import items
 
 routes = RouteTable("items")
@@ -34,7 +34,7 @@ async def change(changes: Changes, service: ServiceDep) -> ItemsChanged:
 
 
 @routes.add("GET", "/items/{item_id}", Access.ADMIN)
-async def get(item_id: PathId, service: ServiceDep) -> ItemChange:
+async def get(item_id: PathId, service: ServiceDep) -> ItemResponse:
     return (await service.read(lambda reading: items.get_item(reading, item_id))).described()
 
 

@@ -10,7 +10,7 @@ from app.api.access import Access
 from app.api.dependencies import ServiceDep
 from app.api.routing import RouteTable
 from app.schemas.fields import Id, checked_text
-from app.schemas.records import ItemChange, StrictModel
+from app.schemas.records import ItemResponse, StrictModel
 from app.store.history import RecentInteractions, recent_interactions
 from app.store.search import Found, search_items, search_users
 from app.store.totals import Days, Totals, events_by_day, totals
@@ -58,7 +58,9 @@ async def users(search: Annotated[SearchQuery, Query()], service: ServiceDep) ->
 
 
 @routes.add("GET", "/overview/items", Access.ADMIN)
-async def items(search: Annotated[SearchQuery, Query()], service: ServiceDep) -> Found[ItemChange]:
+async def items(
+    search: Annotated[SearchQuery, Query()], service: ServiceDep
+) -> Found[ItemResponse]:
     """Items whose id or title holds the words. A page may be empty and have a `next_cursor`."""
     return await service.read(lambda reading: search_items(reading, search.q, search.cursor))
 

@@ -17,6 +17,7 @@ from app.schemas.recommendations import (
     RecommendRequest,
     RerankQuery,
     RerankRequest,
+    TrendingPage,
     WhyNotRequest,
 )
 from app.serving.lists.why_not import WhyNot
@@ -65,6 +66,12 @@ async def similar(item_id: PathId, page: PageQuery, service: ServiceDep) -> Item
 
 
 @routes.add("GET", "/trending", Access.CLIENT)
-async def trending(page: PageQuery, service: ServiceDep) -> ItemList:
-    """What is popular lately, up to the latest event."""
-    return await service.recommend(RecommendQuery(page, cursor=page.cursor))
+async def trending(page: Annotated[TrendingPage, Query()], service: ServiceDep) -> ItemList:
+    """What is popular lately, at the time scale that suits the traffic or within a `window`."""
+    return await service.recommend(RecommendQuery(page, cursor=page.cursor, window=page.window))
+
+
+@routes.add("GET", "/newest", Access.CLIENT)
+async def newest(page: PageQuery, service: ServiceDep) -> ItemList:
+    """What was most lately published, or else first seen."""
+    return await service.recommend(RecommendQuery(page, cursor=page.cursor, newest=True))

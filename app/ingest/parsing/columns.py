@@ -67,6 +67,8 @@ ITEM_COLUMNS = {
     ),
     "categories": ColumnSpec(["categories genres", "category genre productcategory"]),
     "available": ColumnSpec(["available instock isavailable"]),
+    "published": ColumnSpec(["publishedat publishdate publisheddate publicationdate", "published"]),
+    "expires": ColumnSpec(["expiresat expires"]),
 }
 
 

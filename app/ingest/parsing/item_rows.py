@@ -1,6 +1,7 @@
 """Rows of a catalogue file, as changes to items."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import chain
@@ -11,8 +12,10 @@ from pydantic import TypeAdapter
 from app import limits
 from app.errors import InvalidInputError
 from app.ingest.parsing.columns import ColumnDetector, column_named
+from app.ingest.parsing.timestamps import TimeParser
 from app.ingest.parsing.values import DecimalMark, IdParser, NumberParser, is_missing
 from app.ingest.sources.table import Row, Table
+from app.schemas.fields import checked_date, iso_time
 from app.schemas.records import ItemChange
 from app.schemas.roles import plain_name
 from app.schemas.validation import validate
@@ -25,6 +28,8 @@ TOTALS = {"total", "subtotal", "grandtotal"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0", "0.0", "out of stock"], False
 )
+# What a column named `published` holds in some shops' exports, and in a list of books.
+FLAG_OR_YEAR = re.compile(r"[A-Za-z ]+|-?\d{1,4}(\.0)?")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class ItemOptions:
     attributes: Sequence[str] = ()
     decimal: DecimalMark | None = None
     encoding: str | None = None
+    time_format: str | None = None
 
 
 class ItemParser:
@@ -68,7 +74,12 @@ class ItemParser:
             for at in self.attributes.values()
             if table.spreadsheet
         }
-        self._observe(table)
+        self.dates = {
+            role: TimeParser(options.time_format, checked_date)
+            for role in ("published", "expires")
+            if role in self.columns
+        }
+        self._observe(table, detector.named)
 
     def read(self, row: Row) -> dict[str, Any]:
         if row.fault:
@@ -90,6 +101,12 @@ class ItemParser:
             change["categories"] = [name for one in names if (name := str(one).strip())]
         if not is_missing(given.get("available")):
             change["available"] = TRUTH.get(str(given["available"]).strip().lower(), "neither")
+        for role, dates in self.dates.items():
+            try:
+                if (moment := dates.read(given[role])) is not None:
+                    change[role] = iso_time(moment)
+            except ValueError as error:
+                raise ValueError(f"{role}: {error}") from None
         for name, at in self.attributes.items():
             if not is_missing(cells[at]):
                 try:
@@ -113,17 +130,27 @@ class ItemParser:
             return [part.strip() for part in cell.split("|")]
         return float(cell) if isinstance(cell, Decimal) else cell
 
-    def _observe(self, table: Table) -> None:
+    def _observe(self, table: Table, named: Collection[str]) -> None:
+        undated = set(self.dates) - set(named)
         for row in chain.from_iterable(table.batches(self.used)):
             if row.fault or is_missing(item := row.cells[self.columns["item"]]):
                 continue
             self.ids.observe([item])
+            for role, dates in self.dates.items():
+                dates.observe([cell := row.cells[self.columns[role]]])
+                if not is_missing(cell) and not FLAG_OR_YEAR.fullmatch(str(cell).strip()):
+                    undated.discard(role)
             for at, numbers in list(self.numbers.items()):
                 numbers.observe(row.cells[at])
                 if at != self.attributes.get("price") and not _is_quantity(numbers, row.cells[at]):
                     del self.numbers[at]
         for numbers in self.numbers.values():
             numbers.infer_format()
+        for role in sorted(undated):
+            self.notes.append(f"left out {self.chosen.pop(role)!r}, which holds no dates")
+            del self.dates[role]
+        for dates in self.dates.values():
+            dates.infer_format()
 
 
 def merge_changes(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:

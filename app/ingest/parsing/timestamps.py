@@ -1,7 +1,7 @@
 """Times from cells. The order of day and month is settled from the whole column, never guessed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -31,7 +31,7 @@ ORDERS = "--time-format day-first or --time-format month-first"
 class TimeParser:
     """`chosen` is day-first, month-first, unix, excel, or a strptime format."""
 
-    def __init__(self, chosen: str | None) -> None:
+    def __init__(self, chosen: str | None, check: Callable[[object], int] = checked_time) -> None:
         if chosen not in (None, "day-first", "month-first", "unix", "excel") and "%" not in (
             chosen or ""
         ):
@@ -39,7 +39,7 @@ class TimeParser:
                 "--time-format takes day-first, month-first, unix, excel, "
                 "or a format such as '%d/%m/%Y %H:%M'."
             )
-        self.format = chosen
+        self.format, self._check = chosen, check
         self._examples: dict[str, object] = {}
 
     @staticmethod
@@ -100,7 +100,7 @@ class TimeParser:
             raise ValueError(
                 "is not a date that exists, with UTC or an offset if any zone"
             ) from None
-        return checked_time(moment)
+        return self._check(moment)
 
     def _parse(self, cell: object) -> object:
         if isinstance(cell, date):

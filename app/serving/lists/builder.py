@@ -1,7 +1,7 @@
 """Makes the lists for a batch of queries, from their histories."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +13,11 @@ from app.serving.lists.explain import reasons_for
 from app.serving.lists.filters import build_rank_request
 from app.serving.state.catalogue import Catalogue
 from app.serving.state.history_cache import PackedHistory, pack, unpack
+from app.serving.state.newest import NewestFirst
 from deepcf.arrays import Ints
 from deepcf.data.events import Events
 from deepcf.data.histories import SeenWindow
-from deepcf.ranking.constraints import NO_ITEMS, Ranked
+from deepcf.ranking.constraints import NO_ITEMS, Ranked, RankRequest
 from deepcf.ranking.ranker import Ranker
 
 
@@ -25,7 +26,7 @@ class ListBuilder:
     catalogue: Catalogue
     ranker: Ranker
     version: str | None
-    is_new: Callable[[Ints], list[bool]]
+    newest: NewestFirst
     window: SeenWindow
 
     def recommend(
@@ -33,18 +34,16 @@ class ListBuilder:
     ) -> list[ItemList]:
         histories = list(map(self.with_request_history, queries, histories))
         shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in queries]
-        requests = [
-            build_rank_request(self.catalogue, one.filters, keys)
-            for one, keys in zip(queries, shown, strict=True)
-        ]
+        requests = list(map(self._request, queries, shown))
         lists, ids = [], self.catalogue.ids
         for row, ranked in enumerate(self.ranker.top(unpack(histories), requests, self.window)):
             filters = queries[row].filters
             keys = ranked.items.tolist()
+            if queries[row].newest:
+                ranked = Ranked(ranked.items, np.full(len(keys), np.nan), "newest")
             item_list = self._list(ranked, [ids[key] for key in keys], keys)
             if filters.explain:
-                history, new = unpack([histories[row]]), self.is_new(ranked.items)
-                reasons = reasons_for(ranked, history, self.ranker, self.catalogue, new)
+                reasons = reasons_for(ranked, unpack([histories[row]]), self.ranker, self.catalogue)
                 for entry, reason in zip(item_list["items"], reasons, strict=True):
                     entry["reason"] = reason
             if len(keys) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
@@ -82,6 +81,12 @@ class ListBuilder:
         start = max(self.window.now, unpack([history]).events.moment.max(initial=0) + 1)
         sent = Events.of(history.owner, keys, start + np.arange(len(keys)))
         return PackedHistory(history.owner, history.events + pack(sent))
+
+    def _request(self, query: RecommendQuery, shown: Ints) -> RankRequest:
+        request, trend = build_rank_request(self.catalogue, query.filters, shown), self.ranker.trend
+        if query.newest:
+            return request._replace(merit=self.newest.merit(self.catalogue, trend.activity))
+        return request._replace(merit=trend.within(query.window)) if query.window else request
 
     def _list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
         scores, titles = ranked.scores.tolist(), self.catalogue.titles

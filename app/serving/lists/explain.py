@@ -9,7 +9,7 @@ from deepcf.data.histories import Histories
 from deepcf.ranking.attribution import leave_one_out_attribution
 from deepcf.ranking.constraints import Ranked
 from deepcf.ranking.ranker import Ranker
-from deepcf.ranking.topk import IDENTITY_KEYS, top_k_indices
+from deepcf.topk import IDENTITY_KEYS, top_k_indices
 
 # An item of the user's is named if the listed item is this much less likely without it.
 NOTABLE_LOSS = float(np.log(1.05))
@@ -19,12 +19,14 @@ CONTRASTS = 100
 
 
 def reasons_for(
-    ranked: Ranked, history: Histories, ranker: Ranker, catalogue: Catalogue, new: list[bool]
+    ranked: Ranked, history: Histories, ranker: Ranker, catalogue: Catalogue
 ) -> list[Reason]:
-    trend = ranker.trend()
+    if ranked.source == "newest":
+        return [{"kind": "new"} for _ in ranked.items]
+    trend, new = ranker.trend.scores(), ranker.live.indices(ranked.items) >= ranker.live.n_trained
     had = np.isin(ranked.items, history.events.item[history.events.consumed])
     if ranked.source == "trending":
-        return [{"kind": "trend" if trend[key] > 0 else "filler"} for key in ranked.items]
+        return [_unscored(key, ranker) for key in ranked.items]
 
     by_trend = top_k_indices(trend, IDENTITY_KEYS, np.ones(len(trend), dtype=bool), CONTRASTS)
     trending = by_trend[: min(int(len(trend) * TRENDING_FRACTION) + 1, MAX_TRENDING)]
@@ -32,7 +34,7 @@ def reasons_for(
     reasons: list[Reason] = []
     for place, key in enumerate(ranked.items.tolist()):
         if key not in causes:
-            reasons.append({"kind": "trend" if trend[key] > 0 else "filler"})
+            reasons.append(_unscored(key, ranker))
         elif had[place]:
             reasons.append({"kind": "repeat"})
         elif causes[key]:
@@ -42,6 +44,10 @@ def reasons_for(
                 {"kind": "new" if new[place] else "trend" if key in trending else "taste"}
             )
     return reasons
+
+
+def _unscored(key: int, ranker: Ranker) -> Reason:
+    return {"kind": "trend" if ranker.trend.scores()[key] > 0 else "filler"}
 
 
 def _causes(

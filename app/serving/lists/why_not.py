@@ -10,11 +10,21 @@ from app.schemas.recommendations import RecommendQuery
 from app.serving.lists.builder import ListBuilder
 from app.serving.lists.filters import build_rank_request
 from app.serving.state.history_cache import PackedHistory, unpack
+from deepcf.config import Source
 from deepcf.data.events import Role
 from deepcf.ranking.constraints import NO_ITEMS, Eligibility
 
 Status = Literal[
-    "ranked", "seen", "disliked", "returned", "unavailable", "filtered", "unknown", "unscored"
+    "ranked",
+    "seen",
+    "disliked",
+    "returned",
+    "unavailable",
+    "dormant",
+    "filtered",
+    "unknown",
+    "unconfirmed",
+    "unscored",
 ]
 
 
@@ -23,19 +33,19 @@ class WhyNot(TypedDict):
     status: Status
     rank: int | None
     score: float | None
-    source: Literal["model", "trending"]
+    source: Source
 
 
 def why_not(
     builder: ListBuilder, query: RecommendQuery, history: PackedHistory, item_id: str
 ) -> WhyNot:
-    catalogue, rank = builder.catalogue, None
+    catalogue, ranker, rank = builder.catalogue, builder.ranker, None
     histories = unpack([builder.with_request_history(query, history)])
     keys = catalogue.keys([item_id])
-    (scored,) = builder.ranker.rerank(histories, [keys])
+    (scored,) = ranker.rerank(histories, [keys])
     score = None if np.isnan(scored.scores[0]) else float(scored.scores[0])
     request, (key,) = build_rank_request(catalogue, query.filters, NO_ITEMS), keys
-    eligible, events = Eligibility(histories, builder.window), histories.events
+    eligible, events = Eligibility(histories, builder.window, ranker.trend), histories.events
     status: Status
     if key < 0:
         status = "unknown"
@@ -45,11 +55,15 @@ def why_not(
         status = "disliked"
     elif key in events.item[events.role == Role.UNDONE]:
         status = "returned"
+    elif request.seen == "only" and key in events.item and ranker.trend.dormant(keys)[0]:
+        status = "dormant"
     elif not eligible(0, request)[key]:
         is_seen = request.seen == "exclude" and key in events.item[histories.seen(builder.window)]
         status = "seen" if is_seen else "filtered"
     else:
         status = "unscored" if score is None else "ranked"
+        if not ranker.confirmed()[key] and key not in events.item:
+            status = "unconfirmed"
         # The list that was asked for comes first: caps may order a longer one differently.
         for k in (query.filters.k, limits.K):
             filters = query.filters.model_copy(update={"k": k, "explain": False})

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from app.schemas.records import Scalar
-from deepcf.arrays import Ints, ranges, run_starts
+from deepcf.arrays import Ints, ranges
 
 FEW_VALUES = 8
 
@@ -62,19 +62,6 @@ class AttributeIndex(NamedTuple):
         return bool(len(fewer)) and bool(
             (more.take(more.searchsorted(fewer), mode="clip") == fewer).any()
         )
-
-    def rows_of(self, keys: Ints) -> "AttributeIndex":
-        places = self._places(keys)
-        return AttributeIndex(*(column[places] for column in self))
-
-    def differing(self, other: "AttributeIndex") -> Ints:
-        """The keys whose values are not the same in both."""
-        keys, codes = np.append(self.keys, other.keys), np.append(self.codes, -other.codes)
-        if not len(keys):
-            return keys
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(run_starts(keys[order]))
-        return keys[order][starts].compress(np.add.reduceat(codes[order], starts) != 0)
 
     def replaced(self, keys: Ints, new: "AttributeIndex") -> "AttributeIndex":
         """With `new` in place of the rows of these sorted keys. It may change this one."""

@@ -1,18 +1,20 @@
 """One worker's copy of the catalogue, arranged for filtering."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
+from app.schemas.fields import now
 from app.schemas.records import Scalar
-from app.schemas.rules import CATEGORY
+from app.schemas.rules import CATEGORY, PUBLISHED
 from app.serving.state.attribute_index import EMPTY_INDEX, AttributeIndex
 from app.store.items import ItemPage
+from deepcf.activity.tables import NEVER
 from deepcf.arrays import Bools, Ints
 
 CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
@@ -25,14 +27,16 @@ class Catalogue:
         self.ids: list[str] = []
         self.titles: list[str | None] = []
         self.key_of: dict[str, int] = {}
-        self.available: Bools = np.zeros(0, dtype=bool)
+        # `available` is what the shop has marked so, and is between its two dates now.
+        self.available, self._marked, self.catalogued = (np.zeros(0, dtype=bool) for _ in range(3))
+        # NEVER where an item has no such time.
+        self.published, self._expires, self.added = (np.zeros(0, np.int64) for _ in range(3))
+        self._now, self._next_date = now(), NEVER
         # What filters and boosts make of the catalogue as it now stands.
         self.by_rules = LRUCache[Hashable, NDArray[Any]](
             CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
         )
         self._attributes: dict[str, AttributeIndex] = {}
-        # How many updates changed any categories, and the keys in each of the latest.
-        self.category_updates, self._recategorised = 0, deque[Ints](maxlen=100)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,19 +47,32 @@ class Catalogue:
         if added := size - len(self):
             self.ids += [""] * added
             self.titles += [None] * added
-            self.available = np.pad(self.available, (0, added))
+            self.available, self._marked, self.catalogued = (
+                np.pad(flags, (0, added))
+                for flags in (self.available, self._marked, self.catalogued)
+            )
+            self.published, self._expires, self.added = (
+                np.pad(times, (0, added), constant_values=NEVER)
+                for times in (self.published, self._expires, self.added)
+            )
         changed, parts = [EMPTY_INDEX.keys], defaultdict[str, list[AttributeIndex]](list)
         for page in pages:
             for key, item_id, title in zip(page.keys, page.ids, page.titles, strict=True):
                 self.titles[key] = title
                 if not self.ids[key]:
                     self.ids[key], self.key_of[item_id] = item_id, key
-            self.available[page.keys] = page.listed
+            self._marked[page.keys] = page.listed
+            self.published[page.keys] = _times(page.published)
+            self._expires[page.keys], self.added[page.keys] = (
+                _times(page.expires),
+                _times(page.added),
+            )
             changed.append(np.array(page.keys, dtype=np.int32))
             for name, attribute in _indexes_of(page).items():
                 parts[name].append(attribute)
         keys = np.sort(np.concatenate(changed))
-        before = self.attribute(CATEGORY).rows_of(keys)
+        self.catalogued[keys] = self.added[keys] != NEVER
+        self._apply_dates(keys)
         held = [name for name, attribute in self._attributes.items() if attribute.has_any(keys)]
         for name in {*held, *parts}:
             new = AttributeIndex.join([EMPTY_INDEX, *parts.pop(name, ())])
@@ -63,13 +80,20 @@ class Catalogue:
             self._attributes[name] = new if old is None else old.replaced(keys, new)
             if not len(self._attributes[name].keys):
                 del self._attributes[name]
-        if len(differing := self.attribute(CATEGORY).rows_of(keys).differing(before)):
-            self.category_updates += 1
-            self._recategorised.append(differing)
 
-    def recategorised_since(self, updates: int) -> list[Ints]:
-        """The keys whose categories changed after `category_updates` was this."""
-        return list(islice(reversed(self._recategorised), self.category_updates - updates))
+    def set_time(self, moment: int) -> None:
+        self._now = moment
+        if moment >= self._next_date:
+            self.by_rules.clear()
+            self._next_date = NEVER
+            self._apply_dates(np.arange(len(self)))
+
+    def _apply_dates(self, keys: Ints) -> None:
+        published, expires, moment = self.published[keys], self._expires[keys], self._now
+        started = (published <= moment) | (published == NEVER)
+        self.available[keys] = self._marked[keys] & started & (moment < expires)
+        dates = np.append(published, expires)
+        self._next_date = int(dates[dates > moment].min(initial=self._next_date))
 
     def keys(self, ids: Sequence[str]) -> Ints:
         """-1 for an unknown id."""
@@ -83,11 +107,17 @@ class Catalogue:
         return self._attributes.get(name, EMPTY_INDEX)
 
 
+def _times(column: list[int | None]) -> list[int]:
+    return [NEVER if time is None else time for time in column]
+
+
 def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
     pairs = defaultdict[str, tuple[list[int], list[Scalar]]](lambda: ([], []))
-    for key, categories, attributes in zip(
-        page.keys, page.categories, page.attributes, strict=True
+    for key, categories, attributes, published in zip(
+        page.keys, page.categories, page.attributes, page.published, strict=True
     ):
+        if published is not None:
+            attributes = (attributes or {}) | {PUBLISHED: published / 1e6}
         if categories:
             keys, values = pairs[CATEGORY]
             keys += [key] * len(categories)

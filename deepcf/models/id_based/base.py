@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from deepcf.activity.view import LiveView
 from deepcf.arrays import Bools
 from deepcf.config import ModelConfig
 from deepcf.data.histories import Histories
@@ -26,6 +27,6 @@ class IdBasedModel(Model[Tensor]):
     def can_score(self, histories: Histories) -> Bools:
         return np.asarray(self.users[self.encode(histories)].numpy() == histories.users)
 
-    def encode(self, histories: Histories) -> Tensor:
+    def encode(self, histories: Histories, live: LiveView | None = None) -> Tensor:
         keys = torch.from_numpy(histories.users.astype(np.int64))
         return torch.searchsorted(self.users, keys).clamp_(max=self.n_users - 1)

@@ -62,7 +62,7 @@ def _accumulate(
     for row in range(len(scores)):
         for event in range(offsets[row], offsets[row + 1]):
             source, share = np.uint32(sources[event]), strength[event]
-            if abs(share) <= MIN_STRENGTH:
+            if abs(share) <= MIN_STRENGTH or source >= len(items):  # an untrained item has none
                 continue
             if tables.shape[1]:
                 for at in range(items.shape[1]):

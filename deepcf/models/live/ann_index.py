@@ -6,7 +6,7 @@ import faiss
 import numpy as np
 
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.models.live.encoder import gmf_scores
+from deepcf.models.live.encoder import best_by_gmf
 
 # Of the clusters, whose number is the root of the number of items.
 PROBED_FRACTION = 0.04
@@ -55,10 +55,7 @@ class AnnIndex:
             found: Ints = self._index.search(_padded(p), count, params=options)[1][0]
             if found[-1] >= 0:
                 return found
-        items = np.arange(len(self._q)) if allowed is None else np.flatnonzero(allowed)
-        if len(items) <= count:
-            return items
-        return items[np.argpartition(gmf_scores(p, self._q, items[None])[0], -count)[-count:]]
+        return best_by_gmf(p, self._q, count, allowed)
 
 
 def _padded(vectors: Floats) -> Floats:

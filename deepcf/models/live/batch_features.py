@@ -4,17 +4,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepcf.arrays import Floats, Ints
+from deepcf.activity.pairs import N_PAIR, Pair, Pairs
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.jit import kernel, log1p
 from deepcf.models.layers.item_neighbours import column_of
 from deepcf.models.live.feature_names import (
     FIRST_ITEM,
+    FIRST_LIVE,
+    FIRST_PAIR,
+    FIRST_UNTRAINED,
     FIRST_USER_ITEM,
     N_FEATURES,
     N_ITEM,
+    N_LIVE,
     N_NEIGHBOUR,
     N_USER_ITEM,
+    Untrained,
+    User,
 )
+from deepcf.models.live.live_features import PEOPLE
+
+UNTRAINED_FLAG, UNTRAINED_PEOPLE, UNTRAINED_PAIR, SOURCE_PAIR = (
+    FIRST_UNTRAINED + one for one in Untrained
+)
+PAIR_SHARE, UNTRAINED_SHARE = int(Pair.RECENT_SHARE), int(User.UNTRAINED_SHARE)
 
 
 class BatchFeatures(NamedTuple):
@@ -23,26 +36,8 @@ class BatchFeatures(NamedTuple):
     scale: Floats  # [N_NEIGHBOUR, rows]
     user_item_rows: Ints  # [rows, columns], of rows in `own`
     own: Floats  # [pairs, N_USER_ITEM]. The first is zero, for an item that the user never had.
+    pairs: Pairs
     user: Floats  # [rows, N_USER]
-
-    def of_candidates(self, item: Floats, gmf: Floats, candidates: Ints) -> Floats:
-        """[rows, candidates, N_FEATURES], given all items' features and the candidates' `gmf`."""
-        return _candidate_features(
-            self.tables,
-            self.related,
-            self.scale,
-            self.user_item_rows,
-            self.own,
-            item,
-            gmf,
-            candidates,
-        )
-
-    def linear_scores(self, item: Floats, gmf: Floats, weights: Floats) -> Floats:
-        """[rows, n_items]: every item's features times `weights`. `item` is [N_ITEM, n_items]."""
-        return _linear_scores(
-            self.related, self.scale, self.user_item_rows, self.own, item, gmf, weights
-        )
 
     def top_related(self, row: int, count: int) -> Ints:
         """A row's own items, and those most related to them."""
@@ -51,67 +46,104 @@ class BatchFeatures(NamedTuple):
         if len(columns) > count:
             columns = columns[np.argpartition(relatedness[columns], -count)[-count:]]
         columns = np.append(columns, np.flatnonzero(self.user_item_rows[row] > 0))
-        return self.tables[row, columns] if self.tables.shape[1] else columns
+        start, end = self.pairs.offsets[row : row + 2]
+        paired = self.pairs.items[start:end]
+        if len(paired) > count:
+            paired = paired[
+                np.argpartition(self.pairs.counts[start:end, PAIR_SHARE], -count)[-count:]
+            ]
+        return np.append(self.tables[row, columns] if self.tables.shape[1] else columns, paired)
 
 
 @kernel
-def _candidate_features(
-    tables: Ints,
-    related: Floats,
-    scale: Floats,
-    user_item_rows: Ints,
-    own: Floats,
-    item: Floats,
-    gmf: Floats,
+def candidate_features(
+    batch: BatchFeatures,
     candidates: Ints,
+    untrained: Bools,
+    gmf: Floats,  # these three are [rows, candidates]
+    item: Floats,  # [trained items, N_ITEM]
+    live: Floats,  # [N_LIVE, rows * candidates]
+    places: Ints,  # scratch space for each item, which is left zero
 ) -> Floats:
-    rows, count = candidates.shape
-    features = np.empty((rows, count, N_FEATURES), dtype=np.float32)
+    """[rows, candidates, N_FEATURES]"""
+    tables, related, scale, user_item_rows, own, pairs, user = batch
+    (rows, count), (offsets, paired, pair_counts) = candidates.shape, pairs
+    features = np.zeros((rows, count, N_FEATURES), dtype=np.float32)
     for row in range(rows):
+        for place in range(offsets[row], offsets[row + 1]):
+            places[paired[place]] = place + 1
         for at in range(count):
             candidate = np.uint32(candidates[row, at])
             column = np.uint32(column_of(tables, row, candidates[row, at]))
             features[row, at, 0] = gmf[row, at]
+            for kind in range(N_USER_ITEM):
+                features[row, at, FIRST_USER_ITEM + kind] = own[user_item_rows[row, column], kind]
+            for kind in range(N_LIVE):
+                features[row, at, FIRST_LIVE + kind] = live[kind, row * count + at]
+            for kind in range(N_PAIR if places[candidate] else 0):
+                features[row, at, FIRST_PAIR + kind] = pair_counts[places[candidate] - 1, kind]
+            share = features[row, at, FIRST_PAIR + PAIR_SHARE]
+            features[row, at, SOURCE_PAIR] = share * user[row, UNTRAINED_SHARE]
+            if untrained[row, at]:
+                features[row, at, UNTRAINED_FLAG] = 1
+                features[row, at, UNTRAINED_PEOPLE] = features[row, at, FIRST_LIVE + PEOPLE]
+                features[row, at, UNTRAINED_PAIR] = share
+                continue
             for kind in range(N_NEIGHBOUR):
                 features[row, at, 1 + kind] = _damped(related[kind, row, column] * scale[kind, row])
             for kind in range(N_ITEM):
                 features[row, at, FIRST_ITEM + kind] = item[candidate, kind]
-            pair = np.uint32(user_item_rows[row, column])
-            for kind in range(N_USER_ITEM):
-                features[row, at, FIRST_USER_ITEM + kind] = own[pair, kind]
+        for place in range(offsets[row], offsets[row + 1]):
+            places[paired[place]] = 0
     return features
 
 
 @kernel
-def _linear_scores(
-    related: Floats,
-    scale: Floats,
-    user_item_rows: Ints,
-    own: Floats,
-    item: Floats,
-    gmf: Floats,
+def linear_scores(
+    batch: BatchFeatures,
+    gmf: Floats,  # [rows, trained items]
+    item: Floats,  # [N_ITEM, trained items]
+    live: Floats,  # [N_LIVE, items]
     weights: Floats,
 ) -> Floats:
-    scores = np.empty_like(gmf)
+    """[rows, items]: every item's features times `weights`."""
+    _, related, scale, user_item_rows, own, pairs, user = batch
+    (offsets, paired, pair_counts), trained, n_items = pairs, gmf.shape[1], live.shape[1]
+    scores = np.empty((len(gmf), n_items), dtype=np.float32)
     for row in range(len(gmf)):
         weight = weights[row]
-        for at in range(gmf.shape[1]):
+        for at in range(trained):
             scores[row, at] = weight[0] * gmf[row, at]
+        for at in range(trained, n_items):
+            scores[row, at] = weight[UNTRAINED_FLAG] + weight[UNTRAINED_PEOPLE] * live[PEOPLE, at]
         for kind in range(N_NEIGHBOUR):
             factor, share = scale[kind, row], weight[1 + kind]
-            for at in range(gmf.shape[1]):
+            for at in range(trained):
                 scores[row, at] += share * _damped(related[kind, row, at] * factor)
-        for kind in range(N_ITEM):
-            share = weight[FIRST_ITEM + kind]
-            for at in range(gmf.shape[1]):
-                scores[row, at] += share * item[kind, at]
-        for at in range(gmf.shape[1]):
+        for at in range(trained):
+            total = np.float32(0)
+            for kind in range(N_ITEM):
+                total += weight[FIRST_ITEM + kind] * item[kind, at]
+            scores[row, at] += total
+        for at in range(n_items):
+            total = np.float32(0)
+            for kind in range(N_LIVE):
+                total += weight[FIRST_LIVE + kind] * live[kind, at]
+            scores[row, at] += total
+        for at in range(n_items):
             pair = user_item_rows[row, at]
             if pair > 0:
                 total = np.float32(0)
                 for kind in range(N_USER_ITEM):
                     total += weight[FIRST_USER_ITEM + kind] * own[pair, kind]
                 scores[row, at] += total
+        for place in range(offsets[row], offsets[row + 1]):
+            total = weight[SOURCE_PAIR] * user[row, UNTRAINED_SHARE]
+            total += weight[UNTRAINED_PAIR] * np.float32(paired[place] >= trained)
+            total *= pair_counts[place, PAIR_SHARE]
+            for kind in range(N_PAIR):
+                total += weight[FIRST_PAIR + kind] * pair_counts[place, kind]
+            scores[row, paired[place]] += total
     return scores
 
 

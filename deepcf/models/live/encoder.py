@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deepcf.arrays import Floats, Ints
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import LiveConfig
 from deepcf.data.events import Events, Role
 from deepcf.data.histories import Histories
@@ -77,7 +77,8 @@ class HistoryEncoder(nn.Module):
         return functional.pad(self.norm(hidden), (0, 1), value=1.0)
 
     def encode(self, histories: Histories, normed: Tensor) -> Tensor:
-        """One vector for each whole history. `normed` is the first of every item's `sides`."""
+        """One vector for each history's trained items. `normed` is the first of their `sides`."""
+        histories = histories.below(len(normed))
         sums, mass = _pool(
             histories.offsets,
             histories.events.item,
@@ -87,7 +88,10 @@ class HistoryEncoder(nn.Module):
             (self.usual_gain + self.kind_gain).detach().numpy(),
             self.kind_shift.detach().numpy(),
         )
-        return self.forward(torch.from_numpy(sums), torch.from_numpy(mass))
+        p = self.forward(torch.from_numpy(sums), torch.from_numpy(mass))
+        if not histories.lengths.all():  # with nothing to go by, only the items' biases count
+            p[torch.from_numpy(histories.lengths == 0), :-1] = 0
+        return p
 
     def _dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout * self.training)
@@ -95,6 +99,14 @@ class HistoryEncoder(nn.Module):
 
 def _normed(x: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:])
+
+
+def best_by_gmf(p: Floats, q: Floats, count: int, allowed: Bools | None = None) -> Ints:
+    """The best `count` items for one user's vector [1, width], in no order."""
+    items = np.arange(len(q)) if allowed is None else np.flatnonzero(allowed)
+    if len(items) <= count:
+        return items
+    return items[np.argpartition(gmf_scores(p, q, items[None])[0], -count)[-count:]]
 
 
 @kernel
@@ -118,9 +130,7 @@ def _buckets(roles: Ints, values: Floats) -> Ints:
         for edge in VALUE_EDGES:
             size += values[at] > edge
         valued = roles[at] == Role.CONSUMED and not np.isnan(values[at])
-        buckets[at] = (
-            size if valued else roles[at] % N_ROLE_BUCKETS
-        )  # PROXY as consumed, WEAK as browsed
+        buckets[at] = size if valued else roles[at] % N_ROLE_BUCKETS  # WEAK as BROWSED
     return buckets
 
 

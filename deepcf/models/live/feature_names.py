@@ -2,24 +2,48 @@
 
 from enum import IntEnum
 
+from deepcf.activity.pairs import N_PAIR, Pair
+from deepcf.activity.tables import HALF_LIVES
 from deepcf.config import Part
 
+# Counted in training, over all events.
 Neighbour = IntEnum("Neighbour", "LASTING_COOCCURRENCE RECENT_COOCCURRENCE TRANSITION", start=0)
 Item = IntEnum(
-    "Item", "POPULARITY TREND_2_DAYS TREND_7_DAYS TREND_28_DAYS AGE IDLE REPEAT_RATE", start=0
+    "Item", "POPULARITY SHORT_TREND MEDIUM_TREND LONG_TREND AGE IDLE REPEAT_RATE", start=0
 )
+# From the user's history.
 UserItem = IntEnum(
     "UserItem",
     "HAD DISLIKED CONSUMED BROWSED DECAYED_BY_STEP DECAYED_BY_DAY FREQUENCY QUANTITY STEPS_AGO "
     "DAYS_AGO",
     start=0,
 )
-# These say how much each of the others counts. The best neighbour score of each kind follows them.
-User = IntEnum("User", "EVENTS STEPS IDLE_DAYS REPEAT_RATE LAST_STEP_SIZE BROWSING", start=0)
+# From the live state, as `Pair` is.
+Live = IntEnum(  # type: ignore[misc]
+    "Live",
+    [f"TREND_{name.upper()}" for name in HALF_LIVES]
+    + ["PEOPLE", "AGE", "IDLE", "BURST_1_HOUR", "BURST_1_DAY"],
+    start=0,
+)
+# They let live evidence take the place of training: for a candidate that is untrained, and the
+# last for a history whose latest items are.
+Untrained = IntEnum("Untrained", "FLAG PEOPLE PAIR_SHARE SOURCE_PAIR_SHARE", start=0)
+# These say how much each of the others counts.
+User = IntEnum(
+    "User",
+    "EVENTS STEPS IDLE_DAYS REPEAT_RATE LAST_STEP_SIZE BROWSING IDLE_MINUTES UNTRAINED_SHARE "
+    "BEST_LAST_PAIR BEST_RECENT_PAIR BEST_PEER "
+    "BEST_LASTING_COOCCURRENCE BEST_RECENT_COOCCURRENCE BEST_TRANSITION",
+    start=0,
+)
 
 N_NEIGHBOUR, N_ITEM, N_USER_ITEM = len(Neighbour), len(Item), len(UserItem)
-N_USER = len(User) + N_NEIGHBOUR
-FIRST_ITEM, FIRST_USER_ITEM = 1 + N_NEIGHBOUR, 1 + N_NEIGHBOUR + N_ITEM
+N_LIVE, N_USER = len(Live), len(User)
+FIRST_ITEM = 1 + N_NEIGHBOUR
+FIRST_USER_ITEM = FIRST_ITEM + N_ITEM
+FIRST_LIVE = FIRST_USER_ITEM + N_USER_ITEM
+FIRST_PAIR = FIRST_LIVE + N_LIVE
+FIRST_UNTRAINED = FIRST_PAIR + N_PAIR
 _ITEM_PARTS: dict[Item, Part | None] = {Item.POPULARITY: None, Item.REPEAT_RATE: "repeats"}
 # A candidate's features, each with the part whose ablation leaves it out.
 CANDIDATE_FEATURES: dict[str, Part | None] = {
@@ -27,10 +51,10 @@ CANDIDATE_FEATURES: dict[str, Part | None] = {
     **{f"neighbour.{one.name.lower()}": "neighbours" for one in Neighbour},
     **{f"item.{one.name.lower()}": _ITEM_PARTS.get(one, "trend") for one in Item},
     **{f"user_item.{one.name.lower()}": "repeats" for one in UserItem},
+    **{f"live.{one.name.lower()}": "live" for one in Live},
+    **{f"pair.{one.name.lower()}": "live" for one in Pair},
+    **{f"untrained.{one.name.lower()}": "live" for one in Untrained},
 }
 N_FEATURES = len(CANDIDATE_FEATURES)
-FEATURE_NAMES = (
-    *CANDIDATE_FEATURES,
-    *(f"user.{one.name.lower()}" for one in User),
-    *(f"user.best_{one.name.lower()}" for one in Neighbour),
-)
+USER_FEATURES = [f"user.{one.name.lower()}" for one in User]
+FEATURE_NAMES = (*CANDIDATE_FEATURES, *USER_FEATURES)

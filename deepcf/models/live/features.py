@@ -1,18 +1,21 @@
 """Plain statistics that the output layer weighs beside the embeddings.
 
-There are four groups: of an item (its trend), of a user, of an item that the user has already
-had (repeats), and of an item's neighbours among the user's items.
+Those of an item and of its neighbours are counted in training. Those of a user, and of an item
+that the user has already had, come from the history. `live_features` has the rest.
 """
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from deepcf.activity.state import Activity
+from deepcf.activity.tables import MINUTE
+from deepcf.activity.view import LiveView
+from deepcf.activity.window import Window
 from deepcf.arrays import Floats, Ints
 from deepcf.config import LiveConfig
 from deepcf.data.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS, SIGNED_WEIGHTS, Role
 from deepcf.data.histories import Histories
-from deepcf.data.popularity import DailyCounts
 from deepcf.jit import kernel, log1p
 from deepcf.models.layers.item_neighbours import (
     MIN_STRENGTH,
@@ -27,12 +30,19 @@ from deepcf.models.live.feature_names import (
     N_USER,
     N_USER_ITEM,
     Item,
+    Live,
     Neighbour,
     User,
     UserItem,
 )
+from deepcf.models.live.live_features import pair_features
 
-TREND_HALF_LIVES = {Item.TREND_2_DAYS: 2.0, Item.TREND_7_DAYS: 7.0, Item.TREND_28_DAYS: 28.0}
+# The live counts whose values at the end of training are kept, to tell what has changed since.
+KEPT_TRENDS = {
+    Item.SHORT_TREND: Live["TREND_1_DAY"],
+    Item.MEDIUM_TREND: Live["TREND_14_DAYS"],
+    Item.LONG_TREND: Live["TREND_90_DAYS"],
+}
 # By step back: of the lasting neighbour signal, and of the two recent ones.
 NEIGHBOUR_DECAYS = (0.97, 0.7)
 # A neighbour score below this share of the best counts for little.
@@ -61,12 +71,10 @@ class FeatureExtractor(nn.Module):
     def fit(self, histories: Histories) -> None:
         """Freezes the item features and the clock at the end of these histories."""
         events, n_items = histories.events, len(self.item)
-        counts = DailyCounts.of(histories)
-        scores = {
-            name: counts.trend(n_items, days).clip(0) + 0.1
-            for name, days in TREND_HALF_LIVES.items()
-        }
-        scores[Item.POPULARITY] = counts.popularity(n_items).clip(0) + 1
+        activity = Activity.of(Window.of(events).select(events), np.zeros(n_items, dtype=bool))
+        counts = activity.tables.counts[:n_items].clip(0)
+        scores = {name: counts[:, column] + 0.5 for name, column in KEPT_TRENDS.items()}
+        scores[Item.POPULARITY] = histories.popularity(n_items) + 1
         columns = {name: np.log(score / score.mean()) for name, score in scores.items()}
         users = np.bincount(events.item[~histories.repeated], minlength=n_items)
         # Ages are shares of all events since, which an idle gap cannot stretch.
@@ -82,15 +90,11 @@ class FeatureExtractor(nn.Module):
         columns[Item.REPEAT_RATE] = np.log((n_events + 2) / (users + 2))
         stacked = np.stack([columns[name] for name in Item], 1)
         self.item = torch.from_numpy(stacked.astype(np.float32))
-        self.clock = torch.tensor(moments[-1])
+        self.clock = torch.tensor(min(moments[-1], activity.clock))
 
-    def trending(self, count: int) -> Tensor:
-        """The items that lead the trend at its middle speed."""
-        return self.item[:, Item.TREND_7_DAYS].topk(count).indices
-
-    def transform(self, histories: Histories, *, hashed: bool) -> BatchFeatures:
+    def transform(self, histories: Histories, live: LiveView, *, hashed: bool) -> BatchFeatures:
         """No history may be empty. If `hashed`, the work does not grow with the catalogue."""
-        events, rows, columns = histories.events, len(histories), len(self.item)
+        events, rows, columns = histories.events, len(histories), len(live)
         faded = histories.decay_weights(self.rates)
         lasting, recent = faded[:2] * SIGNED_WEIGHTS.take(events.role)
         tables = dense_columns(rows)
@@ -116,14 +120,16 @@ class FeatureExtractor(nn.Module):
             histories.days_back,
             recent,
             faded[2:],
-            int(self.clock),
+            max(int(self.clock), live.activity.clock),
+            len(self.item),
             tables,
             user_item_rows,
         )
         # Scaled over the whole catalogue, so that a score never depends on the other candidates.
         top = related.max(2, initial=1e-6)
         user[:, -N_NEIGHBOUR:] = np.log(top.T + 1e-3)
-        return BatchFeatures(tables, related, 1 / (top * RELATED_FLOOR), user_item_rows, own, user)
+        pairs, scale = pair_features(live, histories, user), 1 / (top * RELATED_FLOOR)
+        return BatchFeatures(tables, related, scale, user_item_rows, own, pairs, user)
 
 
 @kernel
@@ -138,6 +144,7 @@ def _history_features(
     recent: Floats,
     faded: Floats,  # [2, events], by step and by day
     clock: int,
+    n_trained: int,
     tables: Ints,
     user_item_rows: Ints,
 ) -> tuple[Floats, Floats]:
@@ -158,8 +165,7 @@ def _history_features(
                     tables[row, column] = items[at]
             user[row, User.LAST_STEP_SIZE.value] += steps_back[at] == 0
             user[row, User.BROWSING.value] += recent[at] * (role == Role.BROWSED)
-            if role == Role.PROXY:
-                continue
+            user[row, User.UNTRAINED_SHARE.value] += abs(recent[at]) * (items[at] >= n_trained)
             pair = own[np.uint32(user_item_rows[row, column])]
             weight = ROLE_WEIGHTS[role]
             pair[UserItem.HAD.value] = FLAG
@@ -174,6 +180,7 @@ def _history_features(
             pair[UserItem.DAYS_AGO.value] = np.float32(days_back[at] + idle)
         user[row, User.EVENTS.value], user[row, User.STEPS.value] = end - first, steps
         user[row, User.IDLE_DAYS.value] = idle
+        user[row, User.IDLE_MINUTES.value] = idle * (DAY / MINUTE)
         user[row, User.REPEAT_RATE.value] = (end - first) / (pairs - earlier_pairs) - 1
     for signals in (own.reshape(-1), user.reshape(-1)):
         for at in range(len(signals)):

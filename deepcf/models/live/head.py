@@ -8,14 +8,28 @@ from torch.nn import functional
 
 from deepcf.config import LiveConfig
 from deepcf.models.layers.tower import Projection, Tower
-from deepcf.models.live.feature_names import (
-    CANDIDATE_FEATURES,
-    N_FEATURES,
-    N_ITEM,
-    N_NEIGHBOUR,
-    N_USER,
-    N_USER_ITEM,
-)
+from deepcf.models.live.feature_names import CANDIDATE_FEATURES, N_FEATURES, N_USER
+
+# By the start of a feature's name. Training corrects them, and the less so the less data it has.
+INITIAL_WEIGHTS = {
+    "gmf": 0.25,
+    "neighbour.lasting": 0.5,
+    "neighbour.recent": 0.1,
+    "neighbour.transition": 0.1,
+    "live.trend": 0.1,
+    "live.burst": 0.3,
+    "live.age": -0.1,
+    "pair.": 0.05,
+    "pair.recent_share": 0.15,
+    "untrained.flag": -1.5,
+    "untrained.people": 0.5,
+    "untrained.pair_share": 0.5,
+    "untrained.source_pair_share": 0.5,
+}
+
+
+def initial_weight(feature: str) -> float:
+    return sum(weight for start, weight in INITIAL_WEIGHTS.items() if feature.startswith(start))
 
 
 class UserSide(NamedTuple):
@@ -52,9 +66,7 @@ class Head(nn.Module):
         self.candidate_layer = nn.Linear(N_FEATURES, config.layers[0], bias=False)
         self.user_layer = nn.Linear(N_USER, config.layers[0], bias=False)
         self.hidden_weights = nn.Parameter(torch.zeros(config.layers[-1]))
-        self.weights = nn.Parameter(
-            torch.tensor([0.5] + [0.25] * N_NEIGHBOUR + [0.0] * (N_ITEM + N_USER_ITEM))
-        )
+        self.weights = nn.Parameter(torch.tensor(list(map(initial_weight, CANDIDATE_FEATURES))))
         self.user_weights = nn.Parameter(torch.zeros(N_USER, N_FEATURES))
         self.register_buffer(
             "used",

@@ -70,7 +70,7 @@ def test_ratings_rank_by_their_stars_and_a_visitor_counts_once(api):
         for item, stars in {"leaky": 1, "fair": 3, "fine": 5}.items():
             post(api, user, item, type="rating", value=stars)
     post(api, "zed", *["mat"] * 350, type="view")
-    ok(api.put("/items", json=[{"item_id": "unsold"}]))
+    ok(api.put("/items", json=[{"item_id": "unsold"}, {"item_id": "mat"}]))
     assert ids(top(api, "stranger")) == ["fine", "fair", "mat", "unsold", "leaky"]
 
 

@@ -153,17 +153,11 @@ def test_reasons_name_the_items_that_matter(shop):
     assert "reason" not in top(shop, "new")["items"][0]
 
 
-def test_a_new_item_is_placed_by_its_categories(stocked):
-    ok(
-        stocked.put(
-            "/items",
-            json=[{"item_id": "fresh", "categories": ["group 2", "all"]}, {"item_id": "bare"}],
-        )
-    )
-    theirs, others = (ids(top(stocked, user, k=1000)) for user in ("u2", "u3"))
-    assert theirs.index("fresh") < 30 <= others.index("fresh") + 12
-    assert theirs[-1] == "bare"
-    assert {group_of(item) for item in ids(ok(stocked.get("/items/fresh/similar")))} == {2}
+def test_unsold_stock_is_scored_and_does_not_crowd_a_list(stocked):
+    ok(stocked.put("/items", json=[{"item_id": f"unsold {at}"} for at in range(500)]))
+    listed = top(stocked, "u2", k=1000)
+    assert None not in scores(listed).values()
+    assert not any(item.startswith("unsold") for item in ids(listed)[:18])
 
 
 def test_a_new_item_is_placed_by_its_first_events_and_counts_in_a_history(shop):

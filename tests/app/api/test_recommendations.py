@@ -189,7 +189,7 @@ def test_why_not_names_what_keeps_an_item_out(shop):
     ok(shop.patch("/items", json=[{"item_id": "g1-4", "available": False}, {"item_id": "bare"}]))
     statuses = {"g1-1": "seen", "g1-3": "disliked", "g1-4": "unavailable", "nothing": "unknown"}
     assert {item: why(item)["status"] for item in statuses} == statuses
-    assert why("bare")["status"] == "unscored"
+    assert why("bare")["status"] == "ranked"
     assert why("g1-5", category=["mugs"])["status"] == "filtered"
     assert why("g1-1", seen="include")["status"] == "ranked"
     listed = top(shop, "new", k=50)

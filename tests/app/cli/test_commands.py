@@ -114,7 +114,9 @@ def test_types_are_listed_and_a_role_that_is_set_holds_for_evaluate_too(shell):
     shell.run("import", "file.csv", "--type", "lent")
     assert re.search(r"lent +consumed +stored +2,880", shell.run("types", "list").stdout)
     *_, verdict = shell.run(*evaluate, "--negatives", 20).stdout.splitlines()
-    whole = shell.json(*evaluate)["models"]["itemknn"]["views"]["new"]["ndcg"]["value"]
+    whole = shell.json(*evaluate, "--split", "time")["models"]["itemknn"]["views"]["new"]["ndcg"][
+        "value"
+    ]
     assert f"NDCG@10 {whole:.4f} against" in verdict
     assert "over the whole catalogue" in verdict
 
@@ -178,7 +180,7 @@ def test_the_mailing_equals_the_api_and_is_safe_in_a_spreadsheet(shell, shop):
 def test_evaluate_compares_with_the_yardsticks_and_writes_a_report(shell):
     write_planted(shell.folder / "events.csv")
     shown = shell.run("evaluate", "events.csv", "--report", "report.html").stdout
-    assert "tested on the newest 288" in shown
+    assert "tested on a replay of the newest 288" in shown
     assert "deepcf-a-live is better than showing best-sellers" in shown
     assert all(
         name in shown for name in ("trending", "buy-again", "itemknn", "Coverage", "5-19 events")

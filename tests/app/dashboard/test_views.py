@@ -158,7 +158,6 @@ def test_a_users_history_list_filters_and_why_not(shop, page, monkeypatch):
         seen: "Seen",
         best[0]: "Sold out",
         "no such thing": "Unknown id",
-        "new brand": "Unknown to the model",
         best[12]: "Rank 12",
     }.items():
         choose(page, "Ask about an item", text)

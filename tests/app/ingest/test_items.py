@@ -17,7 +17,7 @@ def test_only_the_fields_that_the_file_has_are_changed(importer):
         "id;name;genres;price;size;Made in\n7;Up;Comedy|Family;9,50;07;DE\n", attributes=["Made in"]
     )
     assert importer.items("sku,in_stock\n7,no\n8,perhaps\n") == (2, 1, 0, 1)
-    assert importer.catalogue()["7"][2:] == (
+    assert importer.catalogue()["7"][2:7] == (
         "Up",
         ["Comedy", "Family"],
         {"price": 9.5, "size": "07", "Made in": "DE"},
@@ -59,3 +59,14 @@ def test_too_many_attribute_names_are_refused_before_any_item_is_stored(importer
     with pytest.raises(DeepCFError, match="1,000 different names"):
         importer.items("\n".join(lines))
     assert importer.catalogue() == {}
+
+
+def test_dates_are_read_and_a_published_flag_or_year_is_not_taken_for_one(importer):
+    text = "sku,published_at,expires\n7,25/12/2020,2999-01-01T00:00:00Z\n8,,never\n"
+    assert importer.items(text) == (2, 1, 0, 1)
+    described = importer.catalogue()["7"].described()
+    assert described["published"] == "2020-12-25T00:00:00Z"
+    assert described["expires"] == "2999-01-01T00:00:00Z"
+    for flag in ("TRUE", "-1", "1998"):
+        assert importer.items(f"sku,Published\nbook {flag},{flag}\n") == (1, 1, 0, 0)
+        assert importer.catalogue()[f"book {flag}"].published is None

@@ -124,7 +124,7 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
             retrain_policy, "now", lambda: now() + hours_later * retrain_policy.MICROSECONDS_AN_HOUR
         )
         with database.read() as transaction:
-            return retrain_policy.needs_training(transaction, settings)
+            return retrain_policy.RetrainPolicy(settings).needs_training(transaction)
 
     assert due()
     register(
@@ -139,3 +139,19 @@ def test_the_worker_trains_after_enough_events_or_any_and_enough_time(
         job = jobs.enqueue(transaction, jobs.JobSpec("itemknn"))
         jobs.finish(transaction, jobs.claim(transaction, job, "itemknn"), "failed", "No memory.")
     assert (due(), due(hours_later=1)) == (False, True)
+
+
+@pytest.mark.parametrize(("people", "due"), [(1, False), (60, True)])
+def test_the_worker_trains_sooner_when_many_people_are_on_untrained_items(
+    database, settings, planted, monkeypatch, people, due
+):
+    checkpoint = replace(planted_checkpoint("itemknn"), origin=planted)
+    register(database, settings, checkpoint, force=True)
+    rows = [Interaction(f"u{at % people}", f"story {at}") for at in range(60)]
+    rows += [Interaction(f"u{at}", "g0-0", time=at) for at in range(100, 160)]
+    with database.write() as transaction:
+        add_interactions(transaction, [rows], all_or_nothing=True)
+    with database.read() as transaction:
+        assert not retrain_policy.RetrainPolicy(settings).needs_training(transaction)
+        monkeypatch.setattr(retrain_policy, "_hours_since", lambda _: 1.0)
+        assert retrain_policy.RetrainPolicy(settings).needs_training(transaction) == due

@@ -204,12 +204,14 @@ def test_trials_never_prune_the_last_good_version(store, force):
 
 
 def test_the_users_who_are_reported_on_take_no_part_in_fitting(store, monkeypatch):
-    fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.Evaluator
+    fitted, reported_users, fit, evaluator = [], [], BaselineTrainer.fit, pipeline.evaluator_for
     monkeypatch.setattr(
         BaselineTrainer, "fit", lambda *given: fitted.append(given[2].users) or fit(*given)
     )
     monkeypatch.setattr(
-        pipeline, "Evaluator", lambda *given: reported_users.append(given[2]) or evaluator(*given)
+        pipeline,
+        "evaluator_for",
+        lambda *given, **more: reported_users.append(given[2]) or evaluator(*given, **more),
     )
     store.trade(20)
     store.train()
@@ -225,7 +227,7 @@ def test_the_schedule_does_not_undo_a_rollback_until_the_data_has_grown(store, m
 
     def due():
         with database.read() as transaction:
-            return retrain_policy.needs_training(transaction, settings)
+            return retrain_policy.RetrainPolicy(settings).needs_training(transaction)
 
     first, _ = installation.activate(), installation.activate()
     store.trade(1, users=range(10))

@@ -11,7 +11,7 @@ from app.store.items import change_items
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_two_models_serve_one_batch_and_both_follow_the_catalogue(database, settings, activate):
-    versions, recommender = [activate("itemknn"), activate()], Recommender(database, settings, None)
+    versions, recommender = [activate("pairs"), activate()], Recommender(database, settings, None)
     with closing(recommender.poller):
         recommender.refresh()
         models = {one: recommender.prepare(Checkpoints(settings).load(one)) for one in versions}

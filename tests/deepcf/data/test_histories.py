@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from deepcf.data.events import DAY, UNORDERED, Events, Role
 from deepcf.data.histories import Histories, SeenWindow
-from tests.support.planted import ITEMS, START, planted_checkpoint
+from tests.support.planted import START, all_scores, planted_checkpoint, ranker_of
 
 CONSUMED, BROWSED, UNDONE, DISLIKED = Role.CONSUMED, Role.BROWSED, Role.UNDONE, Role.DISLIKED
 NONE = np.nan
@@ -58,10 +58,8 @@ def test_how_long_an_item_stays_seen(role, moment, repeat_after, seen):
 
 
 def live_scores(items, moments, role=CONSUMED):
-    model = planted_checkpoint("deepcf-a-live").model
-    with torch.no_grad():
-        query = model.encode(Histories.of(Events.of(0, items, moments, role)))
-        return model.predict(query, torch.arange(ITEMS)[None])[0]
+    ranker = ranker_of(planted_checkpoint("deepcf-a-live").model)
+    return all_scores(ranker, Histories.of(Events.of(0, items, moments, role)))[0]
 
 
 @given(st.permutations([(3, 0), (40, 1), (41, 1), (70, 1), (5, 2), (6, 2)]))

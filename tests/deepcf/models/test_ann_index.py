@@ -5,23 +5,29 @@ import sys
 import numpy as np
 import pytest
 
+from deepcf.activity.view import LiveView
 from deepcf.checkpoint import Checkpoint
-from deepcf.data.events import Events
+from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories, SeenWindow
-from deepcf.models.cold_start import ColdStartModel
 from deepcf.models.live import ann_index
 from deepcf.models.live import model as live
+from deepcf.models.live.batch_features import candidate_features
 from deepcf.models.live.features import FeatureExtractor
+from deepcf.models.live.live_features import item_features
 from deepcf.ranking.constraints import RankRequest
 from deepcf.ranking.ranker import Ranker
-from tests.support.planted import GROUP_SIZE, ITEMS, START, planted_checkpoint, planted_events
+from tests.support.planted import (
+    GROUP_SIZE,
+    ITEMS,
+    START,
+    planted_checkpoint,
+    planted_events,
+    ranker_of,
+    trend_of,
+)
 
 HISTORIES, CLOCK = Histories.of(planted_events()).take(np.arange(40)), SeenWindow(START * 2)
 KEYS = np.arange(ITEMS)
-
-
-def ranker_of(model):
-    return Ranker(model, np.arange(model.n_items), lambda: np.ones(model.n_items, np.float32))
 
 
 @pytest.fixture
@@ -37,7 +43,7 @@ def indexed(monkeypatch, tmp_path):
     monkeypatch.setattr(ann_index, "MAX_SCANNED_ITEMS", 70)
     planted_checkpoint("deepcf-a-live").save(tmp_path / "saved")
     model = Checkpoint.load(tmp_path / "saved").model
-    assert model.has_ann_index
+    assert model.index
     return ranker_of(model)
 
 
@@ -64,8 +70,8 @@ def test_lists_are_as_full_and_nearly_the_same_as_without_an_index(indexed, exac
 
 def test_a_filter_finds_its_items_whatever_their_keys(indexed):
     keys = np.concatenate([np.arange(300, 360), np.arange(59, -1, -1) * 2])
-    ranker = Ranker(indexed.model, keys, lambda: np.zeros(360, np.float32))
-    history, wanted = Histories.of(Events.of(0, [300], START)), [0, 60, 118, 301, 359]
+    ranker = Ranker(indexed.model, keys, trend_of(Events.of([], []), 360))
+    history, wanted = Histories.of(Events.of(0, [300], START)), [0, 60, 118, 200, 301, 359]
     (listed,) = ranker.top(history, [RankRequest(9, np.isin(np.arange(360), wanted))], CLOCK)
     assert sorted(listed.items) == wanted
     assert np.isfinite(listed.scores).all()
@@ -78,13 +84,23 @@ def test_a_filter_or_a_rerank_does_not_change_a_score(indexed):
     assert reranked.scores == pytest.approx(listed.scores, abs=1e-5)
 
 
-def test_a_new_item_is_found_beside_its_stand_ins_or_under_a_filter(indexed):
-    extended = ranker_of(ColdStartModel(indexed.model, np.array([[0, 1], [90, 91]]), np.ones(2)))
-    history, keys = Histories.of(Events.of(0, [2, 3, 4], START)), np.arange(ITEMS + 2)
-    assert extended.top(history, [RankRequest(3, keys >= 0)], CLOCK)[0].items[0] == ITEMS
-    assert extended.top(history, [RankRequest(3, keys > ITEMS)], CLOCK)[0].items.tolist() == [
-        ITEMS + 1
-    ]
+def test_an_untrained_item_is_found_by_its_pairs_or_under_a_filter(indexed):
+    users = np.repeat(np.arange(1000, 1040), 2)
+    later = Events.of(users, [2, ITEMS] * 40, START + 100 * DAY + np.arange(80))
+    ranker = ranker_of(indexed.model, Events.join([planted_events(), later]), ITEMS + 2)
+    history, keys = Histories.of(Events.of(2000, [2], START + 100 * DAY)), np.arange(ITEMS + 2)
+    assert ITEMS in ranker.top(history, [RankRequest(3, keys >= 0)], CLOCK)[0].items
+    (alone,) = ranker.top(history, [RankRequest(3, keys > ITEMS)], CLOCK)
+    assert (alone.items.tolist(), np.isfinite(alone.scores).all()) == ([ITEMS + 1], True)
+
+
+def test_a_catalogue_of_mostly_unsold_stock_is_not_scored_whole(exact, monkeypatch):
+    monkeypatch.setattr(live, "CANDIDATES_PER_SOURCE", 40)
+    ranker, size = ranker_of(exact.model, n_items=50_000), len(HISTORIES)
+    assert ranker.model.retrieves(ranker.live)
+    ours = ranker.top(HISTORIES, [RankRequest(5, np.ones(50_000, dtype=bool))] * size, CLOCK)
+    theirs = exact.top(HISTORIES, [RankRequest(5, KEYS >= 0)] * size, CLOCK)
+    assert [one.items.tolist() for one in ours] == [one.items.tolist() for one in theirs]
 
 
 def test_hashed_signals_equal_plain_ones():
@@ -95,9 +111,11 @@ def test_hashed_signals_equal_plain_ones():
         table.weights.uniform_()
     histories = Histories.of(Events.of([0] * 4 + [1] * 2, rng.integers(0, size, 6), np.arange(6)))
     candidates, gmf = np.tile(np.arange(size), (2, 1)), np.zeros((2, size), dtype=np.float32)
-    hashed, plain = (signals.transform(histories, hashed=hashed) for hashed in (True, False))
+    view = LiveView(trend_of(n_items=size), np.arange(size))
+    hashed, plain = (signals.transform(histories, view, hashed=hashed) for hashed in (True, False))
     assert hashed.tables.size > plain.tables.size == 0
-    features = [one.of_candidates(signals.item.numpy(), gmf, candidates) for one in (hashed, plain)]
+    rest = signals.item.numpy(), item_features(view, candidates.ravel()), view.scratch
+    features = [candidate_features(one, candidates, gmf > 0, gmf, *rest) for one in (hashed, plain)]
     np.testing.assert_allclose(*features)
     assert sorted(set(hashed.top_related(1, 50))) == sorted(set(plain.top_related(1, 50)))
 

@@ -11,18 +11,20 @@ from deepcf.config import ModelName
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.ranking.constraints import RankRequest
-from deepcf.ranking.ranker import Ranker
 from tests.support.planted import (
     GROUP_SIZE,
     GROUPS,
     ITEMS,
     START,
+    all_scores,
     planted_checkpoint,
     planted_events,
+    ranker_of,
+    trend_of,
 )
 
 SAME_FOR_EVERYONE = {"trending", "itempop", "buy-again"}
-FROM_HISTORY = {"deepcf-a-live", "itemknn"}
+FROM_HISTORY = {"deepcf-a-live", "itemknn", "pairs"}
 EVERYTHING = np.ones(ITEMS, dtype=bool)
 CLOCK = SeenWindow(START * 2)
 
@@ -37,12 +39,10 @@ def histories():
     return Histories.of(planted_events())
 
 
-def ranker_of(checkpoint):
-    return Ranker(checkpoint.model, np.arange(ITEMS), lambda: np.arange(ITEMS, dtype=np.float32))
-
-
 def top(checkpoint, histories, k=10, allowed=EVERYTHING):
-    return ranker_of(checkpoint).top(histories, [RankRequest(k, allowed)] * len(histories), CLOCK)
+    return ranker_of(checkpoint.model).top(
+        histories, [RankRequest(k, allowed)] * len(histories), CLOCK
+    )
 
 
 def test_it_finds_the_planted_answer(checkpoint, histories):
@@ -72,16 +72,12 @@ def test_a_narrow_filter_gives_every_eligible_item(checkpoint, histories):
 def test_a_score_does_not_depend_on_the_batch_or_the_other_candidates(checkpoint, histories):
     listed = top(checkpoint, histories)[7]
     some = listed.items[[6, 2]]
-    (reranked,) = ranker_of(checkpoint).rerank(histories.take(np.array([7])), [some])
+    (reranked,) = ranker_of(checkpoint.model).rerank(histories.take(np.array([7])), [some])
     assert reranked.scores == pytest.approx(listed.scores[[2, 6]], abs=1e-4)
 
 
 def test_the_list_is_the_best_of_scoring_every_item(checkpoint, histories):
-    model = checkpoint.model
-    with torch.no_grad():
-        scores = model.predict(
-            model.encode(histories), torch.arange(ITEMS).expand(len(histories), -1)
-        )
+    scores = all_scores(ranker_of(checkpoint.model), histories)
     scores = scores.clone().index_put_(
         (torch.tensor(histories.row), torch.tensor(histories.events.item)), torch.tensor(-np.inf)
     )
@@ -103,7 +99,10 @@ def test_a_checkpoint_and_a_history_reproduce_the_scores(checkpoint, histories, 
 
 def test_a_user_with_no_history_gets_the_fallback(checkpoint):
     (ranked,) = top(checkpoint, Histories.of(Events.of([], []), np.array([9999])), k=2)
-    assert (ranked.source, ranked.items.tolist()) == ("trending", [ITEMS - 1, ITEMS - 2])
+    assert (ranked.source, ranked.items.tolist()) == (
+        "trending",
+        np.argsort(-trend_of().scores())[:2].tolist(),
+    )
 
 
 def test_a_new_user_is_served_from_their_history_or_by_the_fallback(checkpoint):
@@ -115,4 +114,11 @@ def test_a_new_user_is_served_from_their_history_or_by_the_fallback(checkpoint):
 
 
 def test_it_stores_its_scores_beside_the_yardsticks(checkpoint):
-    assert set(checkpoint.scores["models"]) == {checkpoint.name, "trending", "buy-again", "itemknn"}
+    assert set(checkpoint.scores["models"]) == {
+        checkpoint.name,
+        "trending",
+        "popular",
+        "pairs",
+        "buy-again",
+        "itemknn",
+    }

@@ -6,8 +6,7 @@ from deepcf.data.histories import Histories, SeenWindow
 from deepcf.models.id_based.low_rank import CHECKED_USERS, FITTED_USERS, LowRankApproximation
 from deepcf.models.id_based.ncf import Ncf
 from deepcf.ranking.constraints import RankRequest
-from deepcf.ranking.ranker import Ranker
-from tests.support.planted import planted_checkpoint
+from tests.support.planted import planted_checkpoint, ranker_of
 
 USERS, ITEMS = FITTED_USERS + CHECKED_USERS + 50, 1200
 
@@ -30,6 +29,6 @@ def test_lists_from_a_sketch_are_those_from_scoring_every_item():
     assert not model.score_all_is_exact
     histories = Histories.of(Events.of(np.arange(USERS), np.zeros(USERS)))
     ask = RankRequest(10, np.ones(ITEMS, dtype=bool), "include")
-    lists = Ranker(model, np.arange(ITEMS), None).top(histories, [ask] * USERS, SeenWindow(0))
+    lists = ranker_of(model, Events.of([], [])).top(histories, [ask] * USERS, SeenWindow(0))
     exact = model.predict(model.users, torch.arange(ITEMS).expand(USERS, -1)).topk(10).values
     np.testing.assert_allclose(np.stack([one.scores for one in lists]), exact, atol=1e-5)

@@ -6,15 +6,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deepcf.config import ModelConfig
 from deepcf.data.events import DAY, UNORDERED, Events, Role
-from deepcf.ranking.constraints import NO_ITEMS
-from deepcf.ranking.ranker import Ranker
+from deepcf.models.baselines import ItemPop
 from tests.support.planted import ITEMS, planted_events
 from training.data.splits import Split, split_by_time, split_for_validation, split_last
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
 from training.evaluation.compare import compare, sample_negatives
-from training.evaluation.evaluator import Evaluator
+from training.evaluation.evaluator import entrant_of
+from training.evaluation.holdout import HoldoutEvaluator
 from training.evaluation.metrics import mean_with_ci
 from training.hyperparams.options import Options
 
@@ -31,13 +32,17 @@ events_of = st.lists(
 
 
 def fixed(scores):
-    return Ranker(None, NO_ITEMS, lambda: np.array(scores, dtype=np.float32))
+    model = ItemPop(ModelConfig(), len(scores), 1)
+    model.counts, model.confirmed = torch.tensor(scores).float(), torch.ones(len(scores)).bool()
+    return {"fixed": entrant_of(model)}
 
 
 def test_metrics_match_a_case_worked_by_hand():
     train = Events.of([0, 1, 1, 2, 2, 2, 2, 2], [0, 4, 5, 0, 1, 2, 3, 4])
-    evaluator = Evaluator(Split(train, Events.of([0, 0, 0, 1, 9], [0, 2, 5, 3, 1]), "file"), 6, k=2)
-    scores = evaluator.summarize({"fixed": evaluator.evaluate(fixed([6, 5, 4, 3, 2, 1]))})
+    evaluator = HoldoutEvaluator(
+        Split(train, Events.of([0, 0, 0, 1, 9], [0, 2, 5, 3, 1]), "file"), 6, k=2
+    )
+    scores = evaluator.summarize(evaluator.evaluate(fixed([6, 5, 4, 3, 2, 1])))
     new, everything, repeats = scores.models["fixed"].views.values()
     second = 1 / np.log2(3)
     # User 0 is shown 1 and 2 and wanted 2 and 5. User 1 is shown 0 and 1 and wanted 3.
@@ -50,9 +55,8 @@ def test_metrics_match_a_case_worked_by_hand():
 
 def test_a_constant_scorer_gets_nothing_from_ties():
     split = split_last(planted_events(), 0)
-    results = Evaluator(split, ITEMS).evaluate(
-        fixed(np.ones(ITEMS)), sample_negatives(split, 50, 0)
-    )
+    evaluator = HoldoutEvaluator(split, ITEMS, negatives=sample_negatives(split, 50, 0))
+    results = evaluator.evaluate(fixed([1] * ITEMS))["fixed"]
     assert not results["new"].hits.any()
     assert not results["sampled"].hits.any()
 
@@ -70,11 +74,13 @@ def test_sampled_candidates_are_distinct_unobserved_and_seeded():
     assert not np.array_equal(first.items, other.items)
 
 
-def test_the_interval_holds_the_true_mean_95_times_in_100():
-    samples = np.random.default_rng(0).random((2000, 200)) < 0.3
-    assert np.mean(
-        [one.low <= 0.3 <= one.high for one in map(mean_with_ci, samples)]
-    ) == pytest.approx(0.95, abs=0.02)
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_interval_holds_the_true_mean_95_times_in_100_however_often_a_user_is_asked(copies):
+    samples, users = np.random.default_rng(0).random((2000, 200)) < 0.3, np.arange(200)
+    intervals = [mean_with_ci(one.repeat(copies), users.repeat(copies)) for one in samples]
+    assert np.mean([one.low <= 0.3 <= one.high for one in intervals]) == pytest.approx(
+        0.95, abs=0.02
+    )
 
 
 @given(events_of)
@@ -88,7 +94,7 @@ def test_no_split_trains_on_a_users_future_or_loses_an_event(events):
         for user, moment in zip(split.holdout.user, split.holdout.moment, strict=True):
             earlier = (
                 split.train.moment
-                if split.method == "time"
+                if split.method != "last"
                 else split.train.moment[split.train.user == user]
             )
             assert (earlier <= moment).all()
@@ -115,20 +121,15 @@ def test_nothing_from_the_test_period_reaches_training_or_any_signal(monkeypatch
         np.where(late & (events.item % 4 == 1), -1, events.value),
     )
 
-    class Watched(Evaluator):
-        def evaluate(self, ranker, negatives=None):
-            results = super().evaluate(ranker, negatives)
-            users = np.unique(self.targets["new"] >> 32).tolist()
-            seen.append(
-                (
-                    ranker.model.state_dict(),
-                    self.trend,
-                    dict(zip(users, results["new"].shown.tolist(), strict=True)),
-                )
-            )
+    class Watched(HoldoutEvaluator):
+        def evaluate(self, entrants, **options):
+            results = super().evaluate(entrants, **options)
+            ((model, _),), new = entrants.values(), results["deepcf-a-live"]["new"]
+            lists = dict(zip(new.users.tolist(), new.shown.tolist(), strict=True))
+            seen.append((model.state_dict(), self.trend.scores(), lists))
             return results
 
-    monkeypatch.setattr("training.evaluation.compare.Evaluator", Watched)
+    monkeypatch.setattr("training.evaluation.protocols.HoldoutEvaluator", Watched)
     for version in (events, other_future):
         compare(
             split_by_time(version), ITEMS + 1, {"deepcf-a-live": Options(epochs=2)}, RunContext()

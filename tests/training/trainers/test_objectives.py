@@ -79,7 +79,9 @@ def test_training_and_serving_compute_the_same_user_vector():
     with torch.no_grad():
         x = encoder.inputs(model.normed[events.item], torch.tensor(event_buckets(events)).long())
         trained = encoder(*running_sums(x, torch.tensor(moved @ encoder.rates.T)))[-1]
-        torch.testing.assert_close(model.encode(history).p[0], trained, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(
+            encoder.encode(history, model.normed)[0], trained, atol=1e-4, rtol=1e-4
+        )
 
 
 @pytest.mark.parametrize(

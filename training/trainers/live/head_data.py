@@ -6,24 +6,36 @@ with only the top and a random tail, the head learns that whatever lies between 
 """
 
 from dataclasses import dataclass, fields
-from typing import Self
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from deepcf.arrays import Bools, Ints, positions_in_runs
+from deepcf.arrays import Ints, positions_in_runs
 from deepcf.models.live.model import DeepCFLive
+from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
 from training.data.validation import ValidationCases
 
-DEPTH, N_RANKS = 1000, 200
+# Only the top of a list shows, so a small catalogue is not sampled to its bottom.
+DEPTH, MIN_DEPTH, N_RANKS = 1000, 40, 140
 # Random items from anywhere, which teach the head to leave the rest of the catalogue below.
 N_RANDOM_ITEMS = 6
 PADDING_LOG_COUNT = -60.0
 
 
+class ExampleShape(NamedTuple):
+    targets: int
+    own_items: int
+    # The share of candidates that are shown as untrained, so that the head learns to rank such
+    # items even where none appeared during validation.
+    item_dropout: float
+
+
 @dataclass(frozen=True)
 class HeadExamples:
+    owner: Tensor  # [examples], the user's key
     p: Tensor  # [examples, width + 1]
     user: Tensor  # [examples, N_USER]
     items: Tensor  # [examples, size]
@@ -45,26 +57,27 @@ class HeadExamples:
 
 @torch.no_grad()
 def sample_head_examples(
-    model: DeepCFLive, cases: ValidationCases, trained: Bools, n_targets: int, n_own: int
+    model: DeepCFLive, ranker: Ranker, cases: ValidationCases, shape: ExampleShape
 ) -> HeadExamples:
-    """`trained` marks the items that the model has seen in training. The others take no part."""
-    targets, n_items, rows = cases.targets, model.n_items, len(cases)
-    targets = targets.where(trained[targets.events.item])
-    query = model.encode(cases.histories)
+    """From the ranker's live state as it now stands. Unconfirmed items take no part."""
+    n_items, rows, confirmed = len(ranker.live), len(cases), ranker.confirmed()
+    targets = cases.targets
+    targets = targets.where(confirmed[targets.events.item])
+    query = model.encode(cases.histories.latest(MAX_HISTORY_LENGTH), ranker.live, for_all=True)
     target_cells = targets.cells(n_items)
     own_cells = np.flatnonzero(query.batch_features.user_item_rows)
     had = torch.from_numpy(own_cells)
-    own_cells = own_cells[trained[own_cells % n_items] & ~np.isin(own_cells, target_cells)]
+    own_cells = own_cells[confirmed[own_cells % n_items] & ~np.isin(own_cells, target_cells)]
 
-    scores = model.score_all(query).masked_fill_(torch.from_numpy(~trained), -torch.inf)
+    scores = model.score_all(query).masked_fill_(torch.from_numpy(~confirmed), -torch.inf)
     scores.view(-1)[had] = -torch.inf
-    ranks = _log_spaced_ranks(min(DEPTH, n_items))
+    ranks = _log_spaced_ranks(min(DEPTH, max(n_items // 3, MIN_DEPTH), n_items))
     top_scores, top = scores.topk(int(ranks[-1]))
     # A target below those ranks says nothing about the order at the top, which is all that shows.
     target_scores = scores.view(-1).numpy()[target_cells]
     reachable = (target_scores >= top_scores[:, -1].numpy()[targets.row]) | np.isinf(target_scores)
-    target_items, target_counts = _sample(target_cells[reachable], n_items, rows, n_targets)
-    own_items, own_counts = _sample(own_cells, n_items, rows, n_own)
+    target_items, target_counts = _sample(target_cells[reachable], n_items, rows, shape.targets)
+    own_items, own_counts = _sample(own_cells, n_items, rows, shape.own_items)
     others = torch.cat([top[:, ranks[:-1]], torch.randint(n_items, (rows, N_RANDOM_ITEMS))], 1)
     scores.view(-1)[torch.from_numpy(target_cells)] = -torch.inf
     other_counts = (
@@ -73,18 +86,24 @@ def sample_head_examples(
 
     items = torch.cat([target_items, own_items, others], 1)
     counts = torch.cat([target_counts, own_counts, other_counts], 1)
-    # Every user counts the same, and a basket as the root of its size.
-    weight = (
-        targets.total(targets.events.weight) / targets.lengths.clip(1) ** 1.5 / cases.cases_per_user
-    )
+    # A basket counts as the root of its size.
+    weight = targets.total(targets.events.weight) / targets.lengths.clip(1) ** 1.5 * cases.weights
     target = torch.zeros_like(counts)
-    target[:, :n_targets] = target_counts * torch.from_numpy(weight).float()[:, None]
-    features = model.features(query, items).half()
-    log_counts = counts.log().clamp(min=PADDING_LOG_COUNT)
-    user = torch.from_numpy(query.batch_features.user)
-    return HeadExamples(query.p, user, items, features, log_counts, target)[target.any(1)]
+    target[:, : shape.targets] = target_counts * torch.from_numpy(weight).float()[:, None]
+    untrained = (items >= model.n_items) | (torch.rand(items.shape) < shape.item_dropout)
+    features = model.features(query, items.numpy(), untrained.numpy()).half()
+    return HeadExamples(
+        torch.from_numpy(cases.users),
+        query.p,
+        torch.from_numpy(query.batch_features.user),
+        items.masked_fill_(untrained, model.n_items),
+        features,
+        counts.log().clamp(min=PADDING_LOG_COUNT),
+        target,
+    )[target.any(1)]
 
 
+@cache
 def _log_spaced_ranks(depth: int) -> Tensor:
     """Ranks from 0 to `depth`: all of them at first, and then further and further apart."""
     return torch.from_numpy(np.unique(np.geomspace(1, depth + 1, N_RANKS).round()) - 1).long()

@@ -1,8 +1,4 @@
-"""Trains `deepcf-a-live`: the encoder on the past, then the head on held-out events.
-
-Fitted on the events that trained the embeddings, the head would give those too much credit, and
-every target would count towards its own neighbour and trend signals.
-"""
+"""Trains `deepcf-a-live`: the encoder on the past, and then the head on the held-out events."""
 
 import time
 from dataclasses import dataclass, replace
@@ -10,37 +6,32 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from deepcf.arrays import Bools
+from deepcf.arrays import Bools, Ints
+from deepcf.config import Pool
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder
-from deepcf.models.live.feature_names import Item
 from deepcf.models.live.model import DeepCFLive
-from deepcf.ranking.ranker import CELLS_PER_BATCH
 from training.data.validation import ValidationCases
-from training.engine import distributed
 from training.engine.context import RunContext
 from training.engine.loop import FitConfig, fit
 from training.engine.progress import Epoch, Progress
 from training.evaluation.early_stopping import ValidationNdcg
 from training.trainers.base import Trainer
 from training.trainers.cooccurrence import fit_cooccurrence, fit_transitions
-from training.trainers.live.head_data import HeadExamples, sample_head_examples
-from training.trainers.live.head_loss import ListwiseLoss
+from training.trainers.live.head_fit import fit_head
 from training.trainers.live.next_item import NextItem
+from training.trainers.live.transfer import start_new_items, with_items
 
-# Biases start at this share of log popularity. From zero, the embeddings would spend their first
-# epochs learning nothing else.
-POPULARITY_START = 0.7
-HEAD_EPOCHS, HEAD_RATE, HEAD_DECAY, HEAD_PATIENCE = 12, 0.01, 1.0, 2
-# With fewer examples than this, the head moves from its starting weights in proportion.
-ENOUGH_EXAMPLES = 200
-MAX_TARGETS, MAX_HISTORY_ITEMS, MAX_EXAMPLE_CELLS = 24, 128, 1_500_000_000
-STOPPING_EVERY = 6  # of the validation users, these say when the head stops, and the rest fit it
+FEW_EVENTS = 25_000
 REFIT_FRACTION = 1 / 3  # of the first round's epochs
+# A warm start: its epochs, its share of the learning rate, and the older events of each user.
+WARM_EPOCHS, WARM_RATE, WARM_CONTEXT = 1, 0.5, 50
 
 
 @dataclass
 class LiveTrainer(Trainer):
+    """In each round, the model has just the items that have a positive in that round's events."""
+
     model: DeepCFLive
     epochs: int = 0
 
@@ -48,85 +39,94 @@ class LiveTrainer(Trainer):
         self, histories: Histories, validation: ValidationCases, run: RunContext
     ) -> list[Epoch]:
         started = time.monotonic()
-        self._count(histories, run)
+        histories = self.count(histories, np.full(0, -1), run)
         # The refit counts again, and that time must be kept for it.
         run = replace(run, deadline=run.deadline - (time.monotonic() - started))
-        curve = self._fit_encoder(histories, validation, run)
-        self.epochs = len(curve)
+        metric, config = ValidationNdcg(validation, self.model.n_items), self.model.config
+        encoders = {"encoder": self.model.encoder}
+        if len(config.pools) > 1 and len(histories.events) < FEW_EVENTS:
+            # On little data, an encoder that reads the order mostly learns noise from it, unless
+            # the order really matters. Validation tells which is the case.
+            unordered = config.model_copy(update={"pools": (Pool(),), "as_sets": 1.0})
+            encoders["set encoder"] = other = HistoryEncoder(unordered, self.model.n_items)
+            other.items.data.copy_(self.model.encoder.items)
+        curves = {
+            stage: _fit_encoder(stage, encoder, histories, metric, run)
+            for stage, encoder in encoders.items()
+        }
+        best = max(curves, key=lambda stage: max(epoch.score or 0 for epoch in curves[stage]))
+        self.model.encoder, self.model.config = encoders[best], encoders[best].config
+        self.epochs, curve = len(curves[best]), [one for own in curves.values() for one in own]
         self.model.prepare()
-        return curve + self._fit_head(histories, validation, run)
+        return curve + fit_head(self.model, histories, validation, run)
 
     def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
         config, epochs = self.model.config, max(round(self.epochs * REFIT_FRACTION), 1)
-        self._count(histories, run)
+        counted = self.count(histories, np.arange(self.model.n_items), run)
+        was_holdout = was_holdout[histories.events.item < self.model.n_items]
         fit_config = FitConfig(
             "catch-up", epochs, config.learning_rate / 2, config.weight_decay, deadline=run.deadline
         )
-        return fit(NextItem(self.model.encoder, histories, was_holdout), fit_config, run)
+        return fit(NextItem(self.model.encoder, counted, was_holdout), fit_config, run)
 
-    def _count(self, histories: Histories, run: RunContext) -> None:
+    def count(self, histories: Histories, sources: Ints, run: RunContext) -> Histories:
+        """Gives the model these histories' items and their features, and the histories of those.
+
+        `sources` has the index that each of the first items has in the model now, or -1.
+        """
         run.report(Progress("signals"))
+        n_items = int(histories.events.item[histories.events.weight > 0].max()) + 1
+        sources = np.pad(sources[:n_items], (0, max(n_items - len(sources), 0)), constant_values=-1)
+        torch.manual_seed(run.seed)
+        self.model, histories = with_items(self.model, sources), histories.below(n_items)
         signals = self.model.signals
         signals.fit(histories)
         fit_cooccurrence(signals.together, histories)
         fit_transitions(signals.nearby, histories)
+        start_new_items(self.model, sources < 0)
+        return histories
 
-    def _fit_encoder(
-        self, histories: Histories, cases: ValidationCases, run: RunContext
-    ) -> list[Epoch]:
-        encoder, config = self.model.encoder, self.model.config
-        encoder.items.data[:, -1] = self.model.signals.item[:, Item.POPULARITY] * POPULARITY_START
-        metric = ValidationNdcg(cases, self.model.n_items)
 
-        @torch.no_grad()
-        def validate(averaged: HistoryEncoder) -> float:
-            normed, q = averaged.sides(averaged.items)
-            return metric.score(lambda batch: averaged.encode(batch, normed) @ q.T)
+def _fit_encoder(
+    stage: str,
+    encoder: HistoryEncoder,
+    histories: Histories,
+    metric: ValidationNdcg,
+    run: RunContext,
+) -> list[Epoch]:
+    @torch.no_grad()
+    def validate(averaged: HistoryEncoder) -> float:
+        normed, q = averaged.sides(averaged.items)
+        return metric.score(lambda batch: averaged.encode(batch, normed) @ q.T)
 
-        fit_config = FitConfig(
-            "encoder",
-            config.epochs,
-            config.learning_rate,
-            config.weight_decay,
-            deadline=run.deadline_at(0.75),
-        )
-        return fit(NextItem(encoder, histories), fit_config, run, validate)
+    config, deadline = encoder.config, run.deadline_at(0.75)
+    fit_config = FitConfig(
+        stage, config.epochs, config.learning_rate, config.weight_decay, deadline=deadline
+    )
+    return fit(NextItem(encoder, histories), fit_config, run, validate)
 
-    def _fit_head(
-        self, histories: Histories, validation: ValidationCases, run: RunContext
-    ) -> list[Epoch]:
-        users = np.random.default_rng(run.seed).permutation(np.unique(validation.users))
-        stops = np.isin(validation.users, users[::STOPPING_EVERY])
-        if stops.all():
+
+@dataclass(kw_only=True)
+class WarmTrainer(LiveTrainer):
+    """Its refit passes only over the recent events of the users who have new ones."""
+
+    sources: Ints  # at first, the model's index of each item, or -1
+
+    def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
+        config, counted = self.model.config, self.count(histories, self.sources, run)
+        self.sources = np.arange(self.model.n_items)
+        new = was_holdout[histories.events.item < self.model.n_items]
+        n_new = counted.total(new)[counted.row]
+        remaining = counted.offsets[1:][counted.row] - np.arange(len(new))
+        recent = new | ((n_new > 0) & (remaining <= n_new + WARM_CONTEXT))
+        if not recent.any():
             return []
-        model, events = self.model, histories.events
-        trained = np.bincount(events.item, events.weight, model.n_items) > 0
-        n_targets = int(np.clip(np.quantile(validation.targets.lengths, 0.9), 1, MAX_TARGETS))
-        n_own = int(np.clip(400 * histories.repeated.mean(), 4, MAX_HISTORY_ITEMS))
-
-        def draw(cases: ValidationCases, deadline: float) -> HeadExamples:
-            cases, parts = cases[: MAX_EXAMPLE_CELLS // model.n_items], []
-            for chunk in cases.chunks(min(CELLS_PER_BATCH // model.n_items, 256)):
-                parts.append(sample_head_examples(model, chunk, trained, n_targets, n_own))
-                run.report(Progress("candidates", len(parts) * len(chunk) / len(cases)))
-                if distributed.broadcast(time.monotonic() > deadline):
-                    break
-            return HeadExamples.join(parts)
-
-        torch.manual_seed(run.seed)
-        tuning = draw(validation[~stops], run.deadline_at(0.4))
-        stopping = draw(validation[stops], run.deadline_at(0.15))
-        if not len(tuning) or not len(stopping):
-            return []
-        sample = tuning[:2000]
-        model.head.calibrate(sample.features[sample.log_count >= 0].float(), sample.user)
-        rate = HEAD_RATE * min(len(tuning) / ENOUGH_EXAMPLES, 1)
+        some = counted.where(recent)
+        objective = NextItem(
+            self.model.encoder, some.take(np.flatnonzero(some.lengths)), new[recent]
+        )
+        rate = config.learning_rate * WARM_RATE
         fit_config = FitConfig(
-            "head", HEAD_EPOCHS, rate, HEAD_DECAY, HEAD_PATIENCE, run.deadline_at(0.9)
+            "warm start", WARM_EPOCHS, rate, config.weight_decay, deadline=run.deadline
         )
-        return fit(
-            ListwiseLoss(model.head, model.q, tuning),
-            fit_config,
-            run.on_cpu(),
-            lambda head: ListwiseLoss(head, model.q, stopping).score(),
-        )
+        return fit(objective, fit_config, run)

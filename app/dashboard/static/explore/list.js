@@ -12,7 +12,7 @@ import { whyNot } from "./why-not.js";
 const REASONS = {
   repeat: "Had it before",
   trend: "Popular lately",
-  new: "New, and like items that suit",
+  new: "New since the last training",
   taste: "Suits the history as a whole",
   filler: "Only fills the list",
 };

@@ -10,6 +10,12 @@ import { finder } from "./finder.js";
 const ANSWERS = {
   seen: ["plain", "Seen", "It is in the history already, and seen items are left out."],
   returned: ["bad", "Returned", "The user returned it, and has not had it since."],
+  dormant: ["warn", "Dormant", "It has stopped selling, so it is not offered to buy again."],
+  unconfirmed: [
+    "warn",
+    "Unconfirmed",
+    "It is not in the catalogue, and fewer than three people have had it. It only fills a list.",
+  ],
   disliked: ["bad", "Disliked", "The user disliked it, and has not had it since."],
   unavailable: ["warn", "Sold out", "It is marked as unavailable, or was deleted."],
   filtered: ["warn", "Filtered", "One of the filters leaves it out."],

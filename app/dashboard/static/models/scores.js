@@ -1,4 +1,4 @@
-// A version's evaluation, as `training.scores.Evaluation` holds it.
+// A version's evaluation, as `training.evaluation.results.Evaluation` holds it.
 
 import { chart } from "../kit/chart.js";
 import { fill, h } from "../kit/dom.js";
@@ -6,12 +6,21 @@ import { capitalised, counted, percent } from "../kit/format.js";
 import { empty, meter, select, table } from "../kit/parts.js";
 
 const YARDSTICK = "trending";
-const NAMES = { trending: "Best-sellers", "buy-again": "Buy again", itemknn: "Item neighbours" };
+const NAMES = {
+  trending: "Best-sellers",
+  popular: "Popular, best half-life",
+  pairs: "Recent pairs",
+  "buy-again": "Buy again",
+  itemknn: "Item neighbours",
+};
 const VIEWS = {
   new: "Items new to the user",
   all: "All items",
   repeats: "Repeats only",
   sampled: "Among sampled items",
+  "known-items": "Trained items",
+  "new-items": "Items newer than the model",
+  "first-visits": "First visits",
 };
 
 const viewsOf = (model, name = model.model) => model.scores.models[name].views;

@@ -12,15 +12,12 @@ from hypothesis import strategies as st
 
 from app.schemas.records import Interaction, ItemChange
 from app.serving.process_pool import DbProcessPool
-from app.serving.state import cache, history_cache, trending
+from app.serving.state import history_cache
 from app.serving.state.cache import ServingCache
 from app.serving.state.history_cache import unpack
-from app.store import event_arrays, users
 from app.store.interactions import add_interactions
 from app.store.items import change_items
-from deepcf.data.events import DAY
 from tests.support.lists import ids, post, top
-from tests.support.processes import wait_for
 
 ROLES = {}
 
@@ -58,41 +55,12 @@ event = st.tuples(
 
 
 @given(st.lists(st.lists(event, min_size=1, max_size=2), max_size=6))
-def test_histories_and_a_trend_that_were_kept_up_equal_ones_read_whole(database, writes):
+def test_histories_that_were_kept_up_equal_ones_read_whole(database, writes):
     copy, prefix = ServingCache(ROLES, None), secrets.token_hex(4)
     users = [prefix + name for name in "ab"]
     for rows in writes:
         store(database, [Interaction(prefix + user, *rest) for user, *rest in rows])
-        assert read(database, copy, *users) == read(
-            database, whole := ServingCache({}, None), *users
-        )
-        assert copy.trend() == pytest.approx(whole.trend(), abs=1e-4)
-
-
-def test_a_failed_count_of_the_trend_is_logged_and_tried_again(database, monkeypatch, caplog):
-    class Failing:
-        calls = 0
-
-        def submit(self, *_):
-            self.calls += 1
-            (future := Future()).set_exception(MemoryError())
-            return future
-
-    monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
-    monkeypatch.setattr(cache, "RETRY_SECONDS", 0)
-    store(database, [Interaction("u", item) for item in "ab"])
-    copy = ServingCache({}, failing := Failing())
-    for _ in range(3):
-        read(database, copy)
-    assert (failing.calls, "MemoryError" in caplog.text) == (2, True)
-
-
-def test_a_large_database_is_counted_in_parts_to_the_same_trend(database, planted, monkeypatch):
-    read(database, whole := ServingCache({}, None))
-    monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 1)
-    monkeypatch.setattr(event_arrays, "ROWS_PER_BATCH", 500)
-    read(database, in_parts := ServingCache({}, None))
-    assert in_parts.trend() == pytest.approx(whole.trend())
+        assert read(database, copy, *users) == fresh(database, *users)
 
 
 def test_a_long_history_is_read_apart_and_misses_nothing(database, pool, monkeypatch):
@@ -107,32 +75,6 @@ def test_a_long_history_is_read_apart_and_misses_nothing(database, pool, monkeyp
     second = read(database, copy, *users)
     assert second == fresh(database, *users)
     assert len(unpack([second["long"]]).events) == 31
-
-
-@pytest.mark.parametrize("change", ["erasure", "backfill", "flood", "start", "refreshing"])
-def test_a_large_trend_is_counted_afresh_in_the_background(database, pool, monkeypatch, change):
-    monkeypatch.setattr(trending, "MAX_OPEN", 8)
-    monkeypatch.setattr(cache, "MAX_NEW_EVENTS", 20)
-    monkeypatch.setattr(cache, "MAX_INLINE_RECOMPUTE", 0)
-    monkeypatch.setattr(cache, "MAX_REPEATED", 10)
-    store(
-        database, [Interaction(f"u{at % 3}", f"i{at % 7}", time=at * 2 * DAY) for at in range(40)]
-    )
-    copy, other = ServingCache(ROLES, pool), ServingCache(ROLES, None)
-    read(database, copy, "u0", "u1")
-    if change == "start":
-        monkeypatch.setattr(trending, "EVENTS_IN_MEMORY", 5)
-        copy = ServingCache(ROLES, pool)
-    elif change == "erasure":
-        users.erase(database, "u1")
-    else:
-        days = [3] * 19 if change != "flood" else range(100, 130)
-        store(database, [Interaction("u1", "i0", time=d * DAY + at) for at, d in enumerate(days)])
-    if change == "refreshing":
-        read(database, copy)
-        store(database, [Interaction("u1", "i0", time=200 * DAY), Interaction("u2", "new", time=0)])
-    assert read(database, copy, "u0", "u1") == read(database, other, "u0", "u1")
-    wait_for(lambda: read(database, copy) == {} and np.allclose(copy.trend(), other.trend()), 20)
 
 
 values = st.sampled_from(["red", "1", 1, 2.5, True, -1, -2])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepcf.jit import log1p
-from deepcf.ranking.topk import IDENTITY_KEYS, top_k_indices
+from deepcf.topk import IDENTITY_KEYS, top_k_indices
 
 score = st.sampled_from([-2.5, -1.0, 0.0, 1.0]) | st.floats(-1e6, 1e6, width=32)
 

@@ -15,7 +15,7 @@ SAMPLED_STEP = 12
 def top_k_indices(scores: Floats, keys: Ints, eligible: Bools, count: int) -> Ints:
     """The places of the best `count` scores whose keys are eligible, best first.
 
-    With OWN_KEYS, each place is its own key. Of equal scores, the earlier wins.
+    With IDENTITY_KEYS, each place is its own key. Of equal scores, the earlier wins.
     """
     if len(scores) > SAMPLED_STEP * count:
         # Keeping the heap costs more than reading the scores. A sample tells which can be skipped.

@@ -1,0 +1,1 @@
+"""Live signals: who had which item lately, and the trends and pairs that follow from that."""

@@ -1,0 +1,88 @@
+"""The live state in one model's numbering: its own items first, and then every other item."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deepcf.activity.pairs import Pairs, find_pairs
+from deepcf.activity.state import NO_KEYS, Version
+from deepcf.activity.tables import ITEM
+from deepcf.activity.trend import Trend
+from deepcf.arrays import Floats, Ints
+from deepcf.data.histories import Histories
+
+
+class LiveView:
+    def __init__(self, trend: Trend, trained: Ints) -> None:
+        """`trained` has the key of each of the model's items."""
+        self.trend, self.activity, self.n_trained = trend, trend.activity, len(trained)
+        self._keys: Ints = trained.astype(np.int32)
+        self._indices = np.full(len(self.activity), -1, dtype=np.int32)
+        self._indices[trained] = np.arange(len(trained))
+        self._number(np.flatnonzero(self._indices < 0))
+        self._cache: dict[object, tuple[Version, NDArray[Any]]] = {}
+
+    def __len__(self) -> int:
+        return len(self.activity)
+
+    @property
+    def keys(self) -> Ints:
+        """By index."""
+        if added := len(self) - len(self._keys):
+            self._indices = np.pad(self._indices, (0, added))
+            self._number(np.arange(len(self._keys), len(self)))
+        return self._keys
+
+    @property
+    def scratch(self) -> Ints:
+        """A zero for each item, which a kernel may use and must then restore."""
+        return self.activity.tables.cursors[ITEM]
+
+    def leaders(self, count: int) -> Ints:
+        return self.indices(self.trend.leaders(count))
+
+    def indices(self, keys: Ints) -> Ints:
+        """Of keys that exist."""
+        return self._indices.take(keys) if len(self.keys) else NO_KEYS
+
+    def cached(self, compute: Callable[["LiveView"], NDArray[Any]]) -> NDArray[Any]:
+        """Its result, which is kept until the live state changes."""
+        version, values = self._cache.get(compute, (None, NO_KEYS))
+        if version != self.activity.version:
+            values = compute(self)
+            self._cache[compute] = self.activity.version, values
+        return values
+
+    def tracked(self, compute: Callable[["LiveView", Ints], Floats]) -> Floats:
+        """Its result [..., items] for all items. Only those that change are computed again."""
+        version, values = self._cache.get(compute, (None, NO_KEYS))
+        if version != self.activity.version:
+            changed = self.activity.changed_since(version)
+            if changed is None or values.shape[-1] != len(self):
+                values = compute(self, np.arange(len(self)))
+            else:
+                items = self.indices(changed)
+                values[..., items] = compute(self, items)
+            self._cache[compute] = self.activity.version, values
+        return self._cache[compute][1]
+
+    def pairs(self, histories: Histories, *, counted_in_training: bool = False) -> Pairs:
+        """A model that has counted the untimed events of its own items need not read them again."""
+        events, activity = histories.events, self.activity
+        offsets, keys, counts = find_pairs(
+            activity.tables,
+            activity.clock,
+            histories.users.astype(np.int32, copy=False),
+            histories.offsets,
+            self.keys.take(events.item),
+            events.role,
+            histories.steps_back,
+            events.item < self.n_trained * counted_in_training,
+        )
+        return Pairs(offsets, self.indices(keys), counts)
+
+    def _number(self, keys: Ints) -> None:
+        self._indices[keys] = np.arange(len(keys)) + len(self._keys)
+        self._keys = np.append(self._keys, keys.astype(np.int32))
