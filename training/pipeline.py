@@ -1,5 +1,6 @@
 """From events to a model: split, fit, evaluate on the holdout, and refit on all events."""
 
+import math
 import time
 from dataclasses import replace
 
@@ -54,7 +55,8 @@ def train(
         trained = train_model(
             events, name, options, run, evaluate=True, active=active, catalogued=catalogued
         )
-        lineage = None if options.given else Lineage(events=len(events), time=time.time())
+        usual = not options.given and run.deadline == math.inf
+        lineage = Lineage(events=len(events), time=time.time()) if usual else None
     assert trained.evaluation is not None
     own = trained.evaluation.models[name]
     own.curve, own.seconds = trained.curve, trained.seconds

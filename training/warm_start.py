@@ -35,9 +35,9 @@ MAX_AGE_DAYS, MAX_GROWTH = 7, 0.5
 # Below this many events, a training from scratch takes only seconds.
 MIN_EVENTS = 20_000
 HOLDOUT_SHARE, MAX_HOLDOUT_EVENTS = 0.4, 20_000  # of the new events
-QUESTIONS = 1_000
-# Those that need no counting of their own.
-LIVE_BASELINES: tuple[ModelName, ...] = ("trending", "pairs", "buy-again")
+QUESTIONS = 800
+# Those that need no counting of their own, and that differ on items new to the user.
+LIVE_BASELINES: tuple[ModelName, ...] = ("trending", "pairs")
 
 
 def can_continue(
@@ -69,6 +69,8 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
     evaluator = evaluator_for(split, n_items, users, questions=questions)
     if len(distinct(evaluator.targets.get("new", NO_ITEMS) >> 32)) < MIN_PAIRED_USERS:
         return None
+    for view in ("all", "repeats"):  # each would take as long again
+        evaluator.targets.pop(view, None)
 
     name, histories = active.checkpoint.name, Histories.of(split.train)
     assert isinstance(champion.model, DeepCFLive)
@@ -85,7 +87,8 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
     if against.lost or (lead and lead.high < 0):
         return None
     curve += refit_on_all(trainer, items.apply(snapshot.events), split.holdout, items, run)
-    return Trained(trainer.model, items.keys, curve, time.monotonic() - started, evaluation)
+    keys = items.keys[: trainer.model.n_items]
+    return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
 
 
 def _split(events: Events, later: Events, seed: int) -> Split:

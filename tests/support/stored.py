@@ -30,7 +30,14 @@ ROWS = [
     Interaction("visitor", "g0-4", occurrence=1),
     Interaction("erased", "g1-1", time=START),
 ]
-ITEM = {"item_id": "g0-1", "title": "Synthetic", "categories": ["a"], "attributes": {"price": 2}}
+ITEM = {
+    "item_id": "g0-1",
+    "title": "Synthetic",
+    "categories": ["a"],
+    "attributes": {"price": 2},
+    "published": "2020-01-02T03:04:05Z",
+    "expires": "2999-01-01T00:00:00Z",
+}
 
 
 def records(client):

@@ -94,12 +94,11 @@ class LiveState:
             activity.add(self._window.select(new), partial(self._read_pairs, transaction, roles))
         if old.users_changed != state.users_changed:
             users = changed_users(transaction, old.revision)
+            activity.forget(np.array(users, dtype=np.int32))
             if have_more_events(transaction, users, MAX_REREAD):
                 self.stale = True
             else:
-                events = self._window.select(events_of(transaction, roles, users))
-                activity.forget(np.array(users, dtype=np.int32))
-                activity.replace(events)
+                activity.replace(self._window.select(events_of(transaction, roles, users)))
         self._state = state
 
     def _read_pairs(self, transaction: Transaction, roles: Roles, some: Events) -> Events:

@@ -5,10 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from app.jobs.train import TrainRequest, train_and_register
+from app.settings import Settings
 from deepcf.data.events import DAY
+from tests.support.installations import shell_for
 from tests.support.lists import ids, ok, post, refused, scores, top
 from tests.support.planted import START
 from tests.support.processes import wait_for
+from tests.support.servers import api_server
+from training.engine.progress import silent
+from training.hyperparams.options import Options
 
 END = (START + 100 * DAY) // 10**6
 USERS = [f"u{user}" for user in range(40)]
@@ -67,10 +73,6 @@ def test_junk_does_not_evict_a_new_product(shop):
 
 
 def test_training_does_not_confirm_an_invented_id(database, settings, planted, api):
-    from app.jobs.train import TrainRequest, train_and_register
-    from training.engine.progress import silent
-    from training.hyperparams.options import Options
-
     post(api, "sender", "g0-29", "junk", timestamp=END - 86_400 * 50)
     request = TrainRequest("itemknn", "cpu", Options(), force=True)
     version = train_and_register(database, settings, request, silent).version
@@ -90,7 +92,9 @@ def test_a_window_counts_the_people_of_that_time_before_any_model(api):
         refused(api.get("/trending", params={"window": window}), 422, "window")
 
 
-def test_newest_goes_by_published_or_else_by_first_seen(api):
+def test_newest_goes_by_published_or_else_by_first_seen_and_survives_an_export(
+    api, settings, tmp_path
+):
     crowd(api, 3, "old seller", at=END)
     crowd(api, 3, "seen later", at=END + 99)
     post(api, "sender", "invented")
@@ -110,6 +114,12 @@ def test_newest_goes_by_published_or_else_by_first_seen(api):
         "archive"
     ]
     assert ids(ok(api.get("/newest", params={"min": "published:2001-02-04"}))) == ["yesterday's"]
+
+    shell_for(settings, tmp_path).run("export", "--output", "all.jsonl")
+    copy = Settings(home=tmp_path / "copy")
+    shell_for(copy, tmp_path).run("import", "all.jsonl")
+    with api_server(copy) as restored:
+        assert ids(ok(restored.get("/newest"))) == order
 
 
 def test_an_item_is_available_only_between_its_dates_with_no_further_write(api):
