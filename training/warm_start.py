@@ -1,14 +1,13 @@
 """Retraining that starts from the active model.
 
-It keeps the head, counts the features again, and trains the encoder briefly on the users who have
-new events. The newest of those events are held out first, to check that the result is as good.
+The events that came since its training are the holdout, and it takes the place of the first round's
+encoder. Its head is tuned on their replay, and its encoder then trains briefly on their users.
 """
 
 import time
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from deepcf.arrays import distinct
 from deepcf.config import ModelName
@@ -16,26 +15,29 @@ from deepcf.data.events import Events
 from deepcf.data.histories import Histories
 from deepcf.models.live.model import DeepCFLive
 from deepcf.ranking.constraints import NO_ITEMS
-from training.data.numbering import Numbering, positions_of
+from training.data.numbering import Numbering
 from training.data.snapshot import Snapshot
-from training.data.splits import Split, mostly_timed, split_by_time, split_last
+from training.data.splits import Method, Split, mostly_timed
+from training.data.validation import ValidationCases
 from training.engine.context import RunContext
 from training.engine.progress import Progress
-from training.evaluation.challenger import ActiveModel, comparison, holdout_mask, stored_later
+from training.evaluation.challenger import ActiveModel, comparison, holdout_mask
 from training.evaluation.evaluator import entrant_of
 from training.evaluation.protocols import evaluator_for, questions_for
 from training.evaluation.results import MIN_PAIRED_USERS
 from training.hyperparams.options import Options
 from training.stages import Trained, baselines, refit_on_all
 from training.trainers.live.trainer import WarmTrainer
+from training.trainers.live.transfer import with_own_head
 
 # A training starts from scratch once the last one that did is this old, or the events have grown
 # by this share since. That renews the head and the hyper-parameters.
 MAX_AGE_DAYS, MAX_GROWTH = 7, 0.5
 # Below this many events, a training from scratch takes only seconds.
 MIN_EVENTS = 20_000
-HOLDOUT_SHARE, MAX_HOLDOUT_EVENTS = 0.4, 20_000  # of the new events
-QUESTIONS = 800
+MAX_CASES, QUESTIONS, REPORTED_USER_STEP = 8_000, 800, 4
+# Late events make a poor replay: this share of the new ones may be older than most of the rest.
+MAX_LATE_SHARE = 0.2
 # Those that need no counting of their own, and that differ on items new to the user.
 LIVE_BASELINES: tuple[ModelName, ...] = ("trending", "pairs")
 
@@ -56,17 +58,17 @@ def can_continue(
 
 
 def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) -> Trained | None:
-    """None if too few new events can be held out, or if the result is not good enough."""
+    """None if the new events cannot tell whether the result is good enough, or if it is not."""
     started, run = time.monotonic(), replace(run, resume_folder=None)
     run.report(Progress("preparing"))
-    split = _split(snapshot.events, active.later, run.seed)
-    if not len(split.holdout):
+    if (split := _split(snapshot.events, active.later)) is None or active.keys.min() < 0:
         return None
-    items = Numbering.of(split, snapshot.catalogued)
+    items = Numbering.of(split, snapshot.catalogued, active.keys)
     split, (champion, n_items) = items.apply_to_split(split), active.entrant(items.keys, items.size)
     questions = min(QUESTIONS, questions_for(n_items))
-    users = np.random.default_rng(run.seed).permutation(distinct(split.holdout.user))[:questions]
-    evaluator = evaluator_for(split, n_items, users, questions=questions)
+    users = np.random.default_rng(run.seed).permutation(distinct(split.holdout.user))
+    reported = users[::REPORTED_USER_STEP]
+    evaluator = evaluator_for(split, n_items, reported[:questions], questions=questions)
     if len(distinct(evaluator.targets.get("new", NO_ITEMS) >> 32)) < MIN_PAIRED_USERS:
         return None
     for view in ("all", "repeats"):  # each would take as long again
@@ -74,9 +76,9 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
 
     name, histories = active.checkpoint.name, Histories.of(split.train)
     assert isinstance(champion.model, DeepCFLive)
-    trainer = WarmTrainer(champion.model, sources=positions_of(items.keys, active.keys))
-    curve = trainer.refit(histories, holdout_mask(histories.events, items.apply(active.later)), run)
-    trainer.model.confirmed = torch.from_numpy(items.confirmed(histories, trainer.model.n_items))
+    trainer = WarmTrainer(with_own_head(champion.model))
+    cases = ValidationCases.of(split, run.seed, MAX_CASES)
+    curve = trainer.fit(histories, cases[~np.isin(cases.users, reported)], run)
     run.report(Progress("judging"))
     entrants = {str(name): entrant_of(trainer.model), **baselines(LIVE_BASELINES, histories, items)}
     results = evaluator.evaluate(entrants | {"active": champion}, with_popular=True)
@@ -91,12 +93,10 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
     return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
 
 
-def _split(events: Events, later: Events, seed: int) -> Split:
-    """The holdout is new to the active model."""
-    if mostly_timed(events):
-        count = min(HOLDOUT_SHARE * len(later), MAX_HOLDOUT_EVENTS)
-        newest = split_by_time(events, count / len(events), "replay")
-        holdout = newest.holdout[stored_later(newest, later)]
-        return Split.of(events, holdout_mask(events, holdout), "replay")
-    holdout = split_last(later, seed).holdout if len(later) else later
-    return Split.of(events, holdout_mask(events, holdout), "last")
+def _split(events: Events, later: Events) -> Split | None:
+    method: Method = "replay" if mostly_timed(events) else "last"
+    split = Split.of(events, holdout_mask(events, later), method)
+    if not len(split.train) or not len(split.holdout):
+        return None
+    late = split.holdout.moment < np.quantile(split.train.moment, 0.99, method="lower")
+    return None if late.mean() > MAX_LATE_SHARE else split

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -103,9 +104,9 @@ def events_in(transaction: Transaction, roles: Roles, window: Window) -> Events:
 def current_window(transaction: Transaction, roles: Roles) -> Window:
     if transaction.state.last_interaction < WINDOW_EVENTS:
         return Window()
-    by_day = Counter[int]()
+    by_day, role_of = Counter[int](), cache(roles.of)
     for name, day, count in counts_by_type_and_day(transaction):
-        by_day[day] += count * (roles.of(name) in ROLE_CODES)
+        by_day[day] += count * (role_of(name) in ROLE_CODES)
     untimed, days = by_day.pop(UNTIMED_DAY, 0), sorted(by_day)
     return Window.fitting(np.array(days), np.array([by_day[day] for day in days]), untimed)
 

@@ -35,7 +35,7 @@ def test_a_retraining_starts_from_the_active_model_and_learns_the_new_items():
     checkpoint = train(NOW, LIVE, Options(), RunContext(), active())
     scores = Evaluation.model_validate(checkpoint.scores)
     assert checkpoint.lineage == active().checkpoint.lineage.model_copy(update={"warm_starts": 1})
-    assert {epoch.stage for epoch in scores.models[LIVE].curve} == {"warm start"}
+    assert {epoch.stage for epoch in scores.models[LIVE].curve} - {"head"} == {"warm start"}
     assert sorted(map(int, checkpoint.item_ids)) == np.unique(EVENTS.item).tolist()
     assert scores.against_active.users >= 30
     assert scores.ndcg_delta(LIVE).low > 0

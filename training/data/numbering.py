@@ -25,9 +25,10 @@ class Numbering:
     size: int
 
     @classmethod
-    def of(cls, split: Split, catalogued: Ints) -> Self:
+    def of(cls, split: Split, catalogued: Ints, known: Ints | None = None) -> Self:
+        """`known` has the first items in their order, where a model has numbered them already."""
         train, holdout = split.train, split.holdout[split.holdout.weight > 0]
-        known = np.flatnonzero(np.bincount(train.item, train.weight))
+        known = np.flatnonzero(np.bincount(train.item, train.weight)) if known is None else known
         later = holdout.item[np.argsort(holdout.moment, kind="stable")]
         later = later[np.sort(np.unique(later, return_index=True)[1])]
         keys = np.append(known, later[~np.isin(later, known)])

@@ -46,7 +46,7 @@ def compare_with_active(
     users: Ints,
     run: RunContext,
 ) -> ActiveComparison:
-    unseen = stored_later(split, items.apply(active.later))
+    unseen = _stored_later(split, items.apply(active.later))
     unseen_holdout, known = split.holdout[unseen], split.holdout[~unseen]
     if not np.isin(unseen_holdout.user[unseen_holdout.weight > 0], users).any():
         return ActiveComparison(version=active.version)
@@ -82,7 +82,7 @@ def holdout_mask(events: Events, holdout: Events) -> Bools:
     return was_holdout
 
 
-def stored_later(split: Split, later: Events) -> Bools:
+def _stored_later(split: Split, later: Events) -> Bools:
     """The held-out events that are in `later`. An untimed one may have an older twin."""
 
     def marks(events: Events) -> list[tuple[int, int]]:

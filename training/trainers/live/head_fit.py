@@ -37,24 +37,34 @@ UNTRAINED_SHARE = 0.03  # of the targets, at least
 
 
 def fit_head(
-    model: DeepCFLive, histories: Histories, cases: ValidationCases, run: RunContext
+    model: DeepCFLive,
+    histories: Histories,
+    cases: ValidationCases,
+    run: RunContext,
+    *,
+    fitted: bool = False,
 ) -> list[Epoch]:
-    """First its plain weights, and then all of it, if that does better on some other users."""
+    """First its plain weights, and then all of it, until that stops helping some other users.
+
+    A head that is `fitted` already goes on from where it is.
+    """
     if not len(cases):
         return []
     torch.manual_seed(run.seed)
-    head, examples = model.head, _replay(model, histories, cases, run)
+    head, examples = model.head, _replay(model, histories, cases, run, fitted)
     if not len(examples):
         return []
-    _fit_weights(head, examples)
+    if not fitted:
+        _fit_weights(head, examples)
     users = np.random.default_rng(run.seed).permutation(np.unique(cases.users))
     stops = torch.isin(examples.owner, torch.from_numpy(users[::STOPPING_EVERY]))
     if len(examples) < ENOUGH_EXAMPLES or stops.all() or not stops.any():
         return []
     tuning, stopping, q = examples[~stops], examples[stops], model.q_and_untrained()
     del examples
-    sample = tuning[:: len(tuning) // 2000 + 1]
-    head.calibrate(sample.features[sample.log_count >= 0].float(), sample.user)
+    if not (fitted and head.scale.any()):
+        sample = tuning[:: len(tuning) // 2000 + 1]
+        head.calibrate(sample.features[sample.log_count >= 0].float(), sample.user)
     return fit(
         ListwiseLoss(head, q, tuning),
         FitConfig("head", EPOCHS, RATE, DECAY, PATIENCE, run.deadline_at(0.9)),
@@ -64,7 +74,11 @@ def fit_head(
 
 
 def _replay(
-    model: DeepCFLive, histories: Histories, cases: ValidationCases, run: RunContext
+    model: DeepCFLive,
+    histories: Histories,
+    cases: ValidationCases,
+    run: RunContext,
+    corrected: bool,
 ) -> HeadExamples:
     split, targets, deadline = cases.split, cases.targets, run.deadline_at(0.5)
     shape = ExampleShape(
@@ -76,7 +90,7 @@ def _replay(
     ranker = Ranker(model, np.arange(model.n_items), timeline.trend)
     cases = cases[: MAX_EXAMPLE_CELLS // n_items]
     together = STEPS_TOGETHER if split.is_replay else min(CELLS_PER_BATCH // n_items, 256)
-    parts, corrected = list[HeadExamples](), False
+    parts = list[HeadExamples]()
     for chunk in (cases.in_time_order() if split.is_replay else cases).chunks(together):
         timeline.reveal_before(int(chunk.moments[0]), int(chunk.users[0]))
         parts.append(sample_head_examples(model, ranker, chunk, shape))

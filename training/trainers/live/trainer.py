@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from deepcf.arrays import Bools, Ints
+from deepcf.arrays import Bools
 from deepcf.config import Pool
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder
@@ -20,7 +20,7 @@ from training.trainers.base import Trainer
 from training.trainers.cooccurrence import fit_cooccurrence, fit_transitions
 from training.trainers.live.head_fit import fit_head
 from training.trainers.live.next_item import NextItem
-from training.trainers.live.transfer import start_new_items, with_items
+from training.trainers.live.transfer import resized, start_new_items
 
 FEW_EVENTS = 25_000
 REFIT_FRACTION = 1 / 3  # of the first round's epochs
@@ -39,7 +39,7 @@ class LiveTrainer(Trainer):
         self, histories: Histories, validation: ValidationCases, run: RunContext
     ) -> list[Epoch]:
         started = time.monotonic()
-        histories = self.count(histories, np.full(0, -1), run)
+        histories = self.count(histories, 0, run)
         # The refit counts again, and that time must be kept for it.
         run = replace(run, deadline=run.deadline - (time.monotonic() - started))
         metric, config = ValidationNdcg(validation, self.model.n_items), self.model.config
@@ -62,28 +62,27 @@ class LiveTrainer(Trainer):
 
     def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
         config, epochs = self.model.config, max(round(self.epochs * REFIT_FRACTION), 1)
-        counted = self.count(histories, np.arange(self.model.n_items), run)
+        counted = self.count(histories, self.model.n_items, run)
         was_holdout = was_holdout[histories.events.item < self.model.n_items]
         fit_config = FitConfig(
             "catch-up", epochs, config.learning_rate / 2, config.weight_decay, deadline=run.deadline
         )
         return fit(NextItem(self.model.encoder, counted, was_holdout), fit_config, run)
 
-    def count(self, histories: Histories, sources: Ints, run: RunContext) -> Histories:
+    def count(self, histories: Histories, kept: int, run: RunContext) -> Histories:
         """Gives the model these histories' items and their features, and the histories of those.
 
-        `sources` has the index that each of the first items has in the model now, or -1.
+        The first `kept` items keep their embeddings.
         """
         run.report(Progress("signals"))
-        n_items = int(histories.events.item[histories.events.weight > 0].max()) + 1
-        sources = np.pad(sources[:n_items], (0, max(n_items - len(sources), 0)), constant_values=-1)
+        n_items = max(int(histories.events.item[histories.events.weight > 0].max()) + 1, kept)
         torch.manual_seed(run.seed)
-        self.model, histories = with_items(self.model, sources), histories.below(n_items)
+        self.model, histories = resized(self.model, n_items, kept), histories.below(n_items)
         signals = self.model.signals
         signals.fit(histories)
         fit_cooccurrence(signals.together, histories)
         fit_transitions(signals.nearby, histories)
-        start_new_items(self.model, sources < 0)
+        start_new_items(self.model, np.arange(n_items) >= kept)
         return histories
 
 
@@ -106,15 +105,17 @@ def _fit_encoder(
     return fit(NextItem(encoder, histories), fit_config, run, validate)
 
 
-@dataclass(kw_only=True)
 class WarmTrainer(LiveTrainer):
-    """Its refit passes only over the recent events of the users who have new ones."""
+    """Its model is trained already, on all but the holdout."""
 
-    sources: Ints  # at first, the model's index of each item, or -1
+    def fit(
+        self, histories: Histories, validation: ValidationCases, run: RunContext
+    ) -> list[Epoch]:
+        return fit_head(self.model, histories, validation, run, fitted=True)
 
     def refit(self, histories: Histories, was_holdout: Bools, run: RunContext) -> list[Epoch]:
-        config, counted = self.model.config, self.count(histories, self.sources, run)
-        self.sources = np.arange(self.model.n_items)
+        """It passes only over the recent events of the users who have new ones."""
+        config, counted = self.model.config, self.count(histories, self.model.n_items, run)
         new = was_holdout[histories.events.item < self.model.n_items]
         n_new = counted.total(new)[counted.row]
         remaining = counted.offsets[1:][counted.row] - np.arange(len(new))

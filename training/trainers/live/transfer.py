@@ -1,10 +1,9 @@
-"""A model with other items, which keeps what it has learned about those that stay."""
+"""A model that carries on from another one."""
 
-import numpy as np
 import torch
 from torch.nn import functional
 
-from deepcf.arrays import Bools, Ints
+from deepcf.arrays import Bools
 from deepcf.models.live.feature_names import Item
 from deepcf.models.live.model import DeepCFLive
 
@@ -14,15 +13,25 @@ POPULARITY_START = 0.7
 
 
 @torch.no_grad()
-def with_items(model: DeepCFLive, sources: Ints) -> DeepCFLive:
-    """`sources` has each item's index in `model`, or -1. Its features are still to be counted."""
-    other = DeepCFLive(model.config, len(sources), model.n_users)
-    kept = torch.from_numpy(np.flatnonzero(sources >= 0))
-    rows = torch.from_numpy(sources.astype(np.int64))[kept]
-    items = other.encoder.items.detach().index_copy_(0, kept, model.encoder.items[rows])
+def resized(model: DeepCFLive, n_items: int, kept: int) -> DeepCFLive:
+    """It keeps the first `kept` items. Its features are still to be counted."""
+    other = DeepCFLive(model.config, n_items, model.n_users)
+    items = other.encoder.items.detach()
+    items[:kept] = model.encoder.items[:kept]
     other.encoder.load_state_dict(model.encoder.state_dict() | {"items": items})
     other.head.load_state_dict(model.head.state_dict())
-    other.confirmed[kept] = model.confirmed[rows]
+    size = min(n_items, model.n_items)
+    other.confirmed[:size] = model.confirmed[:size]
+    return other
+
+
+def with_own_head(model: DeepCFLive) -> DeepCFLive:
+    """A model whose head can be trained, and that shares all else with this one."""
+    other = DeepCFLive(model.config, 1, model.n_users)
+    other.n_items, other.confirmed = model.n_items, model.confirmed
+    other.encoder, other.signals = model.encoder, model.signals
+    other.head.load_state_dict(model.head.state_dict())
+    other.prepare()
     return other
 
 
