@@ -9,7 +9,7 @@ from training.evaluation.holdout import HoldoutEvaluator, SampledNegatives
 from training.evaluation.replay import QUESTIONS, ReplayEvaluator
 
 # A training evaluates at most this many lists times items, and replays at most this many steps.
-MAX_EVAL_CELLS, QUESTIONS_IN_TRAINING = 200_000_000, 2_000
+MAX_EVAL_CELLS, QUESTIONS_IN_TRAINING = 200_000_000, 1_000
 
 
 def questions_for(n_items: int) -> int:
