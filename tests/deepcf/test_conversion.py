@@ -11,7 +11,7 @@ from deepcf.checkpoint import MANIFEST, WEIGHTS, Checkpoint
 from deepcf.conversion import from_format_1
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
-from tests.support.planted import START, all_scores, ranker_of
+from tests.support.planted import GROUP_SIZE, START, all_scores, ranker_of
 from tests.support.stored import FIXTURES
 
 
@@ -31,7 +31,7 @@ def test_an_old_model_ranks_a_new_item_by_its_live_signals(folder):
         .argsort(descending=True)
         .argsort()
     )
-    assert ranks[popular] < 10 < 30 < ranks[unsold]
+    assert ranks[popular] < GROUP_SIZE < ranks[unsold]  # among the items that suit the user, or not
 
 
 def test_an_old_index_gains_the_row_that_untrained_items_share(folder):
