@@ -35,8 +35,9 @@ class RetrainPolicy:
     seen: int = 0
     due_since: float | None = None
     known: tuple[str, frozenset[str]] = ("", frozenset())  # a version, and its items' ids
-    # The last look at untrained items: when, at which version and event, and their share.
-    looked: tuple[float, object, float] = (-math.inf, None, 0.0)
+    # The last look at untrained items: when, for which version and attempt, up to which event,
+    # and their share.
+    looked: tuple[float, object, int, float] = (-math.inf, None, 0, 0.0)
 
     def is_due(self, transaction: Transaction) -> bool:
         """To be asked about once a second."""
@@ -77,11 +78,11 @@ class RetrainPolicy:
     def _untrained_share(self, transaction: Transaction, since: int) -> float:
         """Of the latest traffic, with each person counting the same."""
         version, last = transaction.state.active_model, transaction.state.last_interaction
-        when, point, share = self.looked
-        if version is None or point == (version, last, since):
-            return share if version else 0.0
-        if time.monotonic() < when + LOOK_SECONDS:
+        when, point, until, share = self.looked
+        if version is None:
             return 0.0
+        if point == (version, since) and (last == until or time.monotonic() < when + LOOK_SECONDS):
+            return share
         if self.known[0] != version:
             self.known = version, Checkpoints(self.settings).item_ids(version)
         roles = read_roles(transaction, self.settings.roles)
@@ -92,7 +93,7 @@ class RetrainPolicy:
         people = np.unique(events.user, return_inverse=True)[1]
         shares = np.bincount(people, untrained) / np.bincount(people)
         share = float(shares.mean()) if len(shares) >= ENOUGH_PEOPLE else 0.0
-        self.looked = time.monotonic(), (version, last, since), share
+        self.looked = time.monotonic(), (version, since), last, share
         return share
 
 

@@ -154,4 +154,7 @@ def test_the_worker_trains_sooner_when_many_people_are_on_untrained_items(
     with database.read() as transaction:
         assert not retrain_policy.RetrainPolicy(settings).needs_training(transaction)
         monkeypatch.setattr(retrain_policy, "_hours_since", lambda _: 1.0)
-        assert retrain_policy.RetrainPolicy(settings).needs_training(transaction) == due
+        assert (policy := retrain_policy.RetrainPolicy(settings)).needs_training(transaction) == due
+    add(database, 1)  # as between the worker's look and its taking the write lock
+    with database.read() as transaction:
+        assert policy.needs_training(transaction) == due
