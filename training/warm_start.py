@@ -31,7 +31,7 @@ from training.trainers.live.trainer import WarmTrainer
 from training.trainers.live.transfer import with_own_head
 
 # A training starts from scratch once the last one that did is this old, or the events have grown
-# by this share since. That renews the head and the hyper-parameters.
+# by this share since. That renews the hyper-parameters and the older embeddings.
 MAX_AGE_DAYS, MAX_GROWTH = 7, 0.5
 # Below this many events, a training from scratch takes only seconds.
 MIN_EVENTS = 20_000
