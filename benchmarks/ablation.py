@@ -45,7 +45,7 @@ def per_user(
 ) -> dict[str, ListResults]:
     evaluator = evaluator_for(split, n_items)
     evaluator.targets = {view: cells for view, cells in evaluator.targets.items() if view in VIEWS}
-    trained = train_model(split.train, "deepcf-a-live", options, run, catalogued=split.catalogued)
+    trained = train_model(split.train, "deepcf-a-live", options, run, split)
     return dict(evaluator.evaluate({"model": Entrant(trained.model, trained.keys)})["model"])
 
 

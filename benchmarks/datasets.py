@@ -1,5 +1,7 @@
 """The public data sets, each split by the protocol that its published figures use."""
 
+import csv
+import gzip
 import os
 import sys
 import tempfile
@@ -8,9 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from app.ingest.events import import_events
+from app.ingest.items import import_items
 from app.ingest.parsing.event_rows import EventOptions
+from app.ingest.parsing.item_rows import ItemOptions
+from app.ingest.summary import ImportContext, ImportReport, Summary
 from app.jobs.evaluate import EvalDataset, EvalProtocol, load_eval_dataset
 from app.settings import Settings
+from app.store.engine.database import Database
 from deepcf.data.events import DAY, Events
 from training.data.splits import Split
 
@@ -34,8 +41,13 @@ def path_of(name: str) -> Path:
 
 
 def catalogue_of(name: str) -> Path | None:
-    path = path_of(REPLAYED[name]).with_name("items.csv.gz")
+    path = path_of(REPLAYED.get(name, f"{name}/events")).with_name("items.csv.gz")
     return path if path.exists() else None
+
+
+def rows_of(name: str) -> list[dict[str, str]]:
+    with gzip.open(path_of(name), "rt", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def replay_start(name: str, moments: np.ndarray) -> int:
@@ -47,13 +59,12 @@ def replay_start(name: str, moments: np.ndarray) -> int:
 def load(name: str, *, sampled: bool = False) -> EvalDataset:
     """`sampled` adds each user's 99 negatives: the released ones, where there are any."""
     if name in LAST_EVENT:
-        return _load(f"{name}/events.csv.gz", ORDERED, EvalProtocol("last"))
+        return _load(f"{name}/events.csv.gz", ORDERED, EvalProtocol("last"), catalogue_of(name))
     if name in REPLAYED:
-        dataset = _load(REPLAYED[name], EventOptions(), EvalProtocol("time"))
+        dataset = _load(REPLAYED[name], EventOptions(), EvalProtocol("time"), catalogue_of(name))
         events = Events.join([dataset.split.train, dataset.split.holdout])
         split = Split.of(events, events.moment >= replay_start(name, events.moment), "replay")
-        listed = np.arange(dataset.n_items if catalogue_of(name) else 0)
-        return replace(dataset, split=replace(split, catalogued=listed))
+        return replace(dataset, split=split.with_catalogue(dataset.split))
     if name == "ml-1m-ncf":
         return _load(
             f"{name}/train.csv.gz", ORDERED, EvalProtocol(test=path_of(f"{name}/test.csv.gz"))
@@ -64,19 +75,31 @@ def load(name: str, *, sampled: bool = False) -> EvalDataset:
         )
         return _load(f"{name}/train.csv.gz", EventOptions(), protocol)
     if name == "online-retail":
-        dataset = _load(f"{name}/online_retail.csv.gz", EventOptions(), EvalProtocol("time"))
+        # With no order column, the lines that have no customer are left out.
+        file, options = f"{name}/online_retail.csv.gz", EventOptions({"order": ""})
+        dataset = _load(file, options, EvalProtocol("time"), path_of(file))
         events = Events.join([dataset.split.train, dataset.split.holdout])
         events = events[events.value > 0]
-        return replace(
-            dataset, split=Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")
-        )
+        split = Split.of(events, events.moment >= events.moment.max() - 28 * DAY, "time")
+        return replace(dataset, split=split.with_catalogue(dataset.split))
     file = {"retailrocket": "events.csv.gz", "ml-100k": "u.data", "ml-latest-small": "ratings.csv"}[
         name
     ]
     return _load(f"{name}/{file}", EventOptions({"value": ""}), EvalProtocol("last"))
 
 
-def _load(file: str, options: EventOptions, protocol: EvalProtocol) -> EvalDataset:
+def _load(
+    file: str, options: EventOptions, protocol: EvalProtocol, catalogue: Path | None = None
+) -> EvalDataset:
     with tempfile.TemporaryDirectory() as home:
-        settings = Settings(home=Path(home), roles={})
-        return load_eval_dataset(settings, path_of(file), options, protocol, lambda *_: None)
+        settings = Settings(home=Path(home), database_url=None, roles={})
+        if catalogue is None:
+            return load_eval_dataset(settings, path_of(file), options, protocol, lambda *_: None)
+        with (
+            Database.open(settings) as database,
+            ImportReport(Summary(), Path(home) / "rejects.csv") as report,
+        ):
+            target = ImportContext(database, {}, report, lambda *_: None)
+            import_events([path_of(file)], options, target)
+            import_items(catalogue, ItemOptions(), target)
+        return load_eval_dataset(settings, None, options, protocol, lambda *_: None)

@@ -1,5 +1,6 @@
 """An installation for a benchmark, driven by the product's own commands."""
 
+import csv
 import os
 import re
 import shutil
@@ -13,6 +14,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import urlopen
+
+from deepcf_client import Client
 
 from app.settings import Settings
 from app.store.engine.database import Database
@@ -52,6 +55,20 @@ class Installation:
         if done.returncode:
             sys.exit(done.stderr.decode())
         return time.monotonic() - started
+
+    def write(self, name: str, rows: Sequence[dict[str, str]]) -> str:
+        """A CSV file for its commands to read."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        with (self.home / name).open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+        return name
+
+    @contextmanager
+    def client(self) -> Iterator[Client]:
+        with self.serve() as server, Client(f"http://127.0.0.1:{server.port}") as client:
+            yield client
 
     def serve(self, *arguments: str) -> AbstractContextManager[Server]:
         command = [*DEEPCF, "serve", "--port", "{port}", *arguments]

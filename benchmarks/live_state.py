@@ -31,7 +31,9 @@ def build(installation: Installation, n_events: int, n_items: int) -> None:
         with closing(sqlite3.connect(database.backend.file)) as raw, raw:
             raw.execute("DROP INDEX ix_interactions_user")
             users = ((key, f"u{key}", key) for key in range(n_users))
-            raw.executemany("INSERT INTO users VALUES (?, ?, ?, 0)", users)
+            raw.executemany(
+                "INSERT INTO users (key, id, owner, revision) VALUES (?, ?, ?, 0)", users
+            )
             items = ((key, f"i{key}") for key in range(n_items))
             raw.executemany("INSERT INTO items (key, id, revision) VALUES (?, ?, 0)", items)
             for start in range(0, n_events, 10**6):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from deepcf.content.terms import Terms
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
 from deepcf.data.provenance import Provenance
@@ -65,7 +66,8 @@ def epoch(n_events: int) -> None:
     histories = Histories.of(synthetic_events(n_events))
     config = config_for("deepcf-a-live", Options(negatives=512), histories, ITEMS)
     encoder = trainer_for("deepcf-a-live", config, histories.users, ITEMS, 0).model.encoder
-    (timed,) = fit(NextItem(encoder, histories), FitConfig("timing", 1, 0.005), RunContext())
+    objective = NextItem(encoder, encoder.terms.bags(Terms.none(0)), histories)
+    (timed,) = fit(objective, FitConfig("timing", 1, 0.005), RunContext())
     print(
         f"{n_events:,} events: {timed.seconds:.1f} s, {1e6 * timed.seconds / n_events:.1f} µs each"
     )

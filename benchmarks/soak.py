@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from app.schemas.records import Interaction
-from app.store.event_arrays import read_snapshot
+from app.store.snapshot import read_snapshot
 from benchmarks.installation import memory_mib
 from deepcf.checkpoint import WEIGHTS, Checkpoint
 from deepcf.data.events import DAY

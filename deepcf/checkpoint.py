@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from deepcf.config import ModelConfig, ModelName
-from deepcf.conversion import from_format_1
+from deepcf.conversion import convert
 from deepcf.data.provenance import Lineage, Provenance
 from deepcf.errors import CheckpointError
 from deepcf.files import atomically
@@ -22,7 +22,7 @@ from deepcf.models import MODELS, ModelSpec
 from deepcf.models.base import Model, check_indices, check_like
 from deepcf.models.layers.item_neighbours import ItemNeighbours
 
-FORMAT = 2
+FORMAT = 3
 WEIGHTS, MANIFEST = "model.safetensors", "checkpoint.json"
 DERIVED = "derived."
 
@@ -94,10 +94,10 @@ class Checkpoint:
             names = [name for name in weights if name.startswith(DERIVED)]
             derived = {name.removeprefix(DERIVED): weights.pop(name) for name in names}
             n_items = len(manifest.item_ids)
-            if manifest.format == 1:
-                from_format_1(config, n_items, weights, derived)
+            if converted := manifest.format < FORMAT:
+                convert(manifest.format, config, n_items, weights, derived)
             model = _with_weights(spec, config, n_items, manifest.n_users, weights)
-            if manifest.format > 1 and manifest.features != model.feature_names:
+            if not converted and manifest.features != model.feature_names:
                 raise ValueError("it was trained on other features than this release has")
             if derived:
                 model.load_serving_state(derived)
@@ -114,7 +114,7 @@ class Checkpoint:
             manifest.item_ids,
             manifest.origin,
             manifest.scores,
-            manifest.lineage,
+            None if converted else manifest.lineage,
         )
 
 

@@ -21,7 +21,7 @@ ModelName: TypeAlias = Literal[
 ]
 DEFAULT_MODEL: ModelName = "deepcf-a-live"
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "live", "mlp-a"]
+Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "live", "text", "mlp-a"]
 
 
 class ModelConfig(BaseModel):
@@ -60,6 +60,7 @@ class LiveConfig(NetworkConfig):
     gated_layers: tuple[PositiveInt, ...]
     as_sets: float = Field(ge=0, le=1)  # the share of histories trained on without their order
     neighbours: PositiveInt
+    terms: NonNegativeInt = 0  # of the catalogue's text, that have an embedding
     without: tuple[Part, ...] = ()
     mlp_size: PositiveInt = 16
     layers: tuple[PositiveInt, ...] = Field((32, 16), min_length=1)
@@ -92,5 +93,5 @@ class KnnConfig(ModelConfig):
 
 # Whether a list leaves out the items that its user has seen, allows them, or holds nothing else.
 Seen: TypeAlias = Literal["exclude", "include", "only"]
-# What put a list in its order.
-Source: TypeAlias = Literal["model", "trending", "newest"]
+# What put a list in its order. Similarity and orders do so on their own before there is a model.
+Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest"]

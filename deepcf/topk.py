@@ -61,3 +61,9 @@ def _sift_down(heap: Ints, size: int, entry: np.int64) -> None:
         heap[np.uint32(at)] = heap[np.uint32(child)]
         at, child = child, 2 * child + 1
     heap[at] = entry
+
+
+def best_allowed(items: Ints, scores: Floats, allowed: Bools, count: int) -> Ints:
+    """The best `count` of these items that are allowed, best first."""
+    items, scores = items.astype(np.int32, copy=False), np.ascontiguousarray(scores, np.float32)
+    return items[top_k_indices(scores, items, allowed, count)]

@@ -10,6 +10,7 @@ from app.settings import Settings
 from app.store.engine.database import Database
 from app.store.interactions import add_interactions
 from deepcf.data.provenance import Provenance
+from tests.support import described
 from tests.support.planted import planted_checkpoint, planted_interactions
 from tests.support.processes import Shell, is_a_setting
 from tests.support.servers import api_server, postgres_server, s3_server
@@ -114,5 +115,13 @@ def api(settings):
 def shop(settings, activate):
     """A server with the planted events and the default model."""
     activate()
+    with api_server(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def described_shop(database, settings):
+    """A server with the planted shop that has a catalogue and orders, and its model."""
+    described.install(database, settings)
     with api_server(settings) as client:
         yield client

@@ -7,17 +7,16 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from deepcf.arrays import Ints, run_starts
+from deepcf.arrays import run_starts
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
 from deepcf.data.provenance import Lineage
 from deepcf.errors import TooLittleDataError
-from deepcf.ranking.constraints import NO_ITEMS
 from training.data.numbering import Numbering
 from training.data.snapshot import Snapshot
-from training.data.splits import split_for_validation
+from training.data.splits import Split, split_for_validation
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
 from training.engine.progress import Progress
@@ -29,6 +28,7 @@ from training.evaluation.results import BASELINES
 from training.hyperparams.options import Options
 from training.stages import Trained, baselines, refit_on_all
 from training.trainers import config_for, trainer_for
+from training.trainers.basket import fit_baskets
 from training.warm_start import can_continue, continue_training
 
 MIN_EVENTS, MIN_USERS, MIN_ITEMS = 50, 10, 5
@@ -51,12 +51,11 @@ def train(
         trained = continue_training(snapshot, active, run)
         lineage = lineage.model_copy(update={"warm_starts": lineage.warm_starts + 1})
     if trained is None:
-        events, catalogued = snapshot.events, snapshot.catalogued
         trained = train_model(
-            events, name, options, run, evaluate=True, active=active, catalogued=catalogued
+            snapshot.events, name, options, run, snapshot, evaluate=True, active=active
         )
         usual = not options.given and run.deadline == math.inf
-        lineage = Lineage(events=len(events), time=time.time()) if usual else None
+        lineage = Lineage(events=len(snapshot.events), time=time.time()) if usual else None
     assert trained.evaluation is not None
     own = trained.evaluation.models[name]
     own.curve, own.seconds = trained.curve, trained.seconds
@@ -70,22 +69,24 @@ def train_model(
     name: ModelName,
     options: Options,
     run: RunContext,
+    catalogue: Snapshot | Split | None = None,
     *,
     evaluate: bool = False,
     active: ActiveModel | None = None,
-    catalogued: Ints = NO_ITEMS,
 ) -> Trained:
     started = time.monotonic()
     run.report(Progress("preparing"))
     require_enough(events)
     split = split_for_validation(events, run.seed)
-    items = Numbering.of(split, catalogued)
+    items = Numbering.of(split.with_catalogue(catalogue or split))
     split, n_items = items.apply_to_split(split), len(items.keys)
     users = events.user[events.weight > 0]
     histories = Histories.of(split.train)
     config = config_for(name, options, histories, n_items, run.deadline - started)
     start_or_continue(run, config)
-    trainer = trainer_for(name, config, users[run_starts(users)], n_items, run.seed)
+    trainer = trainer_for(
+        name, config, users[run_starts(users)], n_items, run.seed, items.descriptions
+    )
     trainer.model.confirmed = torch.from_numpy(items.confirmed(histories, n_items))
     shuffled = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))
     reported_users = shuffled[::EVAL_USER_STEP]
@@ -112,6 +113,7 @@ def train_model(
         run.report(Progress("judging"))
         own = evaluator.evaluate({name: entrant_of(trainer.model)})
         evaluation = evaluator.summarize(own | results)
+        fit_baskets(trainer.model, split, run)
 
     del histories, evaluator, cases, validation  # frees the memory of the first round
     if evaluation is not None and active is not None:

@@ -39,7 +39,7 @@ def baselines(
     confirmed = torch.from_numpy(items.confirmed(histories, n_items))
     for name in names:
         config = config_for(name, Options(), histories, n_items)
-        trainer = trainer_for(name, config, histories.users, n_items, 0)
+        trainer = trainer_for(name, config, histories.users, n_items, 0, items.descriptions)
         trainer.refit(histories, np.zeros(len(histories.events), dtype=bool), RunContext())
         trainer.model.confirmed = confirmed
         entrants[str(name)] = entrant_of(trainer.model)

@@ -33,6 +33,8 @@ from training.trainers.live.transfer import with_own_head
 # A training starts from scratch once the last one that did is this old, or the events have grown
 # by this share since. That renews the hyper-parameters and the older embeddings.
 MAX_AGE_DAYS, MAX_GROWTH = 7, 0.5
+# It also does once this share of the items have another text, which renews the vocabulary.
+MAX_REDESCRIBED = 0.25
 # Below this many events, a training from scratch takes only seconds.
 MIN_EVENTS = 20_000
 MAX_CASES, QUESTIONS, REPORTED_USER_STEP = 8_000, 800, 4
@@ -54,7 +56,15 @@ def can_continue(
         and checkpoint.origin.rewrites == snapshot.origin.rewrites
         and time.time() - lineage.time < MAX_AGE_DAYS * 86_400
         and MIN_EVENTS <= size <= (1 + MAX_GROWTH) * lineage.events
+        and _share_redescribed(snapshot, active) <= MAX_REDESCRIBED
     )
+
+
+def _share_redescribed(snapshot: Snapshot, active: ActiveModel) -> float:
+    model = active.checkpoint.model
+    assert isinstance(model, DeepCFLive)
+    now = snapshot.descriptions.take(active.keys).terms.fingerprints
+    return float(np.mean(now != model.encoder.fingerprints.numpy()))
 
 
 def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) -> Trained | None:
@@ -63,7 +73,7 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
     run.report(Progress("preparing"))
     if (split := _split(snapshot.events, active.later)) is None or active.keys.min() < 0:
         return None
-    items = Numbering.of(split, snapshot.catalogued, active.keys)
+    items = Numbering.of(split.with_catalogue(snapshot), active.keys)
     split, (champion, n_items) = items.apply_to_split(split), active.entrant(items.keys, items.size)
     questions = min(QUESTIONS, questions_for(n_items))
     users = np.random.default_rng(run.seed).permutation(distinct(split.holdout.user))
@@ -76,7 +86,7 @@ def continue_training(snapshot: Snapshot, active: ActiveModel, run: RunContext) 
 
     name, histories = active.checkpoint.name, Histories.of(split.train)
     assert isinstance(champion.model, DeepCFLive)
-    trainer = WarmTrainer(with_own_head(champion.model))
+    trainer = WarmTrainer(with_own_head(champion.model), items.descriptions)
     cases = ValidationCases.of(split, run.seed, MAX_CASES)
     curve = trainer.fit(histories, cases[~np.isin(cases.users, reported)], run)
     run.report(Progress("judging"))

@@ -38,6 +38,8 @@ def import_(
     type_column: Column = None,
     value_column: Column = None,
     event_id_column: Column = None,
+    order_column: Column = None,
+    price_column: Column = None,
     event_type: import_options.Type = None,
     time_format: import_options.TimeFormat = None,
     decimal: import_options.Decimal = None,
@@ -61,6 +63,8 @@ def import_items(
     file: Path,
     item_column: Column = None,
     title_column: Column = None,
+    description_column: Column = None,
+    group_column: Column = None,
     categories_column: Column = None,
     available_column: Column = None,
     published_column: Column = None,
@@ -111,9 +115,9 @@ def export(
 
 @commands.command()
 def snapshot(output: Path, json: Json = False) -> None:
-    """Write the events, without user ids, for `python -m training` on another machine."""
+    """Write what `python -m training` needs on another machine. It holds no user ids."""
     from app.ingest.output import refuse_overwriting
-    from app.store.event_arrays import read_snapshot
+    from app.store.snapshot import read_snapshot
 
     with open_app() as (settings, database), database.read() as transaction:
         refuse_overwriting(output, settings)

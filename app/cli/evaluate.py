@@ -54,6 +54,8 @@ def evaluate(
     time_column: Column = None,
     type_column: Column = None,
     value_column: Column = None,
+    order_column: Column = None,
+    price_column: Column = None,
     event_type: import_options.Type = None,
     time_format: import_options.TimeFormat = None,
     decimal: import_options.Decimal = None,
@@ -109,9 +111,17 @@ def _tables(evaluation: Evaluation) -> str:
         parts.append(
             f"{VIEW_TITLES[view]} ({figures.users:,} users)\n"
             + table(
-                ["Model", *header, "Coverage"],
+                ["Model", *header, "Coverage", "Long tail", "Variety" * bool(figures.variety)],
                 (
-                    [name, one.ndcg, one.hit_rate, one.recall, one.coverage]
+                    [
+                        name,
+                        one.ndcg,
+                        one.hit_rate,
+                        one.recall,
+                        one.coverage,
+                        one.long_tail,
+                        one.variety or "",
+                    ]
                     for name, one in rows.items()
                 ),
             )

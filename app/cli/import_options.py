@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -13,6 +14,8 @@ from training.engine.progress import Progress, progress_bar
 if TYPE_CHECKING:
     from app.ingest.parsing.event_rows import EventOptions
     from app.ingest.summary import ProgressCallback, Summary
+
+MAX_FEES = 30
 
 
 def _reading(text: str, *names: str) -> Any:
@@ -76,6 +79,17 @@ def describe(summary: "Summary") -> None:
             line += f", out of {top:g}: up to {0.4 * top:g} is a dislike"
             line += f", and up to {0.6 * top:g} a weak positive"
         log(line)
+    if summary.guest_rows:
+        log(f"  {summary.guest_rows:,} rows have an order and no user, so they count as guests'")
+    if summary.fees:
+        named = ", ".join(
+            f"{name} ({title})" for name, title in islice(summary.fees.items(), MAX_FEES)
+        )
+        more = f" and {len(summary.fees) - MAX_FEES:,} more" * (len(summary.fees) > MAX_FEES)
+        log(f"  these look like fees, so they are never recommended: {named}{more}")
+        log(
+            '  to overrule that, give an item "recommendable": true in PATCH /items or import-items'
+        )
     for reason, count in summary.reasons.items():
         log(f"  rejected {count:,}: {reason}")
     if summary.rejects_file:

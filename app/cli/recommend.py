@@ -37,6 +37,12 @@ def recommend(
     max: Rules = None,
     boost: Rules = None,
     cap: Rules = None,
+    diversity: Annotated[
+        float | None, typer.Option(help="From 0 to 1: how strongly near-copies are kept apart.")
+    ] = None,
+    variants: Annotated[
+        bool, typer.Option("--variants", help="Allow several items of one group.")
+    ] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Give each item's reason.")] = False,
     json: Json = False,
 ) -> None:

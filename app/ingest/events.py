@@ -6,6 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 from app.ingest import export
+from app.ingest.fees import report_fees
 from app.ingest.parsing.event_rows import EventFile, EventOptions, ParsedBatch
 from app.ingest.sources.table import Row
 from app.ingest.summary import ImportContext, with_file_context
@@ -28,6 +29,7 @@ def import_events(paths: Sequence[Path], options: EventOptions, target: ImportCo
     files = _checked(paths, options, target)
     for file in files:
         path = file.source.path
+        report_fees(file.fees(), target)
         # The next rows are read while the database stores the last.
         with with_file_context(path), file.open() as table, ThreadPoolExecutor(1) as storer:
             storing: Future[None] | None = None
@@ -93,6 +95,7 @@ def _store(file: EventFile, batch: ParsedBatch, target: ImportContext) -> None:
         interactions = _as_stored_before(transaction, file, batch)
         (statuses,) = add_interactions(transaction, [interactions], all_or_nothing=False)
     stored = statuses.count(WriteStatus.STORED)
+    report.summary.guest_rows += sum(row.user_id is None for row in interactions)
     report.count(stored, out_of=stored + statuses.count(WriteStatus.DUPLICATE))
     if stored < len(statuses):
         for row, status in zip(batch.accepted, statuses, strict=True):

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
+from app.ingest.fees import is_fee, report_fees
 from app.ingest.parsing.columns import ITEM_COLUMNS, ColumnDetector
 from app.ingest.parsing.item_rows import (
     ItemOptions,
@@ -50,16 +51,15 @@ def import_items(path: Path, options: ItemOptions, target: ImportContext) -> Non
         names = {name for change in merged.values() for name in change.get("attributes", ())}
         check_attribute_names(transaction, names)
 
+    for name, counts in titles.items():
+        merged[name]["title"] = counts.most_common(1)[0][0]
+
     ids, changed = list(merged), 0
     for start in range(0, len(ids), ITEMS_PER_COMMIT):
-        changes = [
-            ItemChange(
-                **merged[name]
-                | ({"title": titles[name].most_common(1)[0][0]} if name in titles else {})
-            )
-            for name in ids[start : start + ITEMS_PER_COMMIT]
-        ]
+        changes = [ItemChange(**merged[name]) for name in ids[start : start + ITEMS_PER_COMMIT]]
         with target.database.write() as transaction:
             changed += change_items(transaction, changes, replace=False)
+        titled = {one.item_id: one.title or "" for one in changes if not one.categories}
+        report_fees({name: title for name, title in titled.items() if is_fee(title)}, target)
         progress(f"storing {path.name}", start / len(ids))
     report.count(changed, out_of=accepted)

@@ -31,10 +31,12 @@ class Summary(BaseModel):
     stored: int = 0
     duplicates: int = 0
     rejected: int = 0
+    guest_rows: int = 0  # that have an order and no user
     dry_run: bool = False
     files: list[FileSummary] = []
     roles: dict[str, RoleName | None] = {}  # of each event type that was met
     scales: dict[str, float] = {}  # the top rating of each rated one
+    fees: dict[str, str] = {}  # the titles of the items that are no product, by id
     reasons: dict[str, int] = {}
     rejects_file: str | None = None
 

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -26,11 +26,12 @@ from app.settings import Settings
 from app.store.engine.backends import is_configured
 from app.store.engine.database import Database, Transaction
 from app.store.engine.dry_run import scratch_copy
-from app.store.event_arrays import catalogued_items, events_after
+from app.store.event_arrays import events_after
 from app.store.event_types import list_types, read_roles, store_role
 from app.store.history import all_interactions
 from app.store.id_map import ensure_items, find_users
 from app.store.interactions import add_interactions
+from app.store.snapshot import read_snapshot
 from deepcf.data.events import Events
 from deepcf.errors import DeepCFError
 from training.data.splits import Split, mostly_timed, split_by_time, split_last
@@ -89,8 +90,7 @@ def load_eval_dataset(
         database = stack.enter_context(imported(file) if file else Database.open(settings))
         with database.read() as transaction:
             roles = read_roles(transaction, settings.roles)
-            events, state = events_after(transaction, roles, 0), transaction.state
-            catalogued = catalogued_items(transaction)
+            snapshot, state = read_snapshot(transaction, settings.roles), transaction.state
             # A test file's ratings are on the training events' scale, however few of them it has.
             stored |= {
                 type_key(one.name): StoredRole(one.name, one.role, one.scale)
@@ -108,8 +108,9 @@ def load_eval_dataset(
                 candidates = _listed_candidates(transaction, source, options)
             state = transaction.state
 
+    events = snapshot.events
     split = _split(events, protocol) if holdout is None else Split(events, holdout, "file")
-    split = replace(split, catalogued=catalogued)
+    split = split.with_catalogue(snapshot)
     if negatives and not listing:
         candidates = sample_negatives(split, int(negatives), protocol.seed)
     lacking = np.setdiff1d(split.holdout.user, candidates.users if candidates else [])

@@ -15,6 +15,7 @@ from app.store.engine.database import Transaction
 from app.store.event_arrays import events_after
 from app.store.event_types import read_roles
 from app.store.id_map import item_ids_of
+from app.store.items import fee_items
 
 # While events keep coming, as in an import, wait this long at most for them to stop.
 MAX_WAIT_SECONDS = 300.0
@@ -87,7 +88,7 @@ class RetrainPolicy:
             self.known = version, Checkpoints(self.settings).item_ids(version)
         roles = read_roles(transaction, self.settings.roles)
         events = events_after(transaction, roles, max(since, last - LATEST_EVENTS))
-        events = events[events.weight > 0]
+        events = events[(events.weight > 0) & ~np.isin(events.item, fee_items(transaction))]
         ids = item_ids_of(transaction, events.item.tolist())
         untrained = [ids[key] not in self.known[1] for key in events.item.tolist()]
         people = np.unique(events.user, return_inverse=True)[1]

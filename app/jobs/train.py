@@ -12,7 +12,7 @@ from app.registry.register import Registration, register
 from app.settings import Settings
 from app.store import jobs
 from app.store.engine.database import Database, State
-from app.store.event_arrays import read_snapshot, rewrites_of
+from app.store.snapshot import read_snapshot, rewrites_of
 from deepcf.config import Device, ModelName
 from deepcf.errors import DeepCFError
 from deepcf.files import locked

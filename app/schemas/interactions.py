@@ -20,6 +20,8 @@ class Event(StrictModel):
     timestamp: Time | None = Field(None, description="ISO 8601, or Unix time. By default, now.")
     value: Value | None = Field(None, description="A rating or a quantity; negative for a return.")
     event_id: Id | None = Field(None, description="Makes a retry safe.")
+    order_id: Id | None = Field(None, description="The same for the lines of one order.")
+    price: Value | None = Field(None, description="Of one unit.")
 
 
 def _as_many(body: object) -> object:
@@ -42,7 +44,8 @@ class EventBatch(RootModel[Annotated[EventList, BeforeValidator(_as_many, Event 
                 same = (user_id, item_id, kind, value, event_id)
                 time = repeats[same] = repeats.get(same, moment - 1) + 1
             content = (item_id, kind, time, value, event_id)
-            rows.append(Interaction(user_id, *content, False, 0, given, fingerprint(*content, 0)))
+            mark, order_id, price = fingerprint(*content, 0), event.order_id, event.price
+            rows.append(Interaction(user_id, *content, False, order_id, price, 0, given, mark))
         return rows
 
 

@@ -1,17 +1,28 @@
 """What a caller can ask for, and the list that comes back."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypeAlias
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.cursor import read_cursor
-from app.schemas.fields import Duration, Id, ListedItems
+from app.schemas.fields import Duration, Id, ListedItems, Value
 from app.schemas.records import StrictModel
 from app.schemas.rules import Boost, Bound, Cap, Match
 from deepcf.config import Seen, Source
+
+Kind: TypeAlias = Literal["for-you", "similar", "together", "basket"]
+CONTEXTS = ("history", "basket", "similar_to", "together_with")
+Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
 
 def _check_cursor(text: str) -> str:
@@ -41,6 +52,10 @@ class Filters(StrictModel):
     cap: list[Cap] = _repeatable(
         "`category:2` or `style:1`: at most this many for each value, while others remain."
     )
+    diversity: Share | None = Field(
+        None, description="How strongly near-copies are kept apart. 0 is not at all."
+    )
+    variants: bool = Field(False, description="Treats the items of one group as unrelated.")
     explain: bool = Field(False, description="Gives each item a `reason`.")
 
 
@@ -56,6 +71,26 @@ class TrendingPage(Page):
     )
 
 
+class ProductPage(Page):
+    user_id: Id | None = Field(None, description="Leaves out what this user has seen.")
+
+
+class AudienceQuery(StrictModel):
+    k: int = Field(100, ge=1, le=limits.AUDIENCE)
+    seen: Seen | None = Field(
+        None, description="Of past buyers. By default they are in it if people buy the item again."
+    )
+
+
+class AudienceEntry(TypedDict):
+    user_id: str
+    score: float
+
+
+class Audience(TypedDict):
+    users: list[AudienceEntry]
+
+
 class RecommendQuery(NamedTuple):
     filters: Filters
     user_id: str | None = None
@@ -65,16 +100,20 @@ class RecommendQuery(NamedTuple):
     # Two other orders, for a query with no user and no history.
     window: int | None = None
     newest: bool = False
+    kind: Kind = "for-you"
+    subject: Sequence[str] = ()  # of any other kind: the item, or the basket's
 
 
 class RerankQuery(NamedTuple):
     user_id: str
     items: list[str]
     model_version: str | None = None
+    scores: Sequence[float] | None = None  # the caller's, one for each item
+    weight: float = 1.0  # the model's share, if there are such scores
 
 
 class Reason(TypedDict):
-    kind: Literal["history", "repeat", "trend", "taste", "new", "filler"]
+    kind: Literal["history", "repeat", "similar", "together", "trend", "taste", "new", "filler"]
     item_ids: NotRequired[list[str]]
 
 
@@ -99,17 +138,51 @@ class RerankRequest(StrictModel):
     )
 
     items: ListedItems
+    scores: list[Value] | None = Field(
+        None,
+        max_length=limits.LISTED_ITEMS,
+        fail_fast=True,
+        description="Your search engine's, one for each item. Higher is better, on any scale.",
+    )
+    weight: Share | None = Field(None, description="The model's share, by default 0.5 with scores.")
+
+    @field_validator("scores")
+    @classmethod
+    def _one_for_each(cls, scores: list[float] | None, info: ValidationInfo) -> list[float] | None:
+        if scores is not None and len(scores) != len(info.data.get("items", scores)):
+            raise ValueError("must have one score for each of the items")
+        return scores
+
+    def query(self, user_id: str) -> RerankQuery:
+        """With a weight and no scores, the order of the items takes their place."""
+        scores: Sequence[float] | None = self.scores
+        if scores is None and self.weight is not None:
+            scores = range(0, -len(self.items), -1)
+        weight = 0.5 if self.weight is None else self.weight
+        return RerankQuery(user_id, self.items, scores=scores, weight=weight)
 
 
 class UserContext(Filters):
     user_id: Id | None = None
     history: ListedItems = Field([], description="Oldest first.")
+    basket: ListedItems = Field(
+        [], description="Gives what completes it. `seen` is then `include`."
+    )
 
     @model_validator(mode="after")
-    def _has_user_or_history(self) -> Self:
-        if self.user_id is None and "history" not in self.model_fields_set:
-            raise ValueError("needs user_id, history or both")
+    def _has_context(self) -> Self:
+        if self.user_id is None and self.model_fields_set.isdisjoint(CONTEXTS):
+            raise ValueError("needs user_id, history or basket")
         return self
+
+    def query(self) -> RecommendQuery:
+        if not self.basket:
+            return RecommendQuery(self, self.user_id, self.history)
+        seen = self.seen if "seen" in self.model_fields_set else "include"
+        filters = self.model_copy(update={"seen": seen})
+        return RecommendQuery(
+            filters, self.user_id, self.history, kind="basket", subject=self.basket
+        )
 
 
 class RecommendRequest(UserContext, Page):
@@ -122,6 +195,20 @@ class WhyNotRequest(UserContext):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "42", "item_id": "mug"}]})
 
     item_id: Id
+    similar_to: Id | None = Field(None, description="Asks about this item's `similar` list.")
+    together_with: Id | None = Field(None, description="Asks about this item's `together` list.")
+
+    @model_validator(mode="after")
+    def _names_one_list(self) -> Self:
+        if sum(map(bool, (self.basket, self.similar_to, self.together_with))) > 1:
+            raise ValueError("takes only one of basket, similar_to and together_with")
+        return self
+
+    def query(self) -> RecommendQuery:
+        if (item_id := self.similar_to or self.together_with) is None:
+            return super().query()
+        kind: Kind = "similar" if self.similar_to else "together"
+        return super().query()._replace(kind=kind, subject=[item_id])
 
 
 class BatchRequest(Filters):

@@ -23,19 +23,21 @@ from app.schemas.usual_types import RoleName
 
 
 class Interaction(NamedTuple):
-    user_id: str
+    user_id: str | None  # None for a guest, whose line has an order id
     item_id: str
     type: str | None = None
     time: int | None = None
     value: float | None = None
     event_id: str | None = None
     ordered: bool = False  # untimed, but known to come after the user's earlier rows
+    order_id: str | None = None
+    price: float | None = None
     occurrence: int = 0  # tells equal untimed rows of one file apart
     time_given: bool = True  # False where the server's clock supplied it
     fingerprint: int | None = None  # saves working it out while the write lock is held
 
     def to_response(self) -> "InteractionResponse":
-        return {
+        response: InteractionResponse = {
             "user_id": self.user_id,
             "item_id": self.item_id,
             "type": self.type,
@@ -43,15 +45,22 @@ class Interaction(NamedTuple):
             "value": self.value,
             "event_id": self.event_id,
         }
+        if self.order_id is not None:
+            response["order_id"] = self.order_id
+        if self.price is not None:
+            response["price"] = self.price
+        return response
 
 
 class InteractionResponse(TypedDict):
-    user_id: str
+    user_id: str | None
     item_id: str
     type: str | None
     timestamp: str | None
     value: float | None
     event_id: str | None
+    order_id: NotRequired[str]
+    price: NotRequired[float]
 
 
 class StrictModel(BaseModel):
@@ -98,6 +107,9 @@ Attributes = Annotated[
 Scale = Annotated[float, Field(gt=0), BeforeValidator(checked_value)]
 TypeName = Annotated[str, AfterValidator(checked_text)]  # empty for the events with no type
 Title = Annotated[str, AfterValidator(lambda text: checked_text(text, limits.TITLE_LENGTH))]
+Description = Annotated[
+    str, AfterValidator(lambda text: checked_text(text, limits.DESCRIPTION_LENGTH))
+]
 
 
 class ItemChange(StrictModel):
@@ -105,8 +117,11 @@ class ItemChange(StrictModel):
 
     item_id: Id
     title: Title | None = None
+    description: Description | None = None
+    group_id: Id | None = Field(None, description="The same for the variants of one product.")
     categories: list[Id] = Field(default_factory=list, max_length=limits.TERMS)
     available: StrictBool = True
+    recommendable: StrictBool | None = Field(None, description="False for a fee, such as postage.")
     attributes: Attributes = Field(default_factory=dict)
     published: Date | None = Field(None, description="It is unavailable before this time.")
     expires: Date | None = Field(None, description="It is unavailable from this time.")
@@ -120,6 +135,9 @@ class ItemResponse(TypedDict):
     attributes: dict[str, Scalar | list[Scalar]]
     published: NotRequired[str]
     expires: NotRequired[str]
+    description: NotRequired[str]
+    group_id: NotRequired[str]
+    recommendable: NotRequired[bool]
 
 
 class RoleChange(StrictModel):
@@ -147,6 +165,9 @@ class Item(NamedTuple):
     published: int | None = None
     expires: int | None = None
     added: int | None = None  # when it joined the catalogue. None if only events have named it.
+    description: str | None = None
+    group_id: str | None = None
+    recommendable: bool | None = None
 
     def described(self) -> ItemResponse:
         described = ItemResponse(
@@ -160,6 +181,12 @@ class Item(NamedTuple):
             described["published"] = iso_time(self.published)
         if self.expires is not None:
             described["expires"] = iso_time(self.expires)
+        if self.description is not None:
+            described["description"] = self.description
+        if self.group_id is not None:
+            described["group_id"] = self.group_id
+        if self.recommendable is not None:
+            described["recommendable"] = bool(self.recommendable)
         return described
 
 

@@ -17,9 +17,12 @@ from app.serving.state.newest import NewestFirst
 from app.serving.state.served_model import ServedModel
 from app.settings import Settings
 from app.store.engine.database import Database, StatePoller
+from deepcf.arrays import Floats
 from deepcf.checkpoint import Checkpoint
+from deepcf.config import Seen
 from deepcf.data.events import DAY
 from deepcf.data.histories import SeenWindow
+from deepcf.ranking.audience import audience_scores
 
 # In place of a list: the user's history is long and is being read. Ask again once it is done.
 PendingHistory: TypeAlias = Future[Loaded]
@@ -73,13 +76,14 @@ class Recommender:
     def recommend(self, queries: Sequence[Query]) -> list[ItemList | PendingHistory]:
         """Queries of one kind for one model are scored together."""
         results: list[Any] = self._histories(queries)
-        groups = defaultdict[tuple[type, str | None], list[int]](list)
+        groups = defaultdict[tuple[str | None, str | None], list[int]](list)
         for row, query in enumerate(queries):
             if type(results[row]) is PackedHistory:
-                groups[type(query), query.model_version].append(row)
-        for (kind, version), rows in groups.items():
+                kind = query.kind if isinstance(query, RecommendQuery) else None
+                groups[kind, query.model_version].append(row)
+        for (shared_kind, version), rows in groups.items():
             builder = self._builder(version)
-            build: Any = builder.rerank if kind is RerankQuery else builder.recommend
+            build: Any = builder.recommend if shared_kind else builder.rerank
             lists = build([queries[row] for row in rows], [results[row] for row in rows])
             for row, item_list in zip(rows, lists, strict=True):
                 results[row] = item_list
@@ -90,6 +94,15 @@ class Recommender:
         if isinstance(history, PackedHistory):
             return why_not(self._builder(query.model_version), query, history, item_id)
         return history
+
+    def audience(self, item_id: str, seen: Seen | None) -> Floats:
+        """A score for each user key."""
+        self.refresh()
+        self._cache.read_clock()
+        catalogue, live = self._cache.catalogue, self._cache.live
+        if (key := catalogue.key_of.get(item_id)) is None:
+            raise NotFoundError("No item has that id.")
+        return audience_scores(live.trend.activity, live.orders, catalogue.content, key, seen)
 
     def _reset(self) -> None:
         self._cache = ServingCache(self._overrides, self._pool)
@@ -111,4 +124,5 @@ class Recommender:
         if (model := self._no_model if version is None else self.models.get(version)) is None:
             raise NotFoundError(f"The model {version} is not loaded.")
         window = SeenWindow(self._cache.read_clock(), self._repeat_after)
-        return ListBuilder(self._cache.catalogue, model.ranker, version, self._newest, window)
+        catalogue, orders = self._cache.catalogue, self._cache.live.orders
+        return ListBuilder(catalogue, model.ranker, orders, version, self._newest, window)

@@ -12,9 +12,10 @@ from typing import Self, TypeVar
 from app.errors import OverloadedError, UnavailableError
 from app.ingest import rejects, writer
 from app.schemas.interactions import ItemsChanged, WriteResult
-from app.schemas.recommendations import Filters, ItemList, RecommendQuery
+from app.schemas.recommendations import Audience, AudienceQuery, Filters, ItemList, RecommendQuery
 from app.schemas.records import Interaction
 from app.serving.batching import Batcher
+from app.serving.lists.audience import best_users
 from app.serving.lists.why_not import WhyNot
 from app.serving.metrics import Metrics
 from app.serving.model_loader import ModelLoader
@@ -99,6 +100,11 @@ class Service:
     async def why_not(self, query: RecommendQuery, item_id: str) -> WhyNot:
         find = partial(self._recommender.why_not, query, item_id)
         return await _await_history(lambda: self._call(self._reads.thread, find))
+
+    async def audience(self, item_id: str, query: AudienceQuery) -> Audience:
+        score = partial(self._recommender.audience, item_id, query.seen)
+        scores = await self._call(self._reads.thread, score)
+        return await self.read(lambda reading: best_users(reading, scores, query.k))
 
     async def record(self, body: bytes) -> WriteResult:
         """Returns once all of the body's events are durable."""

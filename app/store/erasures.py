@@ -53,13 +53,13 @@ def erasure_times(transaction: Transaction, ids: Collection[str]) -> dict[str, i
 
 def erased_rows(transaction: Transaction, rows: Sequence[Interaction]) -> set[Interaction]:
     """The rows that date from before their user's erasure, or that it removed."""
-    until = erasure_times(transaction, {row.user_id for row in rows})
+    until = erasure_times(transaction, {row.user_id for row in rows if row.user_id})
     if not (theirs := [row for row in rows if row.user_id in until] if until else []):
         return set()
     later = {
         row: event_name(row.user_id, row.item_id, row.time)
         for row in theirs
-        if row.time is not None and row.time > until[row.user_id]
+        if row.user_id and row.time is not None and row.time > until[row.user_id]
     }
     removed = erasure_times(transaction, set(later.values()))
     return {row for row in theirs if row not in later or later[row] in removed}

@@ -1,7 +1,8 @@
 """Interactions read as arrays, for serving and for training."""
 
+import zlib
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,15 +13,12 @@ from app.schemas.roles import USUAL_SCALE, Roles
 from app.schemas.usual_types import RoleName
 from app.store.daily_counts import counts_by_type, counts_by_type_and_day
 from app.store.engine.bulk import JsonAgg, array_table, in_array
-from app.store.engine.database import State, Transaction
+from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
-from app.store.event_types import read_roles
-from app.store.schema import Long, interactions, items, users
+from app.store.schema import Long, interactions, users
 from deepcf.activity.window import WINDOW_EVENTS, Window
 from deepcf.arrays import Ints
 from deepcf.data.events import ORDERED, UNORDERED, UNTIMED_DAY, Action, Events, Role
-from deepcf.data.provenance import Provenance
-from training.data.snapshot import Snapshot
 
 ROWS_PER_BATCH = 50_000
 MOMENT = func.coalesce(
@@ -36,6 +34,7 @@ EVENTS = select(
     MOMENT.label("moment"),
     interactions.c.type,
     VALUE.label("value"),
+    interactions.c.order_id,
 ).join_from(interactions, users, users.c.key == interactions.c.user_key)
 
 
@@ -130,27 +129,6 @@ def events_of_pairs(
     return _events(columns, roles) if len(columns[0]) <= most else None
 
 
-def read_snapshot(transaction: Transaction, overrides: Mapping[str, RoleName]) -> Snapshot:
-    state, roles = transaction.state, read_roles(transaction, overrides)
-    item_ids = transaction.connection.scalars(select(items.c.id).order_by(items.c.key)).all()
-    origin = Provenance(
-        database=state.database_id,
-        last_interaction=state.last_interaction,
-        rewrites=rewrites_of(state, overrides),
-    )
-    events = events_after(transaction, roles, 0)
-    return Snapshot(events, list(item_ids), origin, catalogued_items(transaction))
-
-
-def rewrites_of(state: State, overrides: Mapping[str, RoleName]) -> str:
-    return f"{state.removals} {state.roles_changed} {sorted(overrides.items())}"
-
-
-def catalogued_items(transaction: Transaction) -> Ints:
-    query = select(JsonAgg(items.c.key)).where(items.c.added.is_not(None))
-    return np.sort(np.array(transaction.connection.execute(query).scalar_one(), dtype=np.int64))
-
-
 def _in_batches(
     transaction: Transaction, roles: Roles, query: Prepared, seq: int, **parameters: Any
 ) -> Events:
@@ -163,7 +141,7 @@ def _in_batches(
 
 def _events(columns: Sequence[Any], roles: Roles) -> Events:
     """With each type read as its role, and without the events that have no effect."""
-    users, keys, moments, types, values = columns
+    users, keys, moments, types, values, order_ids = columns
     numbers = {name: number for number, name in enumerate(set(types))}
     kind = np.zeros(len(types), np.intp)
     if len(numbers) > 1:
@@ -177,7 +155,14 @@ def _events(columns: Sequence[Any], roles: Roles) -> Events:
         bands = [share <= DISLIKED_UP_TO, share <= WEAK_UP_TO]
         role[rated] = np.select(bands, [Role.DISLIKED, Role.WEAK], Role.CONSUMED)
         values[rated] = share.clip(0, 1) * USUAL_SCALE
-    arrays = (users, keys, moments, role, values, action)
+    arrays = (users, keys, moments, role, values, action, _hashed(order_ids))
     if NO_EFFECT in codes:
         return Events.of(*(np.asarray(array)[role != NO_EFFECT] for array in arrays))
     return Events.of(*arrays)
+
+
+def _hashed(order_ids: Sequence[str | None]) -> Ints:
+    hashes = {name: zlib.crc32(name.encode()) - 2**31 if name else 0 for name in set(order_ids)}
+    if not any(hashes.values()):
+        return np.zeros(len(order_ids), np.int32)
+    return np.fromiter(map(hashes.__getitem__, order_ids), np.int32, len(order_ids))

@@ -24,6 +24,8 @@ INTERACTIONS = (
         _columns.value,
         _columns.event_id,
         _columns.ordered,
+        _columns.order_id,
+        _columns.price,
     )
     .join_from(interactions, users, users.c.key == _columns.user_key)
     .join(items, items.c.key == _columns.item_key)

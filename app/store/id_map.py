@@ -11,10 +11,16 @@ from app.store.engine.prepared import Prepared
 from app.store.schema import items, user_changes, users
 
 owners = users.alias("owners")
+NAMED = (users.c.owner == users.c.key) & users.c.id.is_not(None)  # a person, by their main id
 FIND_USERS = Prepared(
     select(*map(JsonAgg, (users.c.id, users.c.key, users.c.owner, owners.c.revision)))
     .join_from(users, owners, owners.c.key == users.c.owner)
     .where(in_array(users.c.id))
+)
+FIND_GUESTS = Prepared(
+    select(
+        *map(JsonAgg, (users.c.guest_order, users.c.key, users.c.owner, users.c.revision))
+    ).where(in_array(users.c.guest_order), users.c.guest_order.is_not(None))
 )
 FIND_ITEMS = Prepared(select(JsonAgg(items.c.id), JsonAgg(items.c.key)).where(in_array(items.c.id)))
 NOTE_CHANGE = upserts(
@@ -31,8 +37,12 @@ class User(NamedTuple):
     revision: int  # of the last change to the owner's history, other than a new interaction
 
 
-def find_users(transaction: Transaction, ids: Collection[str]) -> dict[str, User]:
-    found, *columns = FIND_USERS.columns(transaction.connection, array=ids)
+def find_users(
+    transaction: Transaction, ids: Collection[str], *, guests: bool = False
+) -> dict[str, User]:
+    """Guests go by the ids of their orders."""
+    query = FIND_GUESTS if guests else FIND_USERS
+    found, *columns = query.columns(transaction.connection, array=ids)
     return dict(zip(found, map(User, *columns), strict=True))
 
 
@@ -45,12 +55,23 @@ def item_ids_of(transaction: Transaction, keys: Collection[int]) -> dict[int, st
     return {row.key: row.id for row in transaction.connection.execute(query)}
 
 
-def ensure_users(transaction: Transaction, ids: Iterable[str]) -> dict[str, User]:
+def user_ids_of(transaction: Transaction, keys: Collection[int]) -> dict[int, str]:
+    """Of those that still exist, and are neither guests nor merged into another."""
+    query = select(JsonAgg(users.c.key), JsonAgg(users.c.id)).where(
+        in_array(users.c.key, keys), NAMED
+    )
+    return dict(zip(*transaction.connection.execute(query).one(), strict=True))
+
+
+def ensure_users(
+    transaction: Transaction, ids: Iterable[str], *, guests: bool = False
+) -> dict[str, User]:
     distinct, state = dict.fromkeys(ids), transaction.state
-    found = find_users(transaction, distinct)
+    found = find_users(transaction, distinct, guests=guests)
     missing = enumerate((name for name in distinct if name not in found), state.next_user)
     if new := {name: User(key, key, state.revision) for key, name in missing}:
-        columns = [users.c.id, users.c.key, users.c.owner, users.c.revision]
+        by = users.c.guest_order if guests else users.c.id
+        columns = [by, users.c.key, users.c.owner, users.c.revision]
         insert_new(transaction.connection, columns, [(name, *user) for name, user in new.items()])
         transaction.set_state(next_user=state.next_user + len(new))
     return found | new

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import count, islice
+from typing import Any
 
 from sqlalchemy import bindparam, cast, select, update
 
@@ -13,11 +14,19 @@ from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.erasures import erased_rows
 from app.store.history import INTERACTIONS
-from app.store.id_map import ensure_items, ensure_users, find_items, find_users, touch_users
+from app.store.id_map import User, ensure_items, ensure_users, find_items, find_users, touch_users
 from app.store.schema import Long, interactions
 
 WITH_EVENT_IDS = Prepared(
     INTERACTIONS.where(in_array(interactions.c.event_id), interactions.c.event_id.is_not(None))
+)
+# What takes no part in the rule for duplicates.
+DETAILS = (interactions.c.ordered, interactions.c.order_id, interactions.c.price)
+NO_DETAILS = (False, None, None)
+COMPLETE = Prepared(
+    update(interactions)
+    .where(interactions.c.seq == bindparam("at"))
+    .values({column.name: bindparam(column.name) for column in DETAILS})
 )
 
 
@@ -66,23 +75,28 @@ def add_interactions(
 
 def are_stored(transaction: Transaction, rows: Sequence[Interaction]) -> list[bool]:
     """Whether each is stored with just this content. The rows must have their fingerprints."""
-    users = find_users(transaction, {row.user_id for row in rows})
+    users = find_users(transaction, {row.user_id for row in rows if row.user_id})
     items = find_items(transaction, {row.item_id for row in rows})
-    pairs = array_table(
-        transaction.connection,
-        {
-            users[row.user_id].key << 32 | items[row.item_id]
-            for row in rows
-            if row.user_id in users and row.item_id in items
-        },
-    )
-    columns, pair = interactions.c, cast(pairs.c.value, Long)
-    same = (columns.user_key == pair // 2**32) & (columns.item_key == pair % 2**32)
-    query = select(columns.user_key, columns.fingerprint).join_from(pairs, interactions, same)
-    found = set(map(tuple, transaction.connection.execute(query)))
-    return [
-        row.user_id in users and (users[row.user_id].key, row.fingerprint) in found for row in rows
+    keys = [
+        (users[row.user_id].key, items[row.item_id], row.fingerprint)
+        if row.user_id in users and row.item_id in items
+        else None
+        for row in rows
     ]
+    found = _stored(transaction, {key[:2] for key in keys if key})
+    return [key in found for key in keys]
+
+
+def _stored(
+    transaction: Transaction, pairs: set[tuple[int, int]]
+) -> dict[tuple[Any, ...], tuple[Any, ...]]:
+    """The events of some users and items, by those and their fingerprint: their details."""
+    listed = array_table(transaction.connection, {user << 32 | item for user, item in pairs})
+    columns, pair = interactions.c, cast(listed.c.value, Long)
+    same = (columns.user_key == pair // 2**32) & (columns.item_key == pair % 2**32)
+    query = select(columns.user_key, columns.item_key, columns.fingerprint, columns.seq, *DETAILS)
+    rows = transaction.connection.execute(query.join_from(listed, interactions, same))
+    return {row[:3]: row[3:] for row in rows}
 
 
 class _EventIds:
@@ -108,8 +122,8 @@ class _EventIds:
         )
         return WriteStatus.DUPLICATE if same else WriteStatus.CONFLICT
 
-    def _merged(self, *ids: str) -> bool:
-        found = find_users(self.transaction, ids)
+    def _merged(self, *ids: str | None) -> bool:
+        found = find_users(self.transaction, list(filter(None, ids)))
         return len(found) == len(ids) and len({user.owner for user in found.values()}) == 1
 
 
@@ -118,12 +132,11 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
     if not rows:
         return []
     connection, first = transaction.connection, transaction.state.last_interaction + 1
-    user_ids, item_ids, *content, occurrences, _, known = zip(*rows, strict=True)
+    _, item_ids, *content, occurrences, _, known = zip(*rows, strict=True)
     prints = map(fingerprint, item_ids, *content[:4], occurrences) if None in known else known
-    users, items = ensure_users(transaction, user_ids), ensure_items(transaction, item_ids)
-    user_keys = [users[name].key for name in user_ids]
+    users, items = _users_of(transaction, rows), ensure_items(transaction, item_ids)
     item_keys = map(items.__getitem__, item_ids)
-    values = list(zip(count(first), user_keys, item_keys, *content, prints))
+    values = list(zip(count(first), (user.key for user in users), item_keys, *content, prints))
     inserted = insert_new(connection, list(interactions.c), values)
     duplicates, last = [], first + len(rows) - 1
     if inserted < len(rows):
@@ -132,20 +145,35 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
         )
         duplicates = [place for place in range(len(rows)) if first + place not in stored]
         last = max(stored, default=first - 1)
-    # A file first imported without its order gains it: its rows were stored in file order.
-    if gaining := [
-        {"u": values[at][1], "i": values[at][2], "f": values[at][-1]}
-        for at in duplicates
-        if rows[at].ordered
+    if repeated := [
+        (users[at], values[at]) for at in duplicates if values[at][-4:-1] != NO_DETAILS
     ]:
-        columns = interactions.c
-        same = (columns.user_key == bindparam("u")) & (columns.item_key == bindparam("i"))
-        same &= columns.fingerprint == bindparam("f")
-        connection.execute(
-            update(interactions).where(same, ~columns.ordered).values(ordered=True), gaining
-        )
-        touch_users(transaction, {user.owner for user in users.values()})
+        _complete(transaction, repeated)
     if inserted:
         daily_counts.count_new(transaction, first, last)
         transaction.set_state(last_interaction=last)
     return duplicates
+
+
+def _users_of(transaction: Transaction, rows: Sequence[Interaction]) -> list[User]:
+    users = ensure_users(transaction, (row.user_id for row in rows if row.user_id))
+    orders = [row.order_id for row in rows if not row.user_id and row.order_id]
+    guests = ensure_users(transaction, orders, guests=True) if orders else {}
+    return [users[row.user_id] if row.user_id else guests[row.order_id or ""] for row in rows]
+
+
+def _complete(transaction: Transaction, duplicates: list[tuple[User, tuple[Any, ...]]]) -> None:
+    """A stored event gains the details that it lacks. Its place in a file was kept all along."""
+    stored = _stored(transaction, {values[1:3] for _, values in duplicates})
+    changes, owners = {}, set()
+    for user, (_, user_key, item_key, *_, ordered, order_id, price, mark) in duplicates:
+        seq, *had = stored[user_key, item_key, mark]
+        now = [had[0] or ordered, had[1] or order_id, price if had[2] is None else had[2]]
+        if now != had and seq not in changes:
+            changes[seq] = dict(
+                zip(("at", "ordered", "order_id", "price"), (seq, *now), strict=True)
+            )
+            owners.add(user.owner)
+    if changes:
+        COMPLETE.run_for_each(transaction.connection, changes.values())
+        touch_users(transaction, owners)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Text, bindparam, delete, func, select, update
 
 from app import limits
 from app.errors import ConflictError, LimitError, NotFoundError
@@ -18,6 +18,8 @@ from app.store.id_map import ensure_items
 from app.store.schema import attribute_names, items
 
 ITEMS_PER_BATCH = 20_000
+DESCRIPTION_READ = 2_000  # characters, which leaves room for markup
+PLAIN_FIELDS = ItemChange.model_fields.keys() - {"item_id", "attributes"}
 SAVE = Prepared(
     update(items)
     .where(items.c.key == bindparam("at"))
@@ -44,6 +46,9 @@ class ItemPage(NamedTuple):
     expires: list[int | None]
     added: list[int | None]
     listed: list[bool]
+    descriptions: list[str | None]  # only as much as is read of each
+    group_ids: list[str | None]
+    recommendable: list[bool | None]
 
 
 def change_items(
@@ -91,6 +96,22 @@ def delete_item(transaction: Transaction, item_id: str) -> bool:
     return not item.deleted
 
 
+def mark_as_fees(transaction: Transaction, ids: Collection[str]) -> list[str]:
+    """Unless the shop has said otherwise, or has put one in a category. Gives those marked."""
+    keys = ensure_items(transaction, ids).values()
+    found = sorted(_select(transaction, in_array(items.c.key, keys)))
+    found = [item for item in found if not item.deleted and not item.recommendable]
+    unsaid = [item for item in found if item.recommendable is None and not item.categories]
+    _save(transaction, [item._replace(recommendable=False) for item in unsaid])
+    return [item.id for item in found if item in unsaid or item.recommendable is not None]
+
+
+def fee_items(transaction: Transaction) -> list[int]:
+    query = select(JsonAgg(items.c.key)).where(~items.c.recommendable)
+    keys: list[int] = transaction.connection.execute(query).scalar_one()
+    return keys
+
+
 def check_attribute_names(transaction: Transaction, names: Collection[str]) -> None:
     """Raises if these would take the catalogue past its limit."""
     known = set(transaction.connection.scalars(select(attribute_names.c.name)))
@@ -112,7 +133,12 @@ def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemP
     columns, connection = items.c, transaction.connection
     described = (columns.key, columns.id, columns.title, columns.categories, columns.attributes)
     times = (columns.published, columns.expires, columns.added)
-    query = select(*map(JsonAgg, (*described, *times, columns.available & ~columns.deleted)))
+    listed, start = (
+        columns.available & ~columns.deleted,
+        func.substr(columns.description, 1, DESCRIPTION_READ, type_=Text),
+    )
+    more = (listed, start, columns.group_id, columns.recommendable)
+    query = select(*map(JsonAgg, (*described, *times, *more)))
     if revision is None:
         parts = _whole_catalogue(transaction)
     else:
@@ -131,19 +157,16 @@ def _whole_catalogue(transaction: Transaction) -> list[ColumnElement[bool]]:
 def _changed(item: Item, change: ItemChange, *, replace: bool) -> Item:
     given = change.model_fields_set
     if replace:
-        item = Item(item.key, item.id, None, None, None, item.available, False, added=item.added)
+        kept = Item(item.key, item.id, None, None, None, item.available, False, added=item.added)
+        item = kept._replace(recommendable=item.recommendable)
     merged = (item.attributes or {}) | change.attributes
     attributes = {name: value for name, value in merged.items() if value is not None}
     if len(attributes) > limits.TERMS:
         raise ConflictError(f"attributes: an item would pass the limit of {limits.TERMS}.")
-    return item._replace(
-        title=(change.title if "title" in given else item.title) or None,
-        categories=(change.categories if "categories" in given else item.categories) or None,
-        available=change.available if "available" in given else item.available,
-        attributes=attributes or None,
-        published=change.published if "published" in given else item.published,
-        expires=change.expires if "expires" in given else item.expires,
-    )
+    fields = {name: getattr(change, name) for name in given & PLAIN_FIELDS}
+    fields |= {name: None for name in fields if fields[name] in ("", [])}
+    fields["attributes"] = attributes or None
+    return item._replace(**fields)
 
 
 def _count_attributes(
@@ -163,6 +186,9 @@ def _select(transaction: Transaction, which: ColumnElement[bool]) -> Iterator[It
     query = select(*(JsonAgg(items.c[name]) for name in Item._fields)).where(which)
     columns = dict(zip(Item._fields, transaction.connection.execute(query).one(), strict=True))
     columns |= {name: map(bool, columns[name]) for name in ("available", "deleted")}
+    columns["recommendable"] = [
+        one if one is None else bool(one) for one in columns["recommendable"]
+    ]
     return map(Item._make, zip(*columns.values(), strict=True))
 
 

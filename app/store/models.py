@@ -6,6 +6,7 @@ from pydantic import JsonValue
 from sqlalchemy import delete, insert, select, update
 
 from app.errors import NotFoundError
+from app.schemas.fields import now
 from app.store.engine.database import Transaction
 from app.store.schema import models
 
@@ -54,7 +55,7 @@ def activate(transaction: Transaction, version: str, *, rolling_back: bool = Fal
             "restored": transaction.state.last_interaction if going_back else None,
         }
         transaction.connection.execute(update(models).where(models.c.version == version), changes)
-    transaction.set_state(active_model=version)
+    transaction.set_state(active_model=version, first_model=transaction.state.first_model or now())
 
 
 def prune_versions(transaction: Transaction, keep: int) -> list[str]:

@@ -21,7 +21,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0005"  # of the last migration
+REVISION = "0006"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -42,17 +42,27 @@ state = Table(
     Column("items_changed", Long, nullable=False, server_default="0"),
     Column("users_changed", Long, nullable=False, server_default="0"),
     Column("roles_changed", Long, nullable=False, server_default="0"),  # a revision too
+    Column("first_model", Long),  # when one was first activated. Items added since are launches.
 )
 
+_IS_GUEST = text("guest_order IS NOT NULL")
 users = Table(
     "users",
     metadata,
     Column("key", Integer, primary_key=True, autoincrement=False),  # never reused
-    Column("id", Text, nullable=False, unique=True),
+    Column("id", Text, unique=True),  # null for a guest, whom no request can name
     # The user whom this id was merged into, or its own key. Never a chain. Interactions stay
     # under the id that they came with, so a merge moves no rows.
     Column("owner", Integer, nullable=False, index=True),
     Column("revision", Long, nullable=False),  # on an owner: raised by a merge or a withdrawal
+    Column("guest_order", Text),  # each order with no user has a row of its own
+    Index(
+        "ix_users_guest_order",
+        "guest_order",
+        unique=True,
+        sqlite_where=_IS_GUEST,
+        postgresql_where=_IS_GUEST,
+    ),
 )
 
 # The owners whose stored events have changed other than by a new one. An erased key stays here.
@@ -77,6 +87,9 @@ items = Table(
     Column("published", Long),
     Column("expires", Long),
     Column("added", Long),  # when it joined the catalogue. Null if only events have named it.
+    Column("description", Text),
+    Column("group_id", Text),
+    Column("recommendable", Boolean),  # null until an import or the shop has said
 )
 
 _HAS_EVENT_ID = text("event_id IS NOT NULL")
@@ -91,6 +104,8 @@ interactions = Table(
     Column("value", Double),
     Column("event_id", Text),
     Column("ordered", Boolean, nullable=False),  # untimed, and in order by `seq`
+    Column("order_id", Text),
+    Column("price", Double),
     Column("fingerprint", Long, nullable=False),  # equal for duplicates of one user
     Index("ix_interactions_user", "user_key", "item_key", "fingerprint", unique=True),
     Index(

@@ -22,7 +22,7 @@ class Found(Generic[Match]):
 
 def search_users(transaction: Transaction, text: str, cursor: int | None) -> Found[str]:
     end = transaction.state.next_user
-    query = select(users.c.key, users.c.id)
+    query = select(users.c.key, users.c.id).where(users.c.id.is_not(None))
     found = _search(transaction, query, users, [users.c.id], text, cursor, end)
     return Found([row.id for row in found.matches], found.next_cursor)
 

@@ -8,6 +8,7 @@ from sqlalchemy import Column, ColumnElement, func, select
 from app.schemas.fields import EPOCH
 from app.store.engine.bulk import in_array
 from app.store.engine.database import Transaction
+from app.store.id_map import NAMED
 from app.store.schema import daily_counts, interactions, items, users
 from deepcf.data.events import UNTIMED_DAY
 
@@ -42,10 +43,10 @@ class Days:
 
 
 def totals(transaction: Transaction) -> Totals:
-    """Without merged ids and deleted items."""
+    """Without guests, merged ids and deleted items."""
     state = transaction.state
     return Totals(
-        _count(transaction, users.c.key, range(state.next_user), users.c.owner == users.c.key),
+        _count(transaction, users.c.key, range(state.next_user), NAMED),
         _count(transaction, items.c.key, range(state.next_item), ~items.c.deleted),
         _count(transaction, interactions.c.seq, range(1, state.last_interaction + 1)),
     )

@@ -11,7 +11,7 @@ from app.store.daily_counts import remove_interactions
 from app.store.engine.database import Database, Transaction
 from app.store.engine.prepared import Prepared
 from app.store.erasures import Erasure, digest_of, event_name, remember
-from app.store.id_map import ensure_users, find_users, owners, touch_users
+from app.store.id_map import NAMED, ensure_users, find_users, owners, touch_users
 from app.store.schema import interactions, items, users
 
 USERS_PER_PAGE = 1536
@@ -20,7 +20,7 @@ NEXT_USERS = Prepared(
     .where(
         users.c.key > bindparam("after"),
         users.c.key < bindparam("end"),
-        users.c.owner == users.c.key,
+        NAMED,
     )
     .order_by(users.c.key)
     .limit(USERS_PER_PAGE)
@@ -94,7 +94,7 @@ def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
 
 
 def user_ids_after(transaction: Transaction, key: int, end: int) -> dict[int, str]:
-    """A page of the users between two keys, less the ids that were merged into another."""
+    """A page of the users between two keys, less guests and ids merged into another."""
     rows = NEXT_USERS.run(transaction.connection, after=key, end=end)
     return dict(rows.fetchall())
 

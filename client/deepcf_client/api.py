@@ -61,14 +61,17 @@ class Calls:
         user_id: Id | None = None,
         *,
         history: Sequence[Id] | None = None,
+        basket: Sequence[Id] | None = None,
         **page: Unpack[Page],
     ) -> Steps[ItemList]:
-        """The best items for a user, for a `history` of item ids (oldest first), or for both."""
-        if user_id is not None and history is None and "exclude" not in page:
+        """The best items for a user, a `history` of item ids (oldest first) or a `basket`."""
+        if user_id is not None and history is None and basket is None and "exclude" not in page:
             return self._get(f"users/{segment(user_id)}/recommendations", **page)
         # Thousands of ids fit in a body, but not in an address.
         return self._call(
-            "POST", "recommendations", _given(user_id=user_id, history=history, **page)
+            "POST",
+            "recommendations",
+            _given(user_id=user_id, history=history, basket=basket, **page),
         )
 
     @Operation
@@ -86,14 +89,40 @@ class Calls:
         return [result for answer in answers for result in answer["results"]]
 
     @Operation
-    def rerank(self, user_id: Id, items: Iterable[Id]) -> Steps[ItemList]:
-        """Your own candidates in the best order for a user."""
-        return self._call("POST", f"users/{segment(user_id)}/rerank", {"items": listed(items)})
+    def rerank(
+        self,
+        user_id: Id,
+        items: Iterable[Id],
+        *,
+        scores: Iterable[float] | None = None,
+        weight: float | None = None,
+    ) -> Steps[ItemList]:
+        """Your own candidates in the best order. `weight` is the model's share beside `scores`."""
+        given = None if scores is None else list(map(float, scores))
+        body = _given(items=listed(items), scores=given, weight=weight)
+        return self._call("POST", f"users/{segment(user_id)}/rerank", body)
 
     @Operation
-    def similar(self, item_id: Id, **page: Unpack[Page]) -> Steps[ItemList]:
-        """What people who had this item go for."""
-        return self._get(f"items/{segment(item_id)}/similar", **page)
+    def similar(
+        self, item_id: Id, *, user_id: Id | None = None, **page: Unpack[Page]
+    ) -> Steps[ItemList]:
+        """Alternatives to this item, less what the user has seen."""
+        return self._get(f"items/{segment(item_id)}/similar", user_id=user_id, **page)
+
+    @Operation
+    def together(
+        self, item_id: Id, *, user_id: Id | None = None, **page: Unpack[Page]
+    ) -> Steps[ItemList]:
+        """What is bought in the same order as this item, less what the user has seen."""
+        return self._get(f"items/{segment(item_id)}/together", user_id=user_id, **page)
+
+    @Operation
+    def audience(
+        self, item_id: Id, *, k: int | None = None, seen: schemas.Seen | None = None
+    ) -> Steps[list[schemas.AudienceEntry]]:
+        """The users who are likeliest to want this item, best first."""
+        answer = yield from self._get(f"items/{segment(item_id)}/audience", k=k, seen=seen)
+        return list(answer["users"])
 
     @Operation
     def trending(self, *, window: str | None = None, **page: Unpack[Page]) -> Steps[ItemList]:
@@ -112,15 +141,19 @@ class Calls:
         user_id: Id | None = None,
         *,
         history: Sequence[Id] | None = None,
+        basket: Sequence[Id] | None = None,
+        similar_to: Id | None = None,
+        together_with: Id | None = None,
         **filters: Unpack[Filters],
     ) -> Steps[schemas.WhyNot]:
-        """An item's rank in the list that `recommend` gives, or what keeps it out."""
+        """An item's rank in a list of `recommend`, `similar` or `together`, or what bars it."""
         body = _given(item_id=item_id, user_id=user_id, history=history, **filters)
+        body |= _given(basket=basket, similar_to=similar_to, together_with=together_with)
         return self._call("POST", "recommendations/why-not", body)
 
     @Operation
     def replace_items(self, items: Item | Iterable[Item]) -> Steps[int]:
-        """Replaces each item, keeping `available` unless given. Returns how many changed."""
+        """Replaces each item, but for flags that are not given. Returns how many changed."""
         return self._change_items("PUT", items)
 
     @Operation

@@ -5,8 +5,9 @@ from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, Type
 
 Id: TypeAlias = str | int
 Scalar: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal["model", "trending", "newest"]
+Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest"]
 Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
+Seen: TypeAlias = Literal["exclude", "include", "only"]
 Match = TypeVar("Match")
 
 
@@ -17,13 +18,18 @@ class Event(TypedDict, total=False):
     timestamp: datetime | str | float | None
     value: float | None
     event_id: Id | None
+    order_id: Id | None
+    price: float | None
 
 
 class Item(TypedDict, total=False):
     item_id: Required[Id]
     title: str | None
+    description: str | None
+    group_id: Id | None
     categories: list[str]
     available: bool
+    recommendable: bool | None
     attributes: dict[str, Scalar | list[Scalar] | None]
     published: datetime | str | float | None
     expires: datetime | str | float | None
@@ -31,7 +37,7 @@ class Item(TypedDict, total=False):
 
 class Filters(TypedDict, total=False):
     k: int
-    seen: Literal["exclude", "include", "only"]
+    seen: Seen
     exclude: list[str] | list[int]
     category: list[str]
     attribute: list[str]
@@ -39,6 +45,8 @@ class Filters(TypedDict, total=False):
     max: list[str]
     boost: list[str]
     cap: list[str]
+    diversity: float
+    variants: bool
     explain: bool
 
 
@@ -47,7 +55,7 @@ class Page(Filters, total=False):
 
 
 class Reason(TypedDict):
-    kind: Literal["history", "repeat", "trend", "taste", "new", "filler"]
+    kind: Literal["history", "repeat", "similar", "together", "trend", "taste", "new", "filler"]
     item_ids: NotRequired[list[str]]
 
 
@@ -79,10 +87,19 @@ class WhyNot(TypedDict):
         "unknown",
         "unconfirmed",
         "unscored",
+        "not-recommendable",
+        "subject",
+        "variant",
+        "near-copy",
     ]
     rank: int | None
     score: float | None
     source: Source
+
+
+class AudienceEntry(TypedDict):
+    user_id: str
+    score: float
 
 
 class Receipt(TypedDict):
@@ -106,6 +123,8 @@ class Interaction(TypedDict):
     timestamp: str | None
     value: float | None
     event_id: str | None
+    order_id: NotRequired[str]
+    price: NotRequired[float]
 
 
 class Stored(Interaction):

@@ -11,12 +11,14 @@ from deepcf.activity.state import NO_KEYS, Version
 from deepcf.activity.tables import ITEM
 from deepcf.activity.trend import Trend
 from deepcf.arrays import Floats, Ints
+from deepcf.content.descriptions import Content
 from deepcf.data.histories import Histories
 
 
 class LiveView:
-    def __init__(self, trend: Trend, trained: Ints) -> None:
+    def __init__(self, trend: Trend, trained: Ints, content: Content | None = None) -> None:
         """`trained` has the key of each of the model's items."""
+        self._content = Content() if content is None else content
         self.trend, self.activity, self.n_trained = trend, trend.activity, len(trained)
         self._keys: Ints = trained.astype(np.int32)
         self._indices = np.full(len(self.activity), -1, dtype=np.int32)
@@ -36,6 +38,17 @@ class LiveView:
         return self._keys
 
     @property
+    def all_indices(self) -> Ints:
+        """By key."""
+        return self._indices if len(self.keys) else NO_KEYS
+
+    @property
+    def content(self) -> Content:
+        """By key, and with a place for every item."""
+        self._content.grow(len(self))
+        return self._content
+
+    @property
     def scratch(self) -> Ints:
         """A zero for each item, which a kernel may use and must then restore."""
         return self.activity.tables.cursors[ITEM]
@@ -49,11 +62,11 @@ class LiveView:
 
     def cached(self, compute: Callable[["LiveView"], NDArray[Any]]) -> NDArray[Any]:
         """Its result, which is kept until the live state changes."""
-        version, values = self._cache.get(compute, (None, NO_KEYS))
-        if version != self.activity.version:
-            values = compute(self)
-            self._cache[compute] = self.activity.version, values
-        return values
+        return self._kept(compute, self.activity.version)
+
+    def described(self, compute: Callable[["LiveView"], NDArray[Any]]) -> NDArray[Any]:
+        """Its result, which is kept until there are other items or other texts."""
+        return self._kept(compute, (len(self), self._content.version))
 
     def tracked(self, compute: Callable[["LiveView", Ints], Floats]) -> Floats:
         """Its result [..., items] for all items. Only those that change are computed again."""
@@ -82,6 +95,12 @@ class LiveView:
             events.item < self.n_trained * counted_in_training,
         )
         return Pairs(offsets, self.indices(keys), counts)
+
+    def _kept(self, compute: Callable[["LiveView"], NDArray[Any]], now: Version) -> NDArray[Any]:
+        version, values = self._cache.get(compute, (None, NO_KEYS))
+        if version != now:
+            self._cache[compute] = now, (values := compute(self))
+        return values
 
     def _number(self, keys: Ints) -> None:
         self._indices[keys] = np.arange(len(keys)) + len(self._keys)

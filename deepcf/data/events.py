@@ -19,7 +19,7 @@ UNORDERED = -(2**62)
 ORDERED = UNORDERED + 1
 EARLIEST_TIME = -(2**61)
 UNTIMED_DAY = -(2**31)  # where events are counted by day
-DTYPES = ("i4", "i8", "i1", "f4", "i1")  # of every column but the item
+DTYPES = ("i4", "i8", "i1", "f4", "i1", "i4")  # of every column but the item
 
 
 class Role(IntEnum):
@@ -59,6 +59,7 @@ class Events:
     role: Ints
     value: Floats  # a quantity, or a rating out of five. NaN where there is none.
     action: Ints
+    order: Ints  # a hash of the order id, or 0 where there is none
 
     @classmethod
     def of(
@@ -69,22 +70,23 @@ class Events:
         role: ArrayLike = Role.CONSUMED,
         value: ArrayLike = np.nan,
         action: ArrayLike | None = None,
+        order: ArrayLike = 0,
     ) -> Self:
         """A positive with a negative value becomes the undoing of its action."""
         items = np.asarray(item, dtype=np.int32)
         if action is None:
             action = np.where(np.equal(role, Role.BROWSED), Action.VIEW, Action.USE)
-        users, moments, roles, values, actions = (
+        users, moments, roles, values, actions, orders = (
             array if array.ndim else np.full(items.shape, array)
-            for array in map(np.asarray, (user, moment, role, value, action), DTYPES)
+            for array in map(np.asarray, (user, moment, role, value, action, order), DTYPES)
         )
         roles = np.where((values < 0) & (roles <= Role.BROWSED), np.int8(Role.UNDONE), roles)
         # Within a step the order is canonical, so the stored order cannot matter. Returns and
         # dislikes go last, so that they apply to the positives beside them.
         kinds = (ROLE_WEIGHTS.take(roles) == 0) * np.int8(64) + roles * np.int8(8) + actions
-        order = np.lexsort((values, kinds, items, moments, users))
-        columns: list[NDArray[Any]] = [users, items, moments, roles, values, actions]
-        return cls(*(column[order] for column in columns))
+        rows = np.lexsort((values, kinds, items, moments, users))
+        columns: list[NDArray[Any]] = [users, items, moments, roles, values, actions, orders]
+        return cls(*(column[rows] for column in columns))
 
     @classmethod
     def join(cls, parts: Sequence["Events"]) -> Self:

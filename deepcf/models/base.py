@@ -3,24 +3,57 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from deepcf.activity.view import LiveView
-from deepcf.arrays import Bools, Ints
-from deepcf.config import ModelConfig
+from deepcf.arrays import Bools, Floats, Ints
+from deepcf.config import ModelConfig, Source
 from deepcf.data.histories import Histories
+from deepcf.models.layers.basket_network import BasketNetwork
 
 Query = TypeVar("Query")
+NO_VECTORS = np.zeros((0, 1), dtype=np.float32)
 
 
-class Model(nn.Module, ABC, Generic[Query]):
-    """Items are the model's own indices. A query is the user's side, computed once for a batch."""
+class Scorer(ABC, Generic[Query]):
+    """Items are `LiveView`'s indices. A query is the user's side, computed once for a batch."""
 
+    source: Source = "model"
     # False where `score_all` only finds candidates, which `predict` must then score.
     score_all_is_exact = True
-    # True where it also takes the items that it was not trained on, as `LiveView` numbers them.
+    # True where it also takes the items that the model was not trained on.
     scores_untrained = False
+
+    def can_score(self, histories: Histories) -> Bools:
+        """The rows that it can score. The rest get the fallback."""
+        return histories.with_positives
+
+    def retrieves(self, live: LiveView) -> bool:
+        """Whether `retrieve` finds the candidates, in place of `score_all`."""
+        return False
+
+    @abstractmethod
+    def encode(self, histories: Histories, live: LiveView) -> Query:
+        """The query for histories that it can score."""
+
+    @abstractmethod
+    def predict(self, query: Query, candidates: Tensor) -> Tensor:
+        """Scores [rows, candidates]. Each is independent of the other rows and candidates."""
+
+    def score_all(self, query: Query) -> Tensor:
+        """A new tensor [rows, items], from which the best are taken as candidates."""
+        raise NotImplementedError
+
+    def retrieve(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
+        """For one row of a query, the allowed items that may be among the best `count`, sorted."""
+        raise NotImplementedError
+
+
+class Model(nn.Module, Scorer[Query]):
+    """A scorer that is trained, and stored in a checkpoint."""
+
     feature_names: tuple[str, ...] = ()  # of the inputs that it has besides embeddings
     confirmed: Tensor  # [n_items], as of training. See `Activity.confirmed`.
 
@@ -28,6 +61,20 @@ class Model(nn.Module, ABC, Generic[Query]):
         super().__init__()
         self.config, self.n_items, self.n_users = config, n_items, n_users
         self.register_buffer("confirmed", torch.zeros(n_items, dtype=torch.bool))
+        self.basket = BasketNetwork()
+
+    @property
+    def trained_vectors(self) -> Floats:
+        """[n_items, width], with a mean square of 1, if it has vectors that tell like items."""
+        return NO_VECTORS
+
+    def vectors(self, live: LiveView, items: Ints) -> Floats:
+        """The same of any items, as they are now described. Zero for one that it cannot place."""
+        return np.zeros((len(items), 1), dtype=np.float32)
+
+    def nearest(self, vector: Floats, count: int, allowed: Bools) -> Ints:
+        """About the `count` allowed items whose vectors are closest to this one."""
+        return np.zeros(0, dtype=np.int64)
 
     def prepare(self) -> None:
         """Computes what depends on the weights alone. Call it whenever they have changed."""
@@ -39,30 +86,6 @@ class Model(nn.Module, ABC, Generic[Query]):
 
     def load_serving_state(self, derived: dict[str, Tensor]) -> None:
         """In place of `prepare`, where `export_serving_state` gave anything."""
-        raise NotImplementedError
-
-    def can_score(self, histories: Histories) -> Bools:
-        """The rows that this model can score. The rest get the fallback."""
-        return histories.with_positives
-
-    def retrieves(self, live: LiveView) -> bool:
-        """Whether the catalogue is too large for `score_all`, so `retrieve` finds candidates."""
-        return False
-
-    @abstractmethod
-    def encode(self, histories: Histories, live: LiveView) -> Query:
-        """The query for histories that the model knows."""
-
-    @abstractmethod
-    def predict(self, query: Query, candidates: Tensor) -> Tensor:
-        """Scores [rows, candidates]. Each is independent of the other rows and candidates."""
-
-    @abstractmethod
-    def score_all(self, query: Query) -> Tensor:
-        """A new tensor [rows, items], from which the best are taken as candidates."""
-
-    def retrieve(self, query: Query, row: int, allowed: Bools, count: int) -> Ints:
-        """For one row of a query, the allowed items that may be among the best `count`, sorted."""
         raise NotImplementedError
 
 

@@ -5,12 +5,13 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from deepcf.activity.trend import Trend
+from deepcf.activity.view import LiveView
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import Seen, Source
 from deepcf.data.events import Role
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.jit import kernel
+from deepcf.ranking.diversity import DEFAULT_DIVERSITY
 
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 
@@ -21,6 +22,9 @@ class Ranked(NamedTuple):
     items: Ints
     scores: Floats
     source: Source
+
+    def at(self, places: Ints | Bools | slice) -> "Ranked":
+        return Ranked(self.items[places], self.scores[places], self.source)
 
 
 # Picks a list from the ranked candidates. To get further ones, it returns the items to leave out.
@@ -37,14 +41,20 @@ class RankRequest(NamedTuple):
     log_boost: Floats | None = None  # [items], added to the scores for ordering only
     post_filter: PostFilter | None = None
     merit: Floats | None = None  # [items], above -1: what orders the list in place of the trend
+    apart: Ints = NO_ITEMS  # left out, and so are their variants
+    variants: bool = False  # whether the items of one group count as any others do
+    diversity: float | None = None
+    usual_diversity: float = DEFAULT_DIVERSITY  # where that is None, and a default applies
+    spare: int = 0  # further items that follow the list, to show what ties with its end
 
     def boosted_score(self, keys: Ints, scores: Floats) -> Floats:
         return scores if self.log_boost is None else scores + self.log_boost.take(keys)
 
 
 class Eligibility:
-    def __init__(self, histories: Histories, window: SeenWindow, trend: Trend) -> None:
-        self._events, self._seen, self._trend = histories.events, histories.seen(window), trend
+    def __init__(self, histories: Histories, window: SeenWindow, live: LiveView) -> None:
+        self._events, self._seen = histories.events, histories.seen(window)
+        self._trend, self._content = live.trend, live.content
         self._offsets = histories.offsets.tolist()
 
     def __call__(self, row: int, request: RankRequest) -> Bools:
@@ -63,6 +73,13 @@ class Eligibility:
         if request.seen == "only":
             own = self.items_of(row)
             mask[own[self._trend.dormant(own)]] = False
+        if len(request.apart):
+            mask[request.apart] = False
+        if self._content.has_groups and not request.variants:
+            span = slice(self._offsets[row], self._offsets[row + 1])
+            seen = self._seen[span] & (request.seen == "exclude")
+            had = self._events.item[span][seen | (self._events.role[span] == Role.DISLIKED)]
+            mask[self._content.variants_of(np.append(had, request.apart))] = False
         return mask
 
     def items_of(self, row: int) -> Ints:

@@ -39,6 +39,10 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
     assert ids(client.rerank(7, ["g0-1", "g2-5"])) == ["g2-5", "g0-1"]
     assert group_of(ids(client.similar("g1-0"))[0]) == 1
     assert client.why_not(ids(best)[1], 7)["rank"] == 2
+    assert ids(client.rerank(7, ["g0-1", "g2-5"], scores=np.array([2, 1]), weight=0))[0] == "g0-1"
+    assert ids(client.together("g1-0", user_id=7)) == ids(client.recommend(basket=["g1-0"]))
+    assert client.why_not("g1-0", together_with="g1-0")["status"] == "subject"
+    assert {int(one["user_id"][1:]) % 4 for one in client.audience("g1-0", k=5)} == {1}
 
     assert client.replace_items([{"item_id": "g0-0", "title": "Mug", "categories": ["a"]}]) == 1
     assert client.update_items({"item_id": "g0-0", "attributes": {"price": 3}}) == 1

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from deepcf.checkpoint import MANIFEST, WEIGHTS, Checkpoint
-from deepcf.conversion import from_format_1
+from deepcf.conversion import convert
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
 from tests.support.planted import GROUP_SIZE, START, all_scores, ranker_of
@@ -38,5 +38,5 @@ def test_an_old_index_gains_the_row_that_untrained_items_share(folder):
     model = Checkpoint.load(folder).model
     expected = vars(model.item_projections)
     derived = {name: tensor[:-1] for name, tensor in expected.items()}
-    from_format_1(model.config, model.n_items, load_file(folder / WEIGHTS), derived)
+    convert(1, model.config, model.n_items, load_file(folder / WEIGHTS), derived)
     torch.testing.assert_close(derived, expected)

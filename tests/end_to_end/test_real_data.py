@@ -34,7 +34,12 @@ def test_the_walkthrough(shell, datasets):
         trained,
         for_you,
         similar,
+        together,
         again,
+        cart,
+        _,
+        launched,
+        audience,
         _,
         restocked,
         _,
@@ -46,13 +51,16 @@ def test_the_walkthrough(shell, datasets):
         left,
     ) = outputs
 
-    assert re.search("Read 541,909 rows: .* 135,080 rejected", imported)
+    assert re.search("Read 541,909 rows: .*, 0 rejected", imported)
     assert "better than showing best-sellers" in trained
-    for row in (for_you, similar, again, restocked, guest):
+    for row in (for_you, similar, together, cart, again, restocked, guest):
         assert (row["source"], len(row["items"])) == ("model", 4)
         assert all(entry["title"] for entry in row["items"])
     assert all(entry["reason"]["kind"] for entry in for_you["items"])
-    assert any("REGENCY" in entry["title"] for entry in similar["items"])
+    assert any("CAKESTAND" in entry["title"] for entry in similar["items"])
+    for row in (together, cart):
+        assert sum("REGENCY" in entry["title"] for entry in row["items"]) >= 3
+    assert ("new" in ids(launched), len(audience["users"])) == (True, 4)
     assert {"22632", "22633"} & set(ids(again))
     assert not {"22632", "22633"} & set(ids(restocked))
     assert sum("BAG" in entry["title"] for entry in guest["items"]) >= 3

@@ -18,7 +18,7 @@ from tests.support.installations import shell_for
 from tests.support.lists import ok, post, top
 from tests.support.processes import wait_for
 from tests.support.servers import api_server
-from tests.support.stored import FIXTURES, ROWS, records, rerankings
+from tests.support.stored import FIXTURES, ORDER_LINES, ROWS, records, related, rerankings
 
 EACH_RELEASE = pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
 
@@ -64,6 +64,8 @@ def test_a_releases_database_and_checkpoints_give_the_same_answers(release, sett
             ok(client.post(f"/models/{version}/activate"))
             wait_for(lambda version=version: top(client, "u1")["model_version"] == version)
             assert rerankings(client) == [pytest.approx(one, abs=1e-3) for one in lists]
+        if "related" in expected:
+            assert related(client) == [pytest.approx(one, abs=1e-3) for one in expected["related"]]
         assert post(client, "u1", "new")["stored"] == 1
 
 
@@ -72,7 +74,9 @@ def test_a_releases_export_imports_whole(release, settings, tmp_path):
     summary = shell_for(settings, tmp_path).json("import", FIXTURES / release / "export.jsonl.gz")
     assert summary["rejected"] == 0
     with Database.open(settings) as database, database.write() as transaction:
-        assert sum(counts_by_type(transaction).values()) == 2885
+        assert sum(counts_by_type(transaction).values()) == 2885 + (release >= "0.4.0") * len(
+            ORDER_LINES
+        )
         (statuses,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
     assert statuses == [WriteStatus.DUPLICATE] * (len(ROWS) - 1) + [WriteStatus.ERASED]
     expected = json.loads((FIXTURES / release / "expected.json").read_text())["records"]

@@ -46,21 +46,21 @@ class Installation:
 
 
 @contextmanager
-def installed(folder, database_url, **given):
+def installed(folder, database_url, *, events=True, **given):
     """It holds the planted events, and no model."""
     settings = Settings(_env_file=None, home=folder / "home", database_url=database_url, **given)
     with Database.open(settings) as database:
         installation = Installation(settings, database, shell_for(settings, folder))
-        installation.store(planted_interactions())
+        installation.store(planted_interactions() if events else [])
         yield installation
 
 
 @contextmanager
-def throwaway(kind):
+def throwaway(kind, *, events=True):
     """An installation on one of `DATABASES` that needs no pytest fixture."""
     with ExitStack() as stack:
         folder, url = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
         if kind == "postgresql":
             url = stack.enter_context(postgres_server()).url("postgres")
         # Named, so that no setting of the caller's leads to real checkpoints.
-        yield stack.enter_context(installed(folder, url, checkpoint_url=None))
+        yield stack.enter_context(installed(folder, url, events=events, checkpoint_url=None))

@@ -18,6 +18,22 @@ def top(client, user, **filters):
     return ok(client.get(f"/users/{user}/recommendations", params=filters))
 
 
+def about(client, item, kind, **filters):
+    return ok(client.get(f"/items/{item}/{kind}", params=filters))
+
+
+def ask(client, **body):
+    return ok(client.post("/recommendations", json=body))
+
+
+def why_not(client, item, **body):
+    return ok(client.post("/recommendations/why-not", json={"item_id": item, **body}))
+
+
+def put(client, *items):
+    return ok(client.patch("/items", json=items))
+
+
 def post(client, user, *items, **fields):
     return ok(
         client.post(

@@ -76,7 +76,10 @@ def ranker_of(model, events=None, n_items=0):
 
 @torch.no_grad()
 def all_scores(ranker, histories):
-    model, items = ranker.model, torch.arange(len(ranker.keys))
+    model, items = (
+        ranker.model,
+        torch.arange(len(ranker.live) if ranker.model.scores_untrained else ranker.model.n_items),
+    )
     return model.predict(model.encode(histories, ranker.live), items.expand(len(histories), -1))
 
 

@@ -13,8 +13,8 @@ from app.jobs.train import TrainRequest, train_and_register
 from app.schemas.records import Interaction
 from app.store import jobs, schema
 from tests.support.installations import throwaway
-from tests.support.lists import history, ok, scores
-from tests.support.planted import START
+from tests.support.lists import about, history, ok, scores
+from tests.support.planted import ITEM_IDS, START, group_of
 from tests.support.processes import ROOT
 from tests.support.servers import api_server
 from training.engine.progress import silent
@@ -30,9 +30,18 @@ ROWS = [
     Interaction("visitor", "g0-4", occurrence=1),
     Interaction("erased", "g1-1", time=START),
 ]
+# From 0.4.0 on. The last two are a guest's.
+ORDER_LINES = [
+    ROWS[0]._replace(event_id=None, type="like", order_id="1", price=2.5),
+    *(Interaction(None, item, time=START, order_id="2") for item in ("g0-1", "g1-1")),
+]
+TITLES = ["Teapot 急須", "Écharpe en laine", "Garden hose", "Детская книга"]
 ITEM = {
     "item_id": "g0-1",
     "title": "Synthetic",
+    "description": "<p>Generated</p>",
+    "group_id": "one",
+    "recommendable": True,
     "categories": ["a"],
     "attributes": {"price": 2},
     "published": "2020-01-02T03:04:05Z",
@@ -56,12 +65,18 @@ def rerankings(client):
     ]
 
 
+def related(client):
+    return [scores(about(client, "g0-1", kind, k=3)) for kind in ("similar", "together")]
+
+
 def main():
     folder = FIXTURES / version("deepcf")
     folder.mkdir(parents=True)
     with throwaway("sqlite") as small, throwaway("postgresql") as twin:
-        small.store(ROWS)
+        small.store(ROWS + ORDER_LINES)
         with api_server(small.settings) as client:
+            described = [{"item_id": name, "title": TITLES[group_of(name)]} for name in ITEM_IDS]
+            ok(client.put("/items", json=described))
             ok(client.put("/items", json=[ITEM, {"item_id": "g0-5", "available": False}]))
             ok(client.post("/users/顧客 1/merge", json={"from": "visitor"}))
             ok(client.delete("/users/erased"))
@@ -76,6 +91,7 @@ def main():
             trained = train_and_register(small.database, small.settings, request, silent)
             with api_server(small.settings) as client:
                 expected["scores"][trained.version] = rerankings(client)
+                expected["related"] = related(client)
                 expected["records"] = records(client)
         (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
         shutil.copytree(small.settings.checkpoints, folder / "checkpoints")

@@ -7,6 +7,7 @@ import numpy as np
 
 from deepcf.activity.clock import QUORUM
 from deepcf.arrays import Bools, Ints
+from deepcf.content.descriptions import Descriptions
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
 from training.data.splits import Split
@@ -23,18 +24,20 @@ class Numbering:
     keys: Ints  # the snapshot's number for each item that has a positive
     catalogued: Ints
     size: int
+    descriptions: Descriptions
 
     @classmethod
-    def of(cls, split: Split, catalogued: Ints, known: Ints | None = None) -> Self:
+    def of(cls, split: Split, known: Ints | None = None) -> Self:
         """`known` has the first items in their order, where a model has numbered them already."""
         train, holdout = split.train, split.holdout[split.holdout.weight > 0]
         known = np.flatnonzero(np.bincount(train.item, train.weight)) if known is None else known
         later = holdout.item[np.argsort(holdout.moment, kind="stable")]
         later = later[np.sort(np.unique(later, return_index=True)[1])]
         keys = np.append(known, later[~np.isin(later, known)])
-        places = positions_of(catalogued, keys)
-        size = len(keys) + min(int((places < 0).sum()), len(keys))
-        return cls(keys, np.append(places[places >= 0], np.arange(len(keys), size)), size)
+        places = positions_of(split.catalogued, keys)
+        everything = np.append(keys, split.catalogued[places < 0][: len(keys)])
+        catalogued = np.append(places[places >= 0], np.arange(len(keys), len(everything)))
+        return cls(keys, catalogued, len(everything), split.descriptions.take(everything))
 
     def apply(self, events: Events) -> Events:
         """Less the events of items that have no positive."""
@@ -43,9 +46,8 @@ class Numbering:
         return events if item.min(initial=0) >= 0 else events[item >= 0]
 
     def apply_to_split(self, split: Split) -> Split:
-        return Split(
-            self.apply(split.train), self.apply(split.holdout), split.method, self.catalogued
-        )
+        train, holdout = self.apply(split.train), self.apply(split.holdout)
+        return Split(train, holdout, split.method, self.catalogued, self.descriptions)
 
     def confirmed(self, histories: Histories, n_items: int) -> Bools:
         """Of the first `n_items`: whether each is in the catalogue, or has had several people."""

@@ -1,4 +1,4 @@
-"""All the events that one training sees, in a file that needs no database."""
+"""All that one training sees of the events and the catalogue, in a file that needs no database."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from deepcf.arrays import Ints
+from deepcf.content.descriptions import Descriptions
+from deepcf.content.terms import Terms
 from deepcf.data.events import COLUMNS, Events
 from deepcf.data.provenance import Provenance
 from deepcf.errors import DeepCFError
@@ -28,6 +30,7 @@ class Snapshot:
     item_ids: list[str]  # by the events' item numbers
     origin: Provenance
     catalogued: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the shop's items
+    descriptions: Descriptions = field(default_factory=Descriptions)
 
     @property
     def digest(self) -> str:
@@ -50,12 +53,16 @@ class Snapshot:
                 header = _Header.model_validate_json(file.get_tensor("header").tobytes())
                 events = Events(*map(file.get_tensor, COLUMNS))
                 catalogued = file.get_tensor("catalogued")
+                terms = Terms(file.get_tensor("term_offsets"), file.get_tensor("terms"))
+                descriptions = Descriptions(terms, file.get_tensor("groups"))
         except (OSError, SafetensorError, ValueError) as error:
             raise DeepCFError(
                 f"{path} is not a readable snapshot ({error}); write one with `deepcf snapshot`."
             ) from error
-        return cls(events, header.item_ids, header.origin, catalogued)
+        return cls(events, header.item_ids, header.origin, catalogued, descriptions)
 
     def _columns(self) -> dict[str, np.ndarray]:
         columns = {name: getattr(self.events, name) for name in COLUMNS}
-        return columns | {"catalogued": self.catalogued}
+        (offsets, terms), groups = self.descriptions.terms, self.descriptions.groups
+        described = {"term_offsets": offsets, "terms": terms, "groups": groups}
+        return columns | {"catalogued": self.catalogued} | described

@@ -1,12 +1,14 @@
 """Which events are held out, for testing and for validation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
 from deepcf.arrays import Bools, Ints, ranges, run_starts
+from deepcf.content.descriptions import Descriptions
 from deepcf.data.events import DAY, Events
+from training.data.snapshot import Snapshot
 
 TEST_FRACTION = 0.1
 # A cut in time takes whole baskets, so it needs more events to give as many cases.
@@ -29,10 +31,14 @@ class Split:
     holdout: Events
     method: Method
     catalogued: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the shop's items
+    descriptions: Descriptions = field(default_factory=Descriptions)
 
     @classmethod
     def of(cls, events: Events, holdout: Bools, method: Method) -> Self:
         return cls(events[~holdout], events[holdout], method)
+
+    def with_catalogue(self, of: "Snapshot | Split") -> Self:
+        return replace(self, catalogued=of.catalogued, descriptions=of.descriptions)
 
     @property
     def n_items(self) -> int:

@@ -39,7 +39,7 @@ def compare(
             run.report(replace(progress, stage=f"{name}: {progress.stage}"))
 
         own_run = replace(run, report=report)
-        trained = train_model(split.train, name, options, own_run, catalogued=split.catalogued)
+        trained = train_model(split.train, name, options, own_run, split)
         entrants[str(name)] = Entrant(trained.model, trained.keys)
         efforts[name] = trained.curve, trained.seconds
     run.report(Progress("scoring"))

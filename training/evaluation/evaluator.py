@@ -6,13 +6,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from deepcf.activity.trend import Trend
 from deepcf.arrays import Bools, Ints, distinct
 from deepcf.config import Seen
 from deepcf.data.histories import Histories
 from deepcf.models.base import Model
+from deepcf.ranking.ranker import Ranker
 from training.data.splits import Split
 from training.evaluation.metrics import ListResults
 from training.evaluation.results import Evaluation, ModelScores, View
+from training.evaluation.variety import Variety
 
 K = 10
 SEEN: dict[View, Seen] = {"new": "exclude", "all": "include", "repeats": "only"}
@@ -38,6 +41,8 @@ class Evaluator(ABC):
     def __init__(self, split: Split, n_items: int, k: int) -> None:
         self.split, self.n_items, self.k = split, n_items, k
         self.trained: Bools = np.bincount(split.train.item, split.train.weight, n_items) > 0
+        self.listable = self.trained.copy()
+        self.listable[split.catalogued] = True
         # By view: question << 32 | item.
         self.targets: dict[View, Ints] = {}
 
@@ -45,7 +50,11 @@ class Evaluator(ABC):
     def evaluate(self, entrants: Mapping[str, Entrant], *, with_popular: bool = False) -> Results:
         """`with_popular` adds the baseline POPULAR, where it applies."""
 
+    def ranker(self, entrant: Entrant, trend: Trend) -> Ranker:
+        return Ranker(*entrant, trend, self.split.descriptions.content)
+
     def summarize(self, results: Results) -> Evaluation:
+        variety = Variety(self.split, self.n_items)
         shown = [one.shown.ravel() for views in results.values() for one in views.values()]
         n_items = np.count_nonzero(
             np.union1d(np.flatnonzero(self.trained), np.concatenate([[-1], *shown])) >= 0
@@ -55,6 +64,7 @@ class Evaluator(ABC):
                 views={
                     view: own.metrics(
                         int(n_items),
+                        variety,
                         {other: results[other][view] for other in results if other != name},
                     )
                     for view, own in views.items()

@@ -58,7 +58,7 @@ class HoldoutEvaluator(Evaluator):
         self.targets = {view: cells for view, cells in views.items() if len(cells)}
 
     def evaluate(self, entrants: Mapping[str, Entrant], *, with_popular: bool = False) -> Results:
-        rankers = {name: Ranker(*entrant, self.trend) for name, entrant in entrants.items()}
+        rankers = {name: self.ranker(entrant, self.trend) for name, entrant in entrants.items()}
         return {
             name: {view: self._results(ranker, view) for view in self.targets}
             for name, ranker in rankers.items()
@@ -76,7 +76,7 @@ class HoldoutEvaluator(Evaluator):
     def _lists(self, ranker: Ranker, view: View, rows: Ints) -> Iterator[Ranked]:
         batch, wanted = self.histories.take(rows), self.targets[view]
         if view in SEEN or self._negatives is None:
-            request = RankRequest(2 * self.k, self.trained, SEEN[view])
+            request = RankRequest(self.k, self.listable, SEEN[view], spare=self.k)
             yield from ranker.top(batch, [request] * len(batch), self._window)
             return
         starts, ends = wanted.searchsorted([rows << 32, rows + 1 << 32])

@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.ranking.constraints import Ranked
 from training.evaluation.results import HistoryBucket, MeanWithCI, RankingMetrics
+from training.evaluation.variety import Variety
 
 HISTORY_BUCKETS = ((1, 4), (5, 19), (20, 99), (100, None))
 
@@ -70,7 +71,10 @@ class ListResults:
     def lead_over(self, other: "ListResults") -> MeanWithCI:
         return mean_with_ci(self.ndcg - other.ndcg, self.users, least=-1.0)
 
-    def metrics(self, n_items: int, others: dict[str, "ListResults"]) -> RankingMetrics:
+    def metrics(
+        self, n_items: int, variety: Variety, others: dict[str, "ListResults"]
+    ) -> RankingMetrics:
+        varied = variety.of(self.shown)
         scores, users, buckets = self.ndcg, self.users, []
         for least, most in HISTORY_BUCKETS:
             inside = (self.history_lengths >= least) & (self.history_lengths <= (most or np.inf))
@@ -89,6 +93,8 @@ class ListResults:
             ndcg=mean_with_ci(scores, users),
             recall=mean_with_ci(self.hits.sum(1) / self.n_targets, users),
             coverage=self._coverage(n_items),
+            variety=None if varied is None else mean_with_ci(varied, users),
+            long_tail=mean_with_ci(variety.long_tail(self.shown), users),
             by_history=buckets,
             ndcg_over={name: self.lead_over(other) for name, other in others.items()},
         )

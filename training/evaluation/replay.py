@@ -13,7 +13,6 @@ from deepcf.config import Seen
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.ranking.constraints import Eligibility, Ranked, RankRequest
-from deepcf.ranking.ranker import Ranker
 from deepcf.topk import IDENTITY_KEYS, top_k_indices
 from training.data.splits import Split
 from training.data.timeline import Timeline
@@ -67,15 +66,15 @@ class ReplayEvaluator(Evaluator):
     def evaluate(self, entrants: Mapping[str, Entrant], *, with_popular: bool = False) -> Results:
         timeline = Timeline(self.split, self.n_items)
         trend, activity = timeline.trend, timeline.trend.activity
-        rankers = {name: Ranker(*entrant, trend) for name, entrant in entrants.items()}
+        rankers = {name: self.ranker(entrant, trend) for name, entrant in entrants.items()}
+        live = next(iter(rankers.values())).live
         lists = defaultdict[tuple[str | int, Seen], Lists](
             lambda: Lists(len(self._lengths), self.k)
         )
         for at, settings in self._seen_settings().items():
             timeline.reveal_before(*(question := self.questions[at]))
-            existing = activity.catalogued | self.trained
-            existing |= activity.tables.people[: self.n_items] > 0
-            requests = [RankRequest(2 * self.k, existing, seen) for seen in settings]
+            existing = self.listable | (activity.tables.people[: self.n_items] > 0)
+            requests = [RankRequest(self.k, existing, seen, spare=self.k) for seen in settings]
             history, window = self._history(question), SeenWindow(question.moment)
             copies = Histories.join([history] * len(requests))
             for name, ranker in rankers.items():
@@ -84,8 +83,8 @@ class ReplayEvaluator(Evaluator):
                 ):
                     lists[name, seen][at] = ranked
             for request in requests if with_popular else ():
-                eligible = Eligibility(history, window, trend)(0, request)
-                for column, ranked in enumerate(_most_popular(activity, eligible, request.k)):
+                eligible = Eligibility(history, window, live)(0, request)
+                for column, ranked in enumerate(_most_popular(activity, eligible, 2 * self.k)):
                     lists[column, request.seen][at] = ranked
 
         users = np.array([question.user for question in self.questions])

@@ -77,6 +77,8 @@ class RankingMetrics(BaseModel):
     ndcg: MeanWithCI
     recall: MeanWithCI
     coverage: MeanWithCI
+    variety: MeanWithCI | None = None  # where the catalogue has text
+    long_tail: MeanWithCI | None = None  # not stored before 0.4.0
     by_history: list[HistoryBucket]
     ndcg_over: dict[str, MeanWithCI] = {}  # the lead over each other model, list by list
 

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from deepcf.arrays import Ints
 from deepcf.config import EalsConfig, ModelConfig, ModelName, SampledConfig
+from deepcf.content.descriptions import Descriptions
 from deepcf.data.histories import Histories
 from deepcf.models import MODELS
 from deepcf.models.baselines import CountBaseline
@@ -34,7 +35,12 @@ def config_for(
 
 
 def trainer_for(
-    name: ModelName, config: ModelConfig, users: Ints, n_items: int, seed: int
+    name: ModelName,
+    config: ModelConfig,
+    users: Ints,
+    n_items: int,
+    seed: int,
+    descriptions: Descriptions | None = None,
 ) -> Trainer:
     """`users` are the sorted keys of those who have a positive."""
     torch.manual_seed(seed)
@@ -43,7 +49,7 @@ def trainer_for(
         model.users = torch.from_numpy(users).long()
     match model, config:
         case DeepCFLive(), _:
-            return LiveTrainer(model)
+            return LiveTrainer(model, descriptions or Descriptions())
         case MatrixFactorization(), EalsConfig():
             return EalsTrainer(model, config)
         case IdBasedModel(), SampledConfig():

@@ -9,13 +9,16 @@ from app.api.access import Access
 from app.api.dependencies import PathId, ServiceDep
 from app.api.routing import RouteTable
 from app.schemas.recommendations import (
+    Audience,
+    AudienceQuery,
     BatchRequest,
     BatchResponse,
     ItemList,
+    Kind,
     Page,
+    ProductPage,
     RecommendQuery,
     RecommendRequest,
-    RerankQuery,
     RerankRequest,
     TrendingPage,
     WhyNotRequest,
@@ -24,6 +27,7 @@ from app.serving.lists.why_not import WhyNot
 
 routes = RouteTable("lists")
 PageQuery = Annotated[Page, Query()]
+ProductQuery = Annotated[ProductPage, Query()]
 
 
 @routes.add("GET", "/users/{user_id}/recommendations", Access.CLIENT)
@@ -35,13 +39,13 @@ async def recommend_for_user(user_id: PathId, page: PageQuery, service: ServiceD
 @routes.add("POST", "/users/{user_id}/rerank", Access.CLIENT)
 async def rerank(user_id: PathId, body: RerankRequest, service: ServiceDep) -> ItemList:
     """Your own candidates in the best order for a user, seen or not."""
-    return await service.recommend(RerankQuery(user_id, body.items))
+    return await service.recommend(body.query(user_id))
 
 
 @routes.add("POST", "/recommendations", Access.CLIENT)
 async def recommend(body: RecommendRequest, service: ServiceDep) -> ItemList:
-    """The best items for a basket or an anonymous visit, a user, or both. Stores nothing."""
-    return await service.recommend(RecommendQuery(body, body.user_id, body.history, body.cursor))
+    """The best items for a user, an anonymous visit or a basket. Stores nothing."""
+    return await service.recommend(body.query()._replace(cursor=body.cursor))
 
 
 @routes.add("POST", "/recommendations/batch", Access.CLIENT, response_model=BatchResponse)
@@ -55,14 +59,27 @@ async def recommend_batch(batch: BatchRequest, service: ServiceDep) -> Response:
 @routes.add("POST", "/recommendations/why-not", Access.ADMIN)
 async def why_not(body: WhyNotRequest, service: ServiceDep) -> WhyNot:
     """What keeps an item out of a list, or where in the first 1,000 it ranks."""
-    return await service.why_not(RecommendQuery(body, body.user_id, body.history), body.item_id)
+    return await service.why_not(body.query(), body.item_id)
 
 
 @routes.add("GET", "/items/{item_id}/similar", Access.CLIENT)
-async def similar(item_id: PathId, page: PageQuery, service: ServiceDep) -> ItemList:
-    """What people who had this item go for."""
-    others = page.model_copy(update={"exclude": [*page.exclude, item_id]})
-    return await service.recommend(RecommendQuery(others, history=[item_id], cursor=page.cursor))
+async def similar(item_id: PathId, page: ProductQuery, service: ServiceDep) -> ItemList:
+    """Alternatives to this item."""
+    return await service.recommend(_about(item_id, "similar", page))
+
+
+@routes.add("GET", "/items/{item_id}/together", Access.CLIENT)
+async def together(item_id: PathId, page: ProductQuery, service: ServiceDep) -> ItemList:
+    """What is bought in the same order as this item."""
+    return await service.recommend(_about(item_id, "together", page))
+
+
+@routes.add("GET", "/items/{item_id}/audience", Access.ADMIN)
+async def audience(
+    item_id: PathId, query: Annotated[AudienceQuery, Query()], service: ServiceDep
+) -> Audience:
+    """The users who are likeliest to want this item, for a campaign."""
+    return await service.audience(item_id, query)
 
 
 @routes.add("GET", "/trending", Access.CLIENT)
@@ -75,3 +92,7 @@ async def trending(page: Annotated[TrendingPage, Query()], service: ServiceDep) 
 async def newest(page: PageQuery, service: ServiceDep) -> ItemList:
     """What was most lately published, or else first seen."""
     return await service.recommend(RecommendQuery(page, cursor=page.cursor, newest=True))
+
+
+def _about(item_id: str, kind: Kind, page: ProductPage) -> RecommendQuery:
+    return RecommendQuery(page, page.user_id, cursor=page.cursor, kind=kind, subject=[item_id])

@@ -59,12 +59,35 @@ EVENT_COLUMNS = {
     ),
     "value": ColumnSpec(["value eventvalue", "rating stars quantity qty lineitemquantity"]),
     "event-id": ColumnSpec(["eventid interactionid"]),
+    # Files often have several of these, so each name is a tier of its own.
+    "order": ColumnSpec(
+        [
+            "orderid",
+            "ordernumber",
+            "orderno",
+            "invoiceid",
+            "invoicenumber",
+            "invoiceno",
+            "invoice",
+            "transactionid",
+            "basketid",
+            "receiptid",
+        ]
+    ),
+    "price": ColumnSpec(["unitprice", "lineitemprice", "itemprice", "price"]),
 }
+# An order line's title is read only to tell fees from products.
+LINE_TITLE = ColumnSpec(
+    ["productname itemname lineitemname producttitle itemtitle title", "description"]
+)
 ITEM_COLUMNS = {
     "item": ColumnSpec([*ITEM.tiers, "id"], required=True),
     "title": ColumnSpec(
         ["title", "name productname itemname producttitle itemtitle movietitle", "description"]
     ),
+    "description": ColumnSpec(["description", "productdescription", "bodyhtml", "overview"]),
+    "group": ColumnSpec(["groupid", "itemgroupid"]),
+    "recommendable": ColumnSpec(["recommendable"]),
     "categories": ColumnSpec(["categories genres", "category genre productcategory"]),
     "available": ColumnSpec(["available instock isavailable"]),
     "published": ColumnSpec(["publishedat publishdate publisheddate publicationdate", "published"]),
@@ -100,13 +123,19 @@ class ColumnDetector:
                 )
             elif found:
                 chosen[role] = found[0]
-            elif self.named.get(role) or self.wanted[role].required:
+            elif self.named.get(role) or self._is_required(role, header):
                 which = repr(self.named[role]) if self.named.get(role) else f"for the {role}"
                 raise DeepCFError(
                     f"it has no column {which} among {list(header[:20])}; "
                     f"give its name or its number with --{role}-column."
                 )
         return chosen
+
+    def _is_required(self, role: str, header: Sequence[str]) -> bool:
+        """A file may be said to have no users if it has orders, which are then all guests'."""
+        if role == "user" and self.named.get(role) == "":
+            return not self._candidates("order", header, by_number=True)
+        return self.wanted[role].required
 
     def _candidates(self, role: str, header: Sequence[str], *, by_number: bool) -> list[int]:
         name = self.named.get(role)

@@ -15,7 +15,8 @@ import numpy as np
 
 from app import limits
 from app.ingest import export
-from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector, holds_ratings
+from app.ingest.fees import FeeLines
+from app.ingest.parsing.columns import EVENT_COLUMNS, LINE_TITLE, ColumnDetector, holds_ratings
 from app.ingest.parsing.timestamps import TimeParser
 from app.ingest.parsing.values import (
     DecimalMark,
@@ -33,7 +34,9 @@ from app.schemas.records import Interaction, fingerprint
 from app.schemas.roles import Roles, plain_name, type_key
 from deepcf.errors import DeepCFError
 
-FIELDS = ("user", "item", "type", "time", "value", "event-id")
+FIELDS = ("user", "item", "type", "time", "value", "event-id", "order", "price")
+DETAILS = FIELDS[-2:]  # a row whose cell for one of these cannot be read is stored without it
+ORDER = FIELDS.index("order")
 RATING = "rating"
 # Past these, a column is no list of types, and more ratings say nothing more about their scale.
 MAX_TYPES, MAX_RATINGS = 20 * limits.EVENT_TYPES, 100_000
@@ -69,16 +72,18 @@ class EventFile:
             self._choose_columns(table)
             self.ids = {
                 name: IdParser(spreadsheet=table.spreadsheet)
-                for name in ("user", "item", "type", "event-id")
+                for name in ("user", "item", "type", "event-id", "order")
             }
             self.times = TimeParser(options.time_format)
-            self.numbers = NumberParser(options.decimal)
+            self.numbers, self.prices = NumberParser(options.decimal), NumberParser(options.decimal)
+            self._fees = FeeLines()
             self.types = TypesFound(is_export=self.record_column is not None)
             self._is_rated = lru_cache(MAX_TYPES)(lambda name: roles.of(name) == "rated")
             self._ratings = Counter[tuple[str, Any]]()
             self._repeated = self._observe(table, progress)
         self.times.infer_format()
         self.numbers.infer_format()
+        self.prices.infer_format()
         for (name, cell), rows in self._ratings.items():
             with suppress(ValueError):  # its rows are rejected later
                 rating = self.numbers.read(cell)
@@ -88,6 +93,7 @@ class EventFile:
             **{name: ids.read_all for name, ids in self.ids.items()},
             "time": self.times.read_all,
             "value": partial(read_each, self.numbers.read),
+            "price": partial(read_each, self.prices.read),
         }
         self.summary = self._summarise(table)
 
@@ -105,6 +111,7 @@ class EventFile:
             else [None] * len(rows)
             for name in FIELDS
         ]
+        columns[ORDER:] = map(self._readable, DETAILS, columns[ORDER:])
         if faults := _faults(columns):
             batch.rejected.extend((rows[at], reason) for at, reason in faults.items())
             batch.rejected.sort(key=lambda rejected: rejected[0].line)
@@ -118,17 +125,40 @@ class EventFile:
         if self.has_ratings:
             batch.own_types.extend(columns[2])
             columns[2] = _with_ratings(columns[2], columns[4])
-        prints = map(fingerprint, *columns[1:], occurrences)
-        fields = zip(*columns, ordered, occurrences, repeat(True), prints)
+        prints = map(fingerprint, *columns[1:ORDER], occurrences)
+        fields = zip(*columns[:ORDER], ordered, *columns[ORDER:], occurrences, repeat(True), prints)
         batch.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
         batch.accepted.extend(rows)
         return batch
+
+    def fees(self) -> dict[str, str]:
+        """The titles of the items that look like no product, by id."""
+        found = self._fees.found()
+        ids = read_each(self.ids["item"].read, list(found))
+        return {
+            name: title
+            for name, title in zip(ids, found.values(), strict=True)
+            if type(name) is str
+        }
+
+    def _readable(self, name: str, column: Sequence[Any]) -> Sequence[Any]:
+        if not _has_errors(column):
+            return column
+        error = next(value for value in column if isinstance(value, ValueError))
+        if (
+            note := f"stored some rows without their {name}, which {error}"
+        ) not in self.summary.notes:
+            self.summary.notes.append(note)
+        return [None if isinstance(value, ValueError) else value for value in column]
 
     def _choose_columns(self, table: Table) -> None:
         """`used` are the table's columns that are read. All other places are among those."""
         header, is_export = table.header, export.is_export(table)
         found = self.detector.find(header + export.absent_columns(table))
         found = {name: at for name, at in found.items() if at < len(header)}
+        if not is_export:
+            titles = [at for at in LINE_TITLE.matches(header) if at not in found.values()]
+            found |= {"title": titles[0]} if titles else {}
         ordering = (
             [header.index("ordered")] if "ordered" in header and not table.spreadsheet else []
         )
@@ -178,7 +208,8 @@ class EventFile:
         occurrences = [0] * len(cells)
         for at in compress(count(), map(self._repeated.__contains__, self._pairs(cells))):
             if columns[3][at] is None and columns[5][at] is None:
-                row = tuple(column[at] for column in columns)
+                row = tuple(column[at] for column in columns[:ORDER])
+                row += (None if row[0] else columns[ORDER][at],)  # a guest goes by their order
                 occurrences[at] = self._occurrences[row]
                 self._occurrences[row] += 1
         return ordered, occurrences
@@ -194,8 +225,12 @@ class EventFile:
                 for _, record in batch.records
                 if type(record) is export.TypeRecord
             }
-            for name in ("user", "item"):
+            for name in self.columns.keys() & {"user", "item", "order"}:
                 self.ids[name].observe(self._column(cells, name))
+            if "title" in self.columns:
+                self._fees.observe(self._column(cells, "item"), self._column(cells, "title"))
+            for cell in distinct(self._column(cells, "price")):
+                self.prices.observe(cell)
             values = self._column(cells, "value")
             for cell in distinct(values):
                 self.numbers.observe(cell)
@@ -289,11 +324,17 @@ def _faults(columns: list[Sequence[Any]]) -> dict[int, str]:
     """The first thing that is wrong with each row, by its place."""
     faults: dict[int, str] = {}
     for role, column in zip(FIELDS, columns, strict=True):
-        if any(issubclass(kind, ValueError) for kind in set(map(type, column))):
+        if _has_errors(column):
             for at, value in enumerate(column):
                 if isinstance(value, ValueError):
                     faults.setdefault(at, f"the {role} {value}")
-    for role, column in zip(("user", "item"), columns, strict=False):
-        for at in compress(count(), map(not_, column)):
-            faults.setdefault(at, f"the {role} is missing")
+    for at in compress(count(), map(not_, columns[0])):
+        if not columns[ORDER][at]:
+            faults.setdefault(at, "the user is missing")
+    for at in compress(count(), map(not_, columns[1])):
+        faults.setdefault(at, "the item is missing")
     return faults
+
+
+def _has_errors(column: Sequence[Any]) -> bool:
+    return any(issubclass(kind, ValueError) for kind in set(map(type, column)))

@@ -45,6 +45,7 @@ class ItemParser:
     def __init__(self, table: Table, detector: ColumnDetector, options: ItemOptions) -> None:
         header = table.header
         self.columns, self.ids = detector.find(header), IdParser(spreadsheet=table.spreadsheet)
+        self.group_ids = IdParser(spreadsheet=table.spreadsheet)
         self.attributes = {
             plain_name(name): at
             for at, name in enumerate(header)
@@ -99,8 +100,16 @@ class ItemParser:
         if not is_missing(categories := given.get("categories")):
             names = categories if isinstance(categories, list) else str(categories).split("|")
             change["categories"] = [name for one in names if (name := str(one).strip())]
-        if not is_missing(given.get("available")):
-            change["available"] = TRUTH.get(str(given["available"]).strip().lower(), "neither")
+        if not is_missing(given.get("description")):
+            change["description"] = str(given["description"]).strip()[: limits.DESCRIPTION_LENGTH]
+        try:
+            if group_id := self.group_ids.read(given.get("group")):
+                change["group_id"] = group_id
+        except ValueError as error:
+            raise ValueError(f"the group {error}") from None
+        for flag in ("available", "recommendable"):
+            if not is_missing(given.get(flag)):
+                change[flag] = TRUTH.get(str(given[flag]).strip().lower(), "neither")
         for role, dates in self.dates.items():
             try:
                 if (moment := dates.read(given[role])) is not None:
@@ -136,6 +145,8 @@ class ItemParser:
             if row.fault or is_missing(item := row.cells[self.columns["item"]]):
                 continue
             self.ids.observe([item])
+            if "group" in self.columns:
+                self.group_ids.observe([row.cells[self.columns["group"]]])
             for role, dates in self.dates.items():
                 dates.observe([cell := row.cells[self.columns[role]]])
                 if not is_missing(cell) and not FLAG_OR_YEAR.fullmatch(str(cell).strip()):

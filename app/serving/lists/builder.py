@@ -3,21 +3,28 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from app import limits
 from app.schemas.cursor import read_cursor, write_cursor
-from app.schemas.recommendations import ItemList, ListEntry, RecommendQuery, RerankQuery
+from app.schemas.recommendations import ItemList, Kind, ListEntry, RecommendQuery, RerankQuery
 from app.serving.lists.explain import reasons_for
 from app.serving.lists.filters import build_rank_request
 from app.serving.state.catalogue import Catalogue
-from app.serving.state.history_cache import PackedHistory, pack, unpack
+from app.serving.state.history_cache import NO_HISTORY, PackedHistory, pack, unpack
 from app.serving.state.newest import NewestFirst
-from deepcf.arrays import Ints
+from deepcf.activity.orders import Orders
+from deepcf.arrays import Ints, distinct
 from deepcf.data.events import Events
 from deepcf.data.histories import SeenWindow
+from deepcf.models.related.base import RelatedItems
+from deepcf.models.related.basket import BasketCompletion
+from deepcf.models.related.similar import SimilarItems
+from deepcf.ranking.blend import blended
 from deepcf.ranking.constraints import NO_ITEMS, Ranked, RankRequest
+from deepcf.ranking.diversity import BASKET_DIVERSITY
 from deepcf.ranking.ranker import Ranker
 
 
@@ -25,6 +32,7 @@ from deepcf.ranking.ranker import Ranker
 class ListBuilder:
     catalogue: Catalogue
     ranker: Ranker
+    orders: Orders
     version: str | None
     newest: NewestFirst
     window: SeenWindow
@@ -32,18 +40,23 @@ class ListBuilder:
     def recommend(
         self, queries: Sequence[RecommendQuery], histories: Sequence[PackedHistory]
     ) -> list[ItemList]:
+        """The queries are all of one kind."""
         histories = list(map(self.with_request_history, queries, histories))
+        scorer, subjects = self.scorer(queries[0].kind), list(map(self.subject, queries, histories))
         shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in queries]
-        requests = list(map(self._request, queries, shown))
+        requests = list(map(self.request, queries, shown))
         lists, ids = [], self.catalogue.ids
-        for row, ranked in enumerate(self.ranker.top(unpack(histories), requests, self.window)):
+        about = (scorer, unpack(subjects)) if scorer else None
+        for row, ranked in enumerate(
+            self.ranker.top(unpack(histories), requests, self.window, about)
+        ):
             filters = queries[row].filters
             keys = ranked.items.tolist()
             if queries[row].newest:
                 ranked = Ranked(ranked.items, np.full(len(keys), np.nan), "newest")
             item_list = self._list(ranked, [ids[key] for key in keys], keys)
             if filters.explain:
-                reasons = reasons_for(ranked, unpack([histories[row]]), self.ranker, self.catalogue)
+                reasons = reasons_for(ranked, unpack([subjects[row]]), self.ranker, scorer, ids)
                 for entry, reason in zip(item_list["items"], reasons, strict=True):
                     entry["reason"] = reason
             if len(keys) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
@@ -67,6 +80,11 @@ class ListBuilder:
             dropped.append(gone)
         lists = []
         for row, ranked in enumerate(self.ranker.rerank(unpack(histories), candidates)):
+            if (scores := queries[row].scores) is not None:
+                # Of an item that is named twice, the first score counts.
+                theirs = dict(zip(queries[row].items[::-1], scores[::-1], strict=True))
+                given = np.array([theirs[item_id] for item_id in kept[row]], dtype=float)
+                ranked = blended(ranked, given, queries[row].weight)
             ids = list(map(kept[row].__getitem__, ranked.items.tolist()))
             lists.append(self._list(ranked, ids, candidates[row][ranked.items].tolist()))
             lists[-1]["dropped"] = dropped[row]
@@ -78,12 +96,33 @@ class ListBuilder:
             return history
         keys = self.catalogue.keys(query.history)
         keys = keys[keys >= 0]
+        return self._followed_by(history, keys, np.arange(len(keys)))
+
+    def scorer(self, kind: Kind) -> RelatedItems[Any] | None:
+        """None where it is the ranker's own."""
+        if kind == "similar":
+            return SimilarItems(self.ranker.model, self.ranker.live, self.orders)
+        return None if kind == "for-you" else BasketCompletion(self.ranker.model, self.orders)
+
+    def subject(self, query: RecommendQuery, history: PackedHistory) -> PackedHistory:
+        """The history that is scored. It ends in the item or the basket that the list is about."""
+        if query.kind == "for-you":
+            return history
+        keys = distinct(self.catalogue.keys(query.subject))
+        keys = keys[(keys >= 0) & ~np.isin(keys, self.catalogue.content.fees)]
+        personal = query.kind == "basket" and len(keys)
+        return self._followed_by(history if personal else NO_HISTORY, keys, 0 * keys)
+
+    def _followed_by(self, history: PackedHistory, keys: Ints, steps: Ints) -> PackedHistory:
         start = max(self.window.now, unpack([history]).events.moment.max(initial=0) + 1)
-        sent = Events.of(history.owner, keys, start + np.arange(len(keys)))
+        sent = Events.of(history.owner, keys, start + steps)
         return PackedHistory(history.owner, history.events + pack(sent))
 
-    def _request(self, query: RecommendQuery, shown: Ints) -> RankRequest:
-        request, trend = build_rank_request(self.catalogue, query.filters, shown), self.ranker.trend
+    def request(self, query: RecommendQuery, shown: Ints) -> RankRequest:
+        apart = np.append(shown, self.catalogue.keys(query.subject)) if query.subject else shown
+        request, trend = build_rank_request(self.catalogue, query.filters, apart), self.ranker.trend
+        if query.kind in ("together", "basket"):
+            return request._replace(usual_diversity=BASKET_DIVERSITY)
         if query.newest:
             return request._replace(merit=self.newest.merit(self.catalogue, trend.activity))
         return request._replace(merit=trend.within(query.window)) if query.window else request

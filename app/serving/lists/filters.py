@@ -11,23 +11,38 @@ from numpy.typing import NDArray
 
 from app.schemas.recommendations import Filters
 from app.schemas.rules import CATEGORY
-from app.serving.lists.diversity import DiversityCap
+from app.serving.lists.caps import Caps
 from app.serving.state.catalogue import Catalogue
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.ranking.constraints import RankRequest
+from deepcf.ranking.constraints import NO_ITEMS, RankRequest
 
 
-def build_rank_request(catalogue: Catalogue, filters: Filters, left_out: Ints) -> RankRequest:
-    if filters.exclude or len(left_out):
-        left_out = np.append(catalogue.keys(filters.exclude), left_out)
-        left_out = left_out[(left_out >= 0) & (left_out < len(catalogue))]
+def build_rank_request(catalogue: Catalogue, filters: Filters, apart: Ints) -> RankRequest:
+    """The items `apart` are left out with their variants, and need not exist."""
+    excluded = NO_ITEMS
+    if filters.exclude or len(apart):
+        excluded, apart = (
+            keys[(keys >= 0) & (keys < len(catalogue))]
+            for keys in (catalogue.keys(filters.exclude), apart)
+        )
     allowed, log_boost = catalogue.available, None
     if any(narrowing := (filters.category, filters.attribute, filters.min, filters.max)):
         allowed = _cached(catalogue, filters, _allowed, narrowing)
     if filters.boost:
         log_boost = _cached(catalogue, filters, _log_boost, filters.boost)
-    post_filter = DiversityCap(catalogue, filters) if filters.cap else None
-    return RankRequest(filters.k, allowed, filters.seen, left_out, log_boost, post_filter)
+    post_filter = Caps(catalogue, filters) if filters.cap else None
+    return RankRequest(
+        filters.k,
+        allowed,
+        filters.seen,
+        excluded,
+        log_boost,
+        post_filter,
+        None,
+        apart,
+        filters.variants,
+        filters.diversity,
+    )
 
 
 def _cached(

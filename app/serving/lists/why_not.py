@@ -8,10 +8,11 @@ from typing_extensions import TypedDict
 from app import limits
 from app.schemas.recommendations import RecommendQuery
 from app.serving.lists.builder import ListBuilder
-from app.serving.lists.filters import build_rank_request
 from app.serving.state.history_cache import PackedHistory, unpack
+from deepcf.arrays import Ints
 from deepcf.config import Source
 from deepcf.data.events import Role
+from deepcf.data.histories import Histories
 from deepcf.ranking.constraints import NO_ITEMS, Eligibility
 
 Status = Literal[
@@ -25,6 +26,10 @@ Status = Literal[
     "unknown",
     "unconfirmed",
     "unscored",
+    "not-recommendable",
+    "subject",
+    "variant",
+    "near-copy",
 ]
 
 
@@ -39,36 +44,56 @@ class WhyNot(TypedDict):
 def why_not(
     builder: ListBuilder, query: RecommendQuery, history: PackedHistory, item_id: str
 ) -> WhyNot:
-    catalogue, ranker, rank = builder.catalogue, builder.ranker, None
-    histories = unpack([builder.with_request_history(query, history)])
-    keys = catalogue.keys([item_id])
-    (scored,) = ranker.rerank(histories, [keys])
+    keys, full = builder.catalogue.keys([item_id]), builder.with_request_history(query, history)
+    subject = unpack([builder.subject(query, full)])
+    (scored,) = builder.ranker.rerank(subject, [keys], builder.scorer(query.kind))
     score = None if np.isnan(scored.scores[0]) else float(scored.scores[0])
-    request, (key,) = build_rank_request(catalogue, query.filters, NO_ITEMS), keys
-    eligible, events = Eligibility(histories, builder.window, ranker.trend), histories.events
-    status: Status
-    if key < 0:
-        status = "unknown"
-    elif not catalogue.available[key]:
-        status = "unavailable"
-    elif key in events.item[events.role == Role.DISLIKED]:
-        status = "disliked"
-    elif key in events.item[events.role == Role.UNDONE]:
-        status = "returned"
-    elif request.seen == "only" and key in events.item and ranker.trend.dormant(keys)[0]:
-        status = "dormant"
-    elif not eligible(0, request)[key]:
-        is_seen = request.seen == "exclude" and key in events.item[histories.seen(builder.window)]
-        status = "seen" if is_seen else "filtered"
-    else:
+    histories, rank = unpack([full]), None
+
+    def listed(**changes: object) -> list[str]:
+        filters = query.filters.model_copy(update={"explain": False, **changes})
+        (item_list,) = builder.recommend([query._replace(filters=filters)], [history])
+        return [entry["item_id"] for entry in item_list["items"]]
+
+    if (status := _barred(builder, query, histories, keys)) is None:
         status = "unscored" if score is None else "ranked"
-        if not ranker.confirmed()[key] and key not in events.item:
+        if not builder.ranker.confirmed()[keys[0]] and keys[0] not in histories.events.item:
             status = "unconfirmed"
         # The list that was asked for comes first: caps may order a longer one differently.
-        for k in (query.filters.k, limits.K):
-            filters = query.filters.model_copy(update={"k": k, "explain": False})
-            (item_list,) = builder.recommend([query._replace(filters=filters)], [history])
-            if item_id in (ids := [entry["item_id"] for entry in item_list["items"]]):
-                rank = ids.index(item_id) + 1
-                break
+        if item_id not in (ids := listed()):
+            if item_id in listed(diversity=0.0):
+                status = "near-copy"
+            ids = listed(k=limits.K)
+        rank = ids.index(item_id) + 1 if item_id in ids and status != "near-copy" else None
+        variants = builder.catalogue.content.variants_of(keys)
+        if item_id not in ids and np.isin(variants, builder.catalogue.keys(ids)).any():
+            status = status if query.filters.variants else "variant"
     return WhyNot(item_id=item_id, status=status, rank=rank, score=score, source=scored.source)
+
+
+def _barred(
+    builder: ListBuilder, query: RecommendQuery, history: Histories, keys: Ints
+) -> Status | None:
+    """What makes the item ineligible, if anything does."""
+    (key,), events, live = keys, history.events, builder.ranker.live
+    request = builder.request(query, NO_ITEMS)
+    eligible = Eligibility(history, builder.window, live)
+    if key < 0:
+        return "unknown"
+    if key in live.content.fees:
+        return "not-recommendable"
+    if not builder.catalogue.available[key]:
+        return "unavailable"
+    if key in request.apart:
+        return "subject"
+    if key in events.item[events.role == Role.DISLIKED]:
+        return "disliked"
+    if key in events.item[events.role == Role.UNDONE]:
+        return "returned"
+    if request.seen == "only" and key in events.item and live.trend.dormant(keys)[0]:
+        return "dormant"
+    if eligible(0, request)[key]:
+        return None
+    if request.seen == "exclude" and key in events.item[history.seen(builder.window)]:
+        return "seen"
+    return "variant" if eligible(0, request._replace(variants=True))[key] else "filtered"

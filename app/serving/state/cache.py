@@ -27,7 +27,8 @@ class ServingCache:
     def refresh(self, transaction: Transaction) -> None:
         old, new, new_events = self.state, transaction.state, None
         if old is None or (old.items_changed, old.next_item) != (new.items_changed, new.next_item):
-            self.catalogue.update(item_pages(transaction, old and old.revision), new.next_item)
+            pages = item_pages(transaction, old and old.revision)
+            self.catalogue.update(pages, new.next_item, new.first_model)
         if old is None or old.roles_changed != new.roles_changed:
             self.roles = read_roles(transaction, self._overrides)
         if old is None or not _can_follow(old, new):

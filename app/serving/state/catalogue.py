@@ -14,10 +14,14 @@ from app.schemas.records import Scalar
 from app.schemas.rules import CATEGORY, PUBLISHED
 from app.serving.state.attribute_index import EMPTY_INDEX, AttributeIndex
 from app.store.items import ItemPage
+from app.store.snapshot import descriptions_of
 from deepcf.activity.tables import NEVER
 from deepcf.arrays import Bools, Ints
+from deepcf.content.descriptions import Content, Descriptions
+from deepcf.data.events import DAY
 
 CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
+LAUNCH_SPAN = 14 * DAY
 
 
 class Catalogue:
@@ -36,14 +40,17 @@ class Catalogue:
         self.by_rules = LRUCache[Hashable, NDArray[Any]](
             CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
         )
+        self.content, self._first_model = Content(), NEVER
         self._attributes: dict[str, AttributeIndex] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def update(self, pages: Iterable[ItemPage], size: int) -> None:
+    def update(self, pages: Iterable[ItemPage], size: int, first_model: int | None) -> None:
         """Takes the items that have changed."""
         self.by_rules.clear()
+        self.content.grow(size)
+        self._first_model, descriptions, fees = first_model or NEVER, [], []
         if added := size - len(self):
             self.ids += [""] * added
             self.titles += [None] * added
@@ -62,6 +69,10 @@ class Catalogue:
                 if not self.ids[key]:
                     self.ids[key], self.key_of[item_id] = item_id, key
             self._marked[page.keys] = page.listed
+            fees += [
+                key for key, one in zip(page.keys, page.recommendable, strict=True) if one == 0
+            ]
+            descriptions.append(descriptions_of(page))
             self.published[page.keys] = _times(page.published)
             self._expires[page.keys], self.added[page.keys] = (
                 _times(page.expires),
@@ -70,7 +81,10 @@ class Catalogue:
             changed.append(np.array(page.keys, dtype=np.int32))
             for name, attribute in _indexes_of(page).items():
                 parts[name].append(attribute)
+        self.content.update(np.concatenate(changed), Descriptions.join(descriptions))
         keys = np.sort(np.concatenate(changed))
+        self.content.fees = np.union1d(np.setdiff1d(self.content.fees, keys), np.array(fees, int))
+        self._marked[fees] = False
         self.catalogued[keys] = self.added[keys] != NEVER
         self._apply_dates(keys)
         held = [name for name, attribute in self._attributes.items() if attribute.has_any(keys)]
@@ -92,7 +106,12 @@ class Catalogue:
         published, expires, moment = self.published[keys], self._expires[keys], self._now
         started = (published <= moment) | (published == NEVER)
         self.available[keys] = self._marked[keys] & started & (moment < expires)
-        dates = np.append(published, expires)
+        # What the catalogue held before the first model is old stock, unless it says otherwise.
+        added = np.where(self.added[keys] > self._first_model, self.added[keys], NEVER)
+        settles = np.minimum(np.where(published == NEVER, added, published) + LAUNCH_SPAN, NEVER)
+        self.content.launched[keys] = (moment < settles) & (settles != NEVER)
+        self.content.launches = int(np.count_nonzero(self.content.launched))
+        dates = np.concatenate([published, expires, settles])
         self._next_date = int(dates[dates > moment].min(initial=self._next_date))
 
     def keys(self, ids: Sequence[str]) -> Ints:

@@ -48,8 +48,9 @@ def unpack(histories: Sequence[PackedHistory]) -> Histories:
     owners, parts = zip(*histories, strict=True)
     users, lengths = np.array(owners, np.int32), np.array(list(map(len, parts))) // EVENT.itemsize
     rows = np.frombuffer(b"".join(parts), EVENT)
-    columns = (rows[name].copy() for name in EVENT.names or ())
-    return Histories(users, offsets_of(lengths), Events(users.repeat(lengths), *columns))
+    columns = {name: rows[name].copy() for name in EVENT.names or ()}
+    events = Events(users.repeat(lengths), order=np.zeros(len(rows), np.int32), **columns)
+    return Histories(users, offsets_of(lengths), events)
 
 
 def pack(events: Events) -> bytes:

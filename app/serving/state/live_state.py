@@ -23,6 +23,7 @@ from app.store.event_arrays import (
 )
 from app.store.event_types import read_roles
 from app.store.id_map import changed_users
+from deepcf.activity.orders import Orders, follow
 from deepcf.activity.state import Activity
 from deepcf.activity.trend import Trend
 from deepcf.activity.window import Window
@@ -43,6 +44,7 @@ WINDOW_CHECK_SECONDS = 1.0
 
 class Built(NamedTuple):
     activity: Activity
+    orders: Orders
     window: Window
     state: State
     seconds: float
@@ -54,7 +56,7 @@ class LiveState:
     def __init__(self, overrides: Mapping[str, RoleName], pool: DbProcessPool | None) -> None:
         self._overrides, self._pool = overrides, pool
         self.trend, self.stale = Trend(Activity(np.zeros(0, dtype=bool))), False
-        self._window = Window()
+        self.orders, self._window = Orders(Events.of([], [])), Window()
         self._state: State | None = None
         self._rebuild: Future[Built] | None = None
         self._paused_until = 0.0
@@ -77,7 +79,7 @@ class LiveState:
     def _use(self, built: Built, transaction: Transaction, roles: Roles, catalogued: Bools) -> None:
         built.activity.set_catalogue(catalogued)
         self.trend, self._window, self._state = Trend(built.activity), built.window, built.state
-        self.stale, self._rebuild = False, None
+        self.orders, self.stale, self._rebuild = built.orders, False, None
         self._catch_up(transaction, roles, catalogued, None)
 
     def _catch_up(
@@ -91,14 +93,18 @@ class LiveState:
         self.stale |= old.roles_changed != state.roles_changed or behind > MAX_NEW_EVENTS
         if 0 < behind <= MAX_NEW_EVENTS:
             new = events_after(transaction, roles, old.last_interaction) if new is None else new
-            activity.add(self._window.select(new), partial(self._read_pairs, transaction, roles))
+            read_pairs = partial(self._read_pairs, transaction, roles)
+            follow(activity, self.orders, self._window.select(new), read_pairs)
         if old.users_changed != state.users_changed:
             users = changed_users(transaction, old.revision)
-            activity.forget(np.array(users, dtype=np.int32))
+            for state_of_users in (activity, self.orders):
+                state_of_users.forget(np.array(users, dtype=np.int32))
             if have_more_events(transaction, users, MAX_REREAD):
                 self.stale = True
             else:
-                activity.replace(self._window.select(events_of(transaction, roles, users)))
+                events = self._window.select(events_of(transaction, roles, users))
+                activity.replace(events)
+                self.orders.replace(events)
         self._state = state
 
     def _read_pairs(self, transaction: Transaction, roles: Roles, some: Events) -> Events:
@@ -133,7 +139,7 @@ def _build(transaction: Transaction, roles: Roles) -> Built:
     started, window = time.monotonic(), current_window(transaction, roles)
     events, state = events_in(transaction, roles, window), transaction.state
     activity = Activity.of(events, np.zeros(state.next_item, dtype=bool))
-    return Built(activity, window, state, time.monotonic() - started)
+    return Built(activity, Orders(events), window, state, time.monotonic() - started)
 
 
 def _build_in_pool(database: Database, overrides: Mapping[str, RoleName]) -> Built:

@@ -3,12 +3,17 @@
 import numpy as np
 
 from app.serving.state.cache import ServingCache
+from deepcf.activity.orders import Orders
 from deepcf.activity.state import Activity
 from deepcf.activity.trend import Trend
 from deepcf.checkpoint import Checkpoint
+from deepcf.content.descriptions import Content, Descriptions
+from deepcf.content.terms import Terms
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.errors import CheckpointError
+from deepcf.models.related.basket import BasketCompletion
+from deepcf.ranking.audience import audience_scores
 from deepcf.ranking.constraints import NO_ITEMS, RankRequest
 from deepcf.ranking.ranker import Ranker
 
@@ -31,20 +36,24 @@ class ServedModel:
     def ranker(self) -> Ranker:
         """For the serving thread."""
         if self._ranker is None or self._ranker.trend is not self.cache.live.trend:
-            self._ranker = Ranker(self._model, self._keys, self.cache.live.trend)
+            trend, content = self.cache.live.trend, self.cache.catalogue.content
+            self._ranker = Ranker(self._model, self._keys, trend, content)
         return self._ranker
 
     def warm_up(self) -> None:
         """Has every kernel compiled, or read from disk, so that no request has to wait for that."""
-        size, users = len(self._keys) + 1, np.arange(WARM_UP_USERS)
-        events = Events.of(users, np.zeros_like(users), users * DAY)
-        activity = Activity.of(events[:-2], np.ones(size, dtype=bool))
+        size, users = len(self._keys) + 3, np.arange(WARM_UP_USERS)
+        events = Events.of(users, users % 2 * (size - 1), users * DAY)
+        activity, orders = Activity.of(events[:-2], np.ones(size, dtype=bool)), Orders(events)
         activity.add(events[-2:], lambda some: some)
         activity.forget(users[:1])
-        ranker = Ranker(self._model, np.arange(size - 1), Trend(activity))
-        requests = [
-            RankRequest(2, np.arange(size) >= size - 2, "only" if user % 2 else "exclude")
-            for user in users
-        ]
-        ranker.top(Histories.of(events), requests, SeenWindow(0))
+        content, last = Content(), np.arange(size - 3, size)
+        content.grow(size)
+        content.update(last, Descriptions(Terms.of(["a"] * 3, *[[None] * 3] * 3), 0 * last))
+        ranker = Ranker(self._model, np.arange(size - 3), Trend(activity), content)
+        allowed, histories = np.arange(size) >= size - 4, Histories.of(events)
+        requests = [RankRequest(1, allowed, "exclude" if user % 3 else "only") for user in users]
+        for scorer in (None, BasketCompletion(self._model, orders)):
+            ranker.top(histories, requests, SeenWindow(0), (scorer, histories))
         ranker.trend.within(DAY)
+        audience_scores(activity, orders, content, size - 1, None)

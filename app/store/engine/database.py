@@ -42,6 +42,7 @@ class State(NamedTuple):
     items_changed: int
     users_changed: int
     roles_changed: int
+    first_model: int | None
 
 
 @dataclass

@@ -15,6 +15,7 @@ from deepcf.data.events import Events, Role
 from deepcf.data.histories import Histories
 from deepcf.jit import kernel
 from deepcf.models.layers.dropout import dropout
+from deepcf.models.live.term_embeddings import Bags, TermEmbeddings
 
 # An event's bucket is its role or, for a consumed event with a value, the size of that value. The
 # edges tell the five stars of a rating apart, and small quantities from large ones.
@@ -33,6 +34,9 @@ def event_buckets(events: Events) -> Ints:
 
 class HistoryEncoder(nn.Module):
     usual_gain: Tensor
+    # As of training: each item's vector from its text, and the fingerprint of that text.
+    described: Tensor
+    fingerprints: Tensor
 
     def __init__(self, config: LiveConfig, n_items: int) -> None:
         super().__init__()
@@ -54,11 +58,29 @@ class HistoryEncoder(nn.Module):
         self.gates = nn.ModuleList(nn.Linear(width, 2 * size) for size in config.gated_layers)
         self.downs = nn.ModuleList(nn.Linear(size, width) for size in config.gated_layers)
         self.norm = nn.LayerNorm(width)
+        self.terms = TermEmbeddings(config.terms, width)
+        self.register_buffer("described", torch.zeros(n_items if config.terms else 0, width + 1))
+        self.register_buffer("fingerprints", torch.zeros(n_items, dtype=torch.int64))
 
-    def sides(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """From rows of `items`: what goes into a history, and the GMF side, ending in its bias."""
+    def sides(self, rows: Tensor, text: Tensor | None) -> tuple[Tensor, Tensor]:
+        """What goes into a history, and the GMF side, which ends in the item's bias.
+
+        They follow from rows of `items`, and from the same items' vectors from `terms`.
+        """
         embedding, own = rows.tensor_split([self.config.gmf_size], -1)
-        return _normed(embedding), own + functional.pad(embedding, (0, 1))
+        shared = functional.pad(embedding, (0, 1))
+        if text is not None:
+            shared = shared + text
+        return _normed(shared[:, :-1]), own + shared
+
+    def all_sides(self) -> tuple[Tensor, Tensor]:
+        return self.sides(self.items, self.described if self.config.terms else None)
+
+    @torch.no_grad()
+    def describe(self, bags: Bags) -> None:
+        """To be called with every item's bag, whenever the terms' vectors have changed."""
+        if self.config.terms:
+            self.described = self.terms(bags)
 
     def inputs(self, normed: Tensor, buckets: Tensor) -> Tensor:
         """What each event adds to the pools."""
@@ -76,15 +98,20 @@ class HistoryEncoder(nn.Module):
             hidden = hidden + down(self._dropout(functional.silu(gate) * value))
         return functional.pad(self.norm(hidden), (0, 1), value=1.0)
 
-    def encode(self, histories: Histories, normed: Tensor) -> Tensor:
-        """One vector for each history's trained items. `normed` is the first of their `sides`."""
-        histories = histories.below(len(normed))
+    def encode(self, histories: Histories, normed: Tensor, more: Tensor | None = None) -> Tensor:
+        """One vector for each history, from those of its items that have one.
+
+        `normed` is the first of the items' `sides`, and `more` goes on where that ends.
+        """
+        more = normed[:0] if more is None else more.contiguous()
+        histories = histories.below(len(normed) + len(more))
         sums, mass = _pool(
             histories.offsets,
             histories.events.item,
             event_buckets(histories.events),
             histories.decay_weights(self.rates),
             normed.detach().numpy(),
+            more.detach().numpy(),
             (self.usual_gain + self.kind_gain).detach().numpy(),
             self.kind_shift.detach().numpy(),
         )
@@ -141,6 +168,7 @@ def _pool(
     buckets: Ints,
     weights: Floats,  # [pools, events]
     normed: Floats,
+    more: Floats,
     gain: Floats,
     shift: Floats,
 ) -> tuple[Floats, Floats]:
@@ -151,12 +179,13 @@ def _pool(
     for row in range(rows):
         for at in range(offsets[row], offsets[row + 1]):
             item, bucket = np.uint32(items[at]), np.uint8(buckets[at])
+            vector = normed[item] if item < len(normed) else more[item - len(normed)]
             for pool in range(len(weights)):
                 weight, size = weights[pool, at], gain[bucket, 0]
                 if weight > MIN_POOL_WEIGHT:
                     mass[row, pool] += weight
                     for index in range(width):
                         sums[row, pool, index] += weight * (
-                            size * normed[item, index] + shift[bucket, index]
+                            size * vector[index] + shift[bucket, index]
                         )
     return sums, mass

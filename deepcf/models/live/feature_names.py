@@ -28,6 +28,13 @@ Live = IntEnum(  # type: ignore[misc]
 # They let live evidence take the place of training: for a candidate that is untrained, and the
 # last for a history whose latest items are.
 Untrained = IntEnum("Untrained", "FLAG PEOPLE PAIR_SHARE SOURCE_PAIR_SHARE", start=0)
+# The TF-IDF cosine to the user's latest items: the mean by recency, the plain mean, and the best.
+# The last is the mean by recency of their labels alone, which a rare word in a title cannot drown.
+Text = IntEnum("Text", "RECENT LASTING BEST LABELS", start=0)
+# For an untrained candidate with text: a flag, and more weight for GMF and the cosine. Then whether
+# it was just launched, and how far such items crowd the catalogue. The last two are for a history
+# whose latest items are untrained.
+Cold = IntEnum("Cold", "FLAG GMF TEXT LAUNCHED CROWDING SOURCE_TEXT SOURCE_LABELS", start=0)
 # These say how much each of the others counts.
 User = IntEnum(
     "User",
@@ -44,6 +51,8 @@ FIRST_USER_ITEM = FIRST_ITEM + N_ITEM
 FIRST_LIVE = FIRST_USER_ITEM + N_USER_ITEM
 FIRST_PAIR = FIRST_LIVE + N_LIVE
 FIRST_UNTRAINED = FIRST_PAIR + N_PAIR
+FIRST_TEXT = FIRST_UNTRAINED + len(Untrained)
+FIRST_COLD = FIRST_TEXT + len(Text)
 _ITEM_PARTS: dict[Item, Part | None] = {Item.POPULARITY: None, Item.REPEAT_RATE: "repeats"}
 # A candidate's features, each with the part whose ablation leaves it out.
 CANDIDATE_FEATURES: dict[str, Part | None] = {
@@ -54,6 +63,8 @@ CANDIDATE_FEATURES: dict[str, Part | None] = {
     **{f"live.{one.name.lower()}": "live" for one in Live},
     **{f"pair.{one.name.lower()}": "live" for one in Pair},
     **{f"untrained.{one.name.lower()}": "live" for one in Untrained},
+    **{f"text.{one.name.lower()}": "text" for one in Text},
+    **{f"cold.{one.name.lower()}": "text" for one in Cold},
 }
 N_FEATURES = len(CANDIDATE_FEATURES)
 USER_FEATURES = [f"user.{one.name.lower()}" for one in User]

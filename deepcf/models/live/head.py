@@ -25,6 +25,13 @@ INITIAL_WEIGHTS = {
     "untrained.people": 0.5,
     "untrained.pair_share": 0.5,
     "untrained.source_pair_share": 0.5,
+    "text.recent": 0.2,
+    "text.best": 0.1,
+    "cold.text": 0.6,
+    "cold.launched": 1.5,
+    "cold.crowding": -1.0,
+    "cold.source_text": 0.6,
+    "cold.source_labels": 1.0,
 }
 
 

@@ -21,6 +21,13 @@ from deepcf.models.live.feature_names import FEATURE_NAMES
 from deepcf.models.live.features import FeatureExtractor
 from deepcf.models.live.head import Head, UserSide
 from deepcf.models.live.live_features import item_features
+from deepcf.models.live.text_features import (
+    POSTINGS_READ,
+    TextQuery,
+    add_text_features,
+    add_text_scores,
+)
+from deepcf.topk import best_allowed
 
 if TYPE_CHECKING:
     from deepcf.models.live.ann_index import AnnIndex
@@ -43,10 +50,11 @@ class LiveQuery(NamedTuple):
     found: Ints | None
     batch_features: BatchFeatures
     side: UserSide
+    text: TextQuery | None
 
 
 class DeepCFLive(Model[LiveQuery]):
-    """An untrained item has a vector of zeros, and competes by its live features."""
+    """An item's vector is its own embedding plus its text's. An untrained item has the second."""
 
     config: LiveConfig
     score_all_is_exact, scores_untrained, feature_names = False, True, FEATURE_NAMES
@@ -61,13 +69,13 @@ class DeepCFLive(Model[LiveQuery]):
     @torch.no_grad()
     def prepare(self) -> None:
         super().prepare()
-        normed, self.q = self.encoder.sides(self.encoder.items)
+        normed, self.q = self.encoder.all_sides()
         self.normed, self.index = normed.contiguous(), None
         self.item_projections = self.head.project_item(self.q_and_untrained())
         self.item_signals = np.ascontiguousarray(self.signals.item.numpy().T)
 
     def q_and_untrained(self) -> Tensor:
-        """The items' vectors, and then the one that all untrained items share."""
+        """The items' vectors, and then the one that MLP-A takes for any untrained item."""
         return functional.pad(self.q, (0, 0, 0, 1))
 
     def export_serving_state(self) -> dict[str, Tensor]:
@@ -111,7 +119,7 @@ class DeepCFLive(Model[LiveQuery]):
 
     def encode(self, histories: Histories, live: LiveView, *, for_all: bool = False) -> LiveQuery:
         """`for_all` makes a query for `score_all`, however large the catalogue is."""
-        p = self.encoder.encode(histories, self.normed).detach()
+        p = self._user_vectors(histories, live)
         retrieves = self.retrieves(live) and not for_all
         batch_features = self.signals.transform(histories, live, hashed=retrieves)
         if retrieves:
@@ -120,7 +128,8 @@ class DeepCFLive(Model[LiveQuery]):
         else:
             found, gmf = None, (p @ self.q.T).numpy()
         side = self.head.user_side(p, torch.from_numpy(batch_features.user))
-        return LiveQuery(live, p, gmf, gmf.max(1, keepdims=True), found, batch_features, side)
+        text = TextQuery.of(live, histories) if live.content.has_text else None
+        return LiveQuery(live, p, gmf, gmf.max(1, keepdims=True), found, batch_features, side, text)
 
     def features(self, query: LiveQuery, candidates: Ints, untrained: Bools) -> Tensor:
         """[rows, candidates, N_FEATURES]"""
@@ -130,13 +139,20 @@ class DeepCFLive(Model[LiveQuery]):
         else:
             gmf = gmf_scores(query.p.numpy(), self.q.numpy(), trained)
         gmf[untrained] = 0
+        if (outdated := self._outdated(query.live, candidates, untrained)) is not None:
+            codes = np.where(untrained, ~candidates, candidates)[outdated]
+            codes, places = np.unique(codes, return_inverse=True)
+            q = self._sides(query.live, np.maximum(codes, ~codes), codes < 0)[1]
+            gmf[outdated] = (query.p @ q.T).numpy()[outdated.nonzero()[0], places]
         gmf -= query.best
         item, live = self.signals.item.numpy(), item_features(query.live, candidates.ravel())
-        return torch.from_numpy(
-            candidate_features(
-                query.batch_features, candidates, untrained, gmf, item, live, query.live.scratch
-            )
+        batch = query.batch_features
+        features = candidate_features(
+            batch, candidates, untrained, gmf, item, live, query.live.scratch
         )
+        if query.text is not None:
+            add_text_features(query.text, batch.user, candidates, untrained, features)
+        return torch.from_numpy(features)
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
         chosen = candidates.contiguous().numpy()
@@ -147,9 +163,11 @@ class DeepCFLive(Model[LiveQuery]):
 
     def score_all(self, query: LiveQuery) -> Tensor:
         weights, live = query.side.weights.detach().numpy(), query.live.tracked(item_features)
-        return torch.from_numpy(
-            linear_scores(query.batch_features, query.gmf, self.item_signals, live, weights)
-        )
+        scores = linear_scores(query.batch_features, query.gmf, self.item_signals, live, weights)
+        if query.text is not None:
+            gmf = (query.p @ torch.from_numpy(query.live.described(self._untrained_q)).T).numpy()
+            add_text_scores(query.text, query.batch_features.user, gmf, query.best, weights, scores)
+        return torch.from_numpy(scores)
 
     def retrieve(self, query: LiveQuery, row: int, allowed: Bools, count: int) -> Ints:
         assert query.found is not None
@@ -160,8 +178,65 @@ class DeepCFLive(Model[LiveQuery]):
             wanted = max(count, CANDIDATES_PER_SOURCE)
             found = self._search(query.p.numpy()[row], wanted, allowed[: self.n_items])
         related = query.batch_features.top_related(row, CANDIDATES_PER_SOURCE)
+        if query.text is not None:
+            keys, cosines = query.text.profiles.closest(query.text.texts, row, 4 * POSTINGS_READ)
+            alike = best_allowed(live.indices(keys), cosines, allowed, CANDIDATES_PER_SOURCE // 2)
+            related = np.append(related, alike)
         candidates = np.concatenate([found, related, live.leaders(CANDIDATES_PER_SOURCE)])
         return distinct(candidates[allowed[candidates]])
+
+    @property
+    def trained_vectors(self) -> Floats:
+        return self.normed.numpy()
+
+    def vectors(self, live: LiveView, items: Ints) -> Floats:
+        untrained = items >= self.n_items
+        vectors: Floats = self.trained_vectors.take(items, 0, mode="clip")
+        vectors[untrained] = 0
+        if (outdated := self._outdated(live, items, untrained)) is not None:
+            vectors[outdated] = self._sides(live, items[outdated], untrained[outdated])[0].numpy()
+        return vectors
+
+    def nearest(self, vector: Floats, count: int, allowed: Bools) -> Ints:
+        allowed = allowed[: self.n_items]
+        if self.index is None:
+            return best_by_gmf(vector[None], self.trained_vectors, count, allowed)
+        return self.index.search(np.pad(vector, (0, 1))[None], count, allowed)
+
+    def _user_vectors(self, histories: Histories, live: LiveView) -> Tensor:
+        items, more = histories.events.item, None
+        if (outdated := self._outdated(live, items, items >= self.n_items)) is not None:
+            some, places = np.unique(items[outdated], return_inverse=True)
+            more = self._sides(live, some, some >= self.n_items)[0]
+            items = np.where(items < self.n_items, items, -1)
+            items[outdated] = np.where(more.any(1).numpy()[places], self.n_items + places, -1)
+            histories = histories.with_items(items)
+        return self.encoder.encode(histories, self.normed, more).detach()
+
+    def _outdated(self, live: LiveView, items: Ints, untrained: Bools) -> Bools | None:
+        """The items whose text is not the one that they were trained with. None if none is."""
+        if not self.config.terms:
+            return None
+        trained = self.encoder.fingerprints.numpy().take(items, mode="clip") * ~untrained
+        outdated: Bools = live.content.fingerprints.take(live.keys.take(items)) != trained
+        return outdated if outdated.any() else None
+
+    @torch.no_grad()
+    def _sides(self, live: LiveView, items: Ints, untrained: Bools) -> tuple[Tensor, Tensor]:
+        """From the items' text as it now stands."""
+        encoder, terms = self.encoder, live.content.text.terms_of(live.keys.take(items))
+        own = encoder.items.detach().numpy().take(items, 0, mode="clip")
+        own[untrained] = 0
+        return encoder.sides(torch.from_numpy(own), encoder.terms(encoder.terms.bags(terms)))
+
+    def _untrained_q(self, live: LiveView) -> Floats:
+        items = np.arange(self.n_items, len(live))
+        if not self.config.terms:
+            return np.zeros((len(items), self.q.shape[1]), dtype=np.float32)
+        terms = self.encoder.terms
+        return (
+            terms.forward(terms.bags(live.content.text.terms_of(live.keys[items]))).detach().numpy()
+        )
 
     def _search(self, p: Floats, count: int, allowed: Bools | None = None) -> Ints:
         if self.index is None:

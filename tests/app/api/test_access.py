@@ -53,6 +53,7 @@ def test_the_client_key_can_only_post_events_and_read_lists(tmp_path):
         "POST /recommendations",
         "POST /recommendations/batch",
         "GET /items/{item_id}/similar",
+        "GET /items/{item_id}/together",
         "GET /trending",
         "GET /newest",
         "GET /health/live",

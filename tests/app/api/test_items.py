@@ -9,6 +9,7 @@ LISTS = [
     "/users/u0/recommendations",
     "/users/nobody/recommendations",
     "/items/g0-9/similar",
+    "/items/g0-9/together",
     "/trending",
 ]
 

@@ -13,7 +13,7 @@ from app.registry import versions
 from app.registry.register import register
 from app.schemas.records import Interaction
 from app.store import jobs, users
-from app.store.event_arrays import read_snapshot
+from app.store.snapshot import read_snapshot
 from deepcf.data.events import DAY
 from deepcf.data.provenance import Provenance
 from tests.support.installations import DATABASES, installed

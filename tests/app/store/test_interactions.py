@@ -12,9 +12,9 @@ from app.schemas.fields import checked_value
 from app.schemas.records import Interaction, fingerprint
 from app.store import users
 from app.store.daily_counts import counts_by_type
-from app.store.event_arrays import read_snapshot
 from app.store.history import all_interactions
 from app.store.interactions import WriteStatus, add_interactions
+from app.store.snapshot import read_snapshot
 from deepcf.data.events import DAY, UNORDERED, Role
 
 STORED, DUPLICATE = WriteStatus.STORED, WriteStatus.DUPLICATE

@@ -53,6 +53,8 @@ def test_nothing_from_a_step_or_after_it_reaches_a_feature(monkeypatch, where):
 
     monkeypatch.setattr(DeepCFLive, "features", watched)
     monkeypatch.setattr("training.trainers.live.head_fit.STEPS_TOGETHER", 1)
+    # Validation chooses between two encoders, and may well choose otherwise in another future.
+    monkeypatch.setattr("training.trainers.live.trainer.FEW_EVENTS", 0)
     for version in (events, other_future(events, cut)):
         seen.append([])
         if where == "in the evaluation":

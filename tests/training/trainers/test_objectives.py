@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deepcf.config import EalsConfig
+from deepcf.content.terms import Terms
 from deepcf.data.events import DAY, Events
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import event_buckets
@@ -84,18 +85,21 @@ def test_training_and_serving_compute_the_same_user_vector():
         )
 
 
-@pytest.mark.parametrize(
-    ("name", "objective"), [("deepcf-a-live", NextItem), ("deepcf-a", Pointwise)]
-)
-def test_a_training_step_never_waits_for_the_device(name, objective):
+@pytest.mark.parametrize("name", ["deepcf-a-live", "deepcf-a"])
+def test_a_training_step_with_no_text_never_waits_for_the_device(name):
     """Tensors on the meta device have no values, so any step that reads one raises."""
     histories = Histories.of(planted_events())
     model = trainer_for(
         name, config_for(name, Options(), histories, ITEMS), np.arange(USERS), ITEMS, 0
     ).model
-    on_meta = objective(getattr(model, "encoder", model), histories).to("meta")
+    if name == "deepcf-a":
+        on_meta = Pointwise(model, histories).to("meta")
+    else:
+        bags = model.encoder.terms.bags(Terms.none(ITEMS))
+        on_meta = NextItem(model.encoder, bags, histories).to("meta")
     on_meta(next(on_meta.batches(0))).backward()
-    assert {weight.grad.device.type for weight in on_meta.parameters()} == {"meta"}
+    trained = [weight for weight in on_meta.parameters() if weight.requires_grad]
+    assert {weight.grad.device.type for weight in trained} == {"meta"}
 
 
 @given(st.lists(st.sets(st.integers(0, 5), min_size=1), min_size=1, max_size=4))

@@ -17,6 +17,7 @@ from deepcf.arrays import Ints, positions_in_runs
 from deepcf.models.live.model import DeepCFLive
 from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
 from training.data.validation import ValidationCases
+from training.trainers.live.launches import Launches
 
 # Only the top of a list shows, so a small catalogue is not sampled to its bottom.
 DEPTH, MIN_DEPTH, N_RANKS = 1000, 40, 140
@@ -57,13 +58,20 @@ class HeadExamples:
 
 @torch.no_grad()
 def sample_head_examples(
-    model: DeepCFLive, ranker: Ranker, cases: ValidationCases, shape: ExampleShape
+    model: DeepCFLive,
+    ranker: Ranker,
+    cases: ValidationCases,
+    shape: ExampleShape,
+    launches: Launches | None,
 ) -> HeadExamples:
     """From the ranker's live state as it now stands. Unconfirmed items take no part."""
     n_items, rows, confirmed = len(ranker.live), len(cases), ranker.confirmed()
-    targets = cases.targets
+    histories, targets = cases.histories.latest(MAX_HISTORY_LENGTH), cases.targets
+    if launches:
+        histories, targets = launches.swapped(histories), launches.swapped(targets)
+        confirmed = launches.present(confirmed)
     targets = targets.where(confirmed[targets.events.item])
-    query = model.encode(cases.histories.latest(MAX_HISTORY_LENGTH), ranker.live, for_all=True)
+    query = model.encode(histories, ranker.live, for_all=True)
     target_cells = targets.cells(n_items)
     own_cells = np.flatnonzero(query.batch_features.user_item_rows)
     had = torch.from_numpy(own_cells)

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from deepcf.data.histories import Histories
-from deepcf.models.live.head import Head
+from deepcf.models.live.feature_names import CANDIDATE_FEATURES
+from deepcf.models.live.head import Head, initial_weight
 from deepcf.models.live.model import DeepCFLive
 from deepcf.ranking.ranker import CELLS_PER_BATCH, Ranker
 from training.data.timeline import Timeline
@@ -22,7 +23,8 @@ from training.engine.loop import FitConfig, fit
 from training.engine.progress import Epoch, Progress
 from training.trainers.live.head_data import ExampleShape, HeadExamples, sample_head_examples
 from training.trainers.live.head_loss import ListwiseLoss
-from training.trainers.live.linear_fit import fit_linear
+from training.trainers.live.launches import Launches
+from training.trainers.logit import Choices, Prior, fit_logit
 
 EPOCHS, RATE, DECAY, PATIENCE = 12, 0.007, 0.7, 2
 # With fewer examples than this, only the plain weights are fitted.
@@ -34,6 +36,30 @@ STEPS_TOGETHER = 10
 # The linear part picks the candidates. Its weights are first corrected after this many examples.
 FIRST_EXAMPLES = 500
 UNTRAINED_SHARE = 0.03  # of the targets, at least
+PRIOR = Prior(
+    {name: initial_weight(name) for name in CANDIDATE_FEATURES},
+    {
+        "user_item.": 1.0,
+        "neighbour.lasting": 1.0,
+        "gmf": 0.3,
+        "cold.flag": 0.5,
+        "cold.launched": 1.0,
+    },
+    optional=(
+        ("gmf",),
+        ("neighbour.recent", "neighbour.transition"),
+        ("item.short", "item.medium", "item.long", "item.repeat"),
+        ("item.age", "item.idle", "live.age", "live.idle"),
+        ("live.trend_10", "live.trend_1_hour", "live.trend_6"),
+        ("live.trend_1_day", "live.trend_3"),
+        ("live.trend_14", "live.trend_90", "live.people"),
+        ("pair.last_",),
+        ("pair.recent", "pair.lasting"),
+        ("pair.peer", "pair.close"),
+    ),
+    # An item may yet be new, viral or described.
+    kept=("untrained.", "live.burst", "pair.", "text.", "cold."),
+)
 
 
 def fit_head(
@@ -86,14 +112,16 @@ def _replay(
         int(np.clip(400 * histories.repeated.mean(), 4, MAX_HISTORY_ITEMS)),
         max(UNTRAINED_SHARE - float(np.mean(targets.events.item >= model.n_items)), 0.0),
     )
-    timeline = Timeline(split, n_items := split.n_items)
-    ranker = Ranker(model, np.arange(model.n_items), timeline.trend)
+    launches = Launches.of(split, model.n_items, run.seed)
+    timeline = Timeline(split, n_items := launches.n_items)
+    ranker = Ranker(model, np.arange(model.n_items), timeline.trend, launches.content)
     cases = cases[: MAX_EXAMPLE_CELLS // n_items]
     together = STEPS_TOGETHER if split.is_replay else min(CELLS_PER_BATCH // n_items, 256)
     parts = list[HeadExamples]()
     for chunk in (cases.in_time_order() if split.is_replay else cases).chunks(together):
         timeline.reveal_before(int(chunk.moments[0]), int(chunk.users[0]))
-        parts.append(sample_head_examples(model, ranker, chunk, shape))
+        launching = launches if len(launches.originals) and len(parts) % 2 == 0 else None
+        parts.append(sample_head_examples(model, ranker, chunk, shape, launching))
         run.report(Progress("candidates", len(parts) * len(chunk) / len(cases)))
         if distributed.broadcast(time.monotonic() > deadline):
             break
@@ -103,4 +131,9 @@ def _replay(
 
 
 def _fit_weights(head: Head, examples: HeadExamples) -> None:
-    head.weights.data = fit_linear(examples, head.weights.data, head.used)
+    head.weights.data = fit_logit(
+        Choices(examples.features, examples.log_count, examples.target),
+        PRIOR,
+        head.weights.data,
+        head.used,
+    )

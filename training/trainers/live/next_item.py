@@ -13,6 +13,7 @@ from deepcf.arrays import Bools, Floats, run_starts
 from deepcf.data.events import Role
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder, event_buckets
+from deepcf.models.live.term_embeddings import Bags
 from training.data.negatives import distinct_negatives, shuffled_rows
 from training.engine.loop import HOLDOUT_WEIGHT, FitConfig, Objective
 from training.trainers.live.losses import sampled_softmax
@@ -22,6 +23,7 @@ from training.trainers.live.prefix_scan import BLOCK, FORGET, running_sums
 MIN_STEPS = 20
 # Positions in a batch are held in 16 bits.
 MAX_BATCH = 2**14
+OWN_DROPOUT = 0.2
 DENSE_RATE = 0.3  # of the embeddings' learning rate
 # How much a target counts: one that the user had before (the repeat signals rank those), and one
 # at the very end of its history, which is most like serving.
@@ -45,11 +47,18 @@ class NextItem(Objective):
     popularity: Tensor
     rates: Tensor
     holdout_rows: Tensor
+    bag_offsets: Tensor
+    bag_rows: Tensor
+    bag_weights: Tensor
 
     def __init__(
-        self, encoder: HistoryEncoder, histories: Histories, was_holdout: Bools | None = None
+        self,
+        encoder: HistoryEncoder,
+        bags: Bags,
+        histories: Histories,
+        was_holdout: Bools | None = None,
     ) -> None:
-        """`was_holdout` marks events that the encoder has not been trained on yet."""
+        """`bags` are every item's. `was_holdout` marks events that it has not been trained on."""
         events, config = histories.events, encoder.config
         self.size = -(-min(config.batch_size, len(events), MAX_BATCH) // BLOCK) * BLOCK
         super().__init__(encoder, steps=max(-(-len(events) // self.size), MIN_STEPS))
@@ -70,12 +79,16 @@ class NextItem(Objective):
             popularity=np.sqrt(counts + 1, dtype=np.float32),
             rates=encoder.rates,
             holdout_rows=histories.total(was_holdout) > 0,
+            bag_offsets=bags.offsets.numpy(),
+            bag_rows=bags.rows.numpy(),
+            bag_weights=bags.weights.numpy(),
         )
 
     def parameter_groups(self, fit_config: FitConfig) -> list[dict[str, Any]]:
-        dense = [weight for weight in self.encoder.parameters() if weight is not self.encoder.items]
+        tables = [self.encoder.items, self.encoder.terms.vectors]
+        dense = [one for one in self.encoder.parameters() if all(one is not t for t in tables)]
         return [
-            {"params": [self.encoder.items]},
+            {"params": tables},
             {"params": dense, "lr": fit_config.learning_rate * DENSE_RATE},
         ]
 
@@ -105,7 +118,7 @@ class NextItem(Objective):
         context = torch.where(in_first_step, step_end, step_start - 1)
 
         negatives, log_chance = distinct_negatives(self.popularity, config.negatives)
-        normed, q = encoder.sides(functional.embedding(torch.cat([item, negatives]), encoder.items))
+        normed, q = self._sides(torch.cat([item, negatives]))
         x = encoder.inputs(normed[: len(item)], self.bucket[batch].long())
         with torch.autocast("cuda", enabled=False):  # long sums need full precision
             moved = torch.stack([new_step.float(), self.gap_days[batch] * in_order], 1)
@@ -127,6 +140,24 @@ class NextItem(Objective):
             above_chance = functional.softplus(math.log(len(self.popularity)) - losses)
             losses = torch.where(weight < 0, -above_chance, losses)
         return (losses * weight * ~alone).mean()
+
+    def _sides(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Some described items lose their own embedding, so that the text learns to stand alone."""
+        encoder = self.encoder
+        if not encoder.config.terms:
+            return encoder.sides(functional.embedding(items, encoder.items), None)
+        items, places = items.unique(return_inverse=True)
+        starts = self.bag_offsets[items]
+        lengths = self.bag_offsets[items + 1] - starts
+        offsets = functional.pad(lengths.cumsum(0, dtype=torch.int32), (1, 0))
+        at = (starts - offsets[:-1]).repeat_interleave(lengths)
+        at += torch.arange(len(at), dtype=torch.int32, device=at.device)
+        text = encoder.terms(Bags(offsets, self.bag_rows[at], self.bag_weights[at]))
+        kept = (torch.rand(len(items), device=at.device) >= OWN_DROPOUT) | (lengths == 0)
+        own = functional.embedding(items, encoder.items)
+        own = torch.cat([own[:, :-1] * kept[:, None], own[:, -1:]], 1)  # but never their bias
+        normed, q = encoder.sides(own, text)
+        return normed.index_select(0, places), q.index_select(0, places)
 
     def _first_positions(self, item: Tensor, user: Tensor, negatives: Tensor) -> Tensor:
         """[users, negatives]: where in the batch each user first had each negative."""

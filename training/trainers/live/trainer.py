@@ -8,9 +8,12 @@ import torch
 
 from deepcf.arrays import Bools
 from deepcf.config import Pool
+from deepcf.content.descriptions import Descriptions
+from deepcf.content.terms import Terms
 from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder
 from deepcf.models.live.model import DeepCFLive
+from deepcf.models.live.term_embeddings import Bags
 from training.data.validation import ValidationCases
 from training.engine.context import RunContext
 from training.engine.loop import FitConfig, fit
@@ -21,6 +24,7 @@ from training.trainers.cooccurrence import fit_cooccurrence, fit_transitions
 from training.trainers.live.head_fit import fit_head
 from training.trainers.live.next_item import NextItem
 from training.trainers.live.transfer import resized, start_new_items
+from training.trainers.live.vocabulary import with_vocabulary
 
 FEW_EVENTS = 25_000
 REFIT_FRACTION = 1 / 3  # of the first round's epochs
@@ -33,12 +37,15 @@ class LiveTrainer(Trainer):
     """In each round, the model has just the items that have a positive in that round's events."""
 
     model: DeepCFLive
+    descriptions: Descriptions
     epochs: int = 0
 
     def fit(
         self, histories: Histories, validation: ValidationCases, run: RunContext
     ) -> list[Epoch]:
         started = time.monotonic()
+        torch.manual_seed(run.seed)
+        self.model = with_vocabulary(self.model, self._terms())
         histories = self.count(histories, 0, run)
         # The refit counts again, and that time must be kept for it.
         run = replace(run, deadline=run.deadline - (time.monotonic() - started))
@@ -50,8 +57,11 @@ class LiveTrainer(Trainer):
             unordered = config.model_copy(update={"pools": (Pool(),), "as_sets": 1.0})
             encoders["set encoder"] = other = HistoryEncoder(unordered, self.model.n_items)
             other.items.data.copy_(self.model.encoder.items)
+            other.terms.load_state_dict(self.model.encoder.terms.state_dict())
+            other.fingerprints = self.model.encoder.fingerprints
+        bags = self._bags()
         curves = {
-            stage: _fit_encoder(stage, encoder, histories, metric, run)
+            stage: _fit_encoder(stage, encoder, bags, histories, metric, run)
             for stage, encoder in encoders.items()
         }
         best = max(curves, key=lambda stage: max(epoch.score or 0 for epoch in curves[stage]))
@@ -67,7 +77,7 @@ class LiveTrainer(Trainer):
         fit_config = FitConfig(
             "catch-up", epochs, config.learning_rate / 2, config.weight_decay, deadline=run.deadline
         )
-        return fit(NextItem(self.model.encoder, counted, was_holdout), fit_config, run)
+        return self._catch_up(counted, was_holdout, fit_config, run)
 
     def count(self, histories: Histories, kept: int, run: RunContext) -> Histories:
         """Gives the model these histories' items and their features, and the histories of those.
@@ -83,26 +93,44 @@ class LiveTrainer(Trainer):
         fit_cooccurrence(signals.together, histories)
         fit_transitions(signals.nearby, histories)
         start_new_items(self.model, np.arange(n_items) >= kept)
+        self.model.encoder.fingerprints = torch.from_numpy(self._terms().fingerprints)
+        self.model.encoder.describe(self._bags())
         return histories
+
+    def _catch_up(
+        self, histories: Histories, was_holdout: Bools, fit_config: FitConfig, run: RunContext
+    ) -> list[Epoch]:
+        encoder, bags = self.model.encoder, self._bags()
+        curve = fit(NextItem(encoder, bags, histories, was_holdout), fit_config, run)
+        encoder.describe(bags)
+        return curve
+
+    def _terms(self) -> Terms:
+        return self.descriptions.take(np.arange(self.model.n_items)).terms
+
+    def _bags(self) -> Bags:
+        return self.model.encoder.terms.bags(self._terms())
 
 
 def _fit_encoder(
     stage: str,
     encoder: HistoryEncoder,
+    bags: Bags,
     histories: Histories,
     metric: ValidationNdcg,
     run: RunContext,
 ) -> list[Epoch]:
     @torch.no_grad()
     def validate(averaged: HistoryEncoder) -> float:
-        normed, q = averaged.sides(averaged.items)
+        averaged.describe(bags)
+        normed, q = averaged.all_sides()
         return metric.score(lambda batch: averaged.encode(batch, normed) @ q.T)
 
     config, deadline = encoder.config, run.deadline_at(0.75)
     fit_config = FitConfig(
         stage, config.epochs, config.learning_rate, config.weight_decay, deadline=deadline
     )
-    return fit(NextItem(encoder, histories), fit_config, run, validate)
+    return fit(NextItem(encoder, bags, histories), fit_config, run, validate)
 
 
 class WarmTrainer(LiveTrainer):
@@ -123,11 +151,8 @@ class WarmTrainer(LiveTrainer):
         if not recent.any():
             return []
         some = counted.where(recent)
-        objective = NextItem(
-            self.model.encoder, some.take(np.flatnonzero(some.lengths)), new[recent]
-        )
         rate = config.learning_rate * WARM_RATE
         fit_config = FitConfig(
             "warm start", WARM_EPOCHS, rate, config.weight_decay, deadline=run.deadline
         )
-        return fit(objective, fit_config, run)
+        return self._catch_up(some.take(np.flatnonzero(some.lengths)), new[recent], fit_config, run)

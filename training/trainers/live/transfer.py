@@ -18,10 +18,11 @@ def resized(model: DeepCFLive, n_items: int, kept: int) -> DeepCFLive:
     other = DeepCFLive(model.config, n_items, model.n_users)
     items = other.encoder.items.detach()
     items[:kept] = model.encoder.items[:kept]
-    other.encoder.load_state_dict(model.encoder.state_dict() | {"items": items})
+    by_item = {name: getattr(other.encoder, name) for name in ("described", "fingerprints")}
+    other.encoder.load_state_dict(model.encoder.state_dict() | by_item | {"items": items})
     other.head.load_state_dict(model.head.state_dict())
-    size = min(n_items, model.n_items)
-    other.confirmed[:size] = model.confirmed[:size]
+    size = min(n_items, len(model.confirmed))
+    other.confirmed[:size], other.basket = model.confirmed[:size], model.basket
     return other
 
 
@@ -30,6 +31,7 @@ def with_own_head(model: DeepCFLive) -> DeepCFLive:
     other = DeepCFLive(model.config, 1, model.n_users)
     other.n_items, other.confirmed = model.n_items, model.confirmed
     other.encoder, other.signals = model.encoder, model.signals
+    other.basket = model.basket
     other.head.load_state_dict(model.head.state_dict())
     other.prepare()
     return other

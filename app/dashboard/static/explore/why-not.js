@@ -18,6 +18,10 @@ const ANSWERS = {
   ],
   disliked: ["bad", "Disliked", "The user disliked it, and has not had it since."],
   unavailable: ["warn", "Sold out", "It is marked as unavailable, or was deleted."],
+  "not-recommendable": ["plain", "Not a product", "It is marked as not recommendable, as a fee is."],
+  subject: ["plain", "This item", "The list is about this item, so it is left out."],
+  variant: ["plain", "Variant", "Another item of its group is listed, or was seen."],
+  "near-copy": ["info", "Too alike", "It gave its place up for variety: the list has others like it."],
   filtered: ["warn", "Filtered", "One of the filters leaves it out."],
   unknown: ["plain", "Unknown id", "No event or catalogue entry has this id."],
   unscored: [

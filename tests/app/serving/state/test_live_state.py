@@ -17,9 +17,9 @@ from app.serving.recommender import Recommender
 from app.serving.state import live_state
 from app.serving.state.cache import ServingCache
 from app.store import event_arrays, users
-from app.store.event_arrays import read_snapshot
 from app.store.interactions import add_interactions
 from app.store.items import change_items
+from app.store.snapshot import read_snapshot
 from deepcf.activity import window
 from deepcf.activity.tables import HOUR
 from deepcf.data.events import DAY, Events

@@ -1,4 +1,4 @@
-"""The head's plain weights: a Bayesian multinomial logit.
+"""The weights of a linear ranker: a Bayesian multinomial logit.
 
 Newton's method finds the most probable weights under a Gaussian prior, so the answer depends on no
 learning rate. On little data, every feature that says nothing there would still add its noise to
@@ -12,29 +12,39 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from deepcf.models.live.feature_names import CANDIDATE_FEATURES
-from deepcf.models.live.head import initial_weight
-from training.trainers.live.head_data import HeadExamples
-
-# The prior's standard deviation, and the exceptions by the start of a feature's name.
-SPREAD, SPREADS = 0.2, {"user_item.": 1.0, "neighbour.lasting": 1.0, "gmf": 0.3}
-OPTIONAL_GROUPS = (
-    ("gmf",),
-    ("neighbour.recent", "neighbour.transition"),
-    ("item.short", "item.medium", "item.long", "item.repeat"),
-    ("item.age", "item.idle", "live.age", "live.idle"),
-    ("live.trend_10", "live.trend_1_hour", "live.trend_6"),
-    ("live.trend_1_day", "live.trend_3"),
-    ("live.trend_14", "live.trend_90", "live.people"),
-    ("pair.last_",),
-    ("pair.recent", "pair.lasting"),
-    ("pair.peer", "pair.close"),
-)
-# These keep their prior where the examples say nothing of them: an item may yet be new, or viral.
-KEPT_WITHOUT_EVIDENCE = ("untrained.", "live.burst", "pair.")
+SPREAD = 0.2
 LEFT_OUT_PRECISION = 1e9
 MAX_EXAMPLES, EXAMPLES_PER_BATCH = 6_000, 256
 MAX_ITERATIONS, ENOUGH_GAIN = 12, 1e-3  # in the log-likelihood of an example
+
+
+class Choices(NamedTuple):
+    features: Tensor  # [examples, candidates, features]
+    log_count: Tensor  # [examples, candidates], of the items that each stands for
+    target: Tensor  # [examples, candidates], each target's weight
+
+    def at(self, rows: slice | Tensor) -> "Choices":
+        return Choices(*(tensor[rows] for tensor in self))
+
+
+class Prior(NamedTuple):
+    """But for the means, each names features by the start of their names."""
+
+    means: dict[str, float]
+    spreads: dict[str, float]  # the standard deviations other than SPREAD
+    optional: tuple[tuple[str, ...], ...]  # the groups that a model may leave out
+    kept: tuple[str, ...]  # these keep their mean where the examples say nothing of them
+
+    def named(self, starts: tuple[str, ...]) -> Tensor:
+        return torch.tensor([name.startswith(starts) for name in self.means])
+
+    def without(self, left_out: Tensor) -> tuple[Tensor, Tensor]:
+        """The means and the precisions."""
+        mean = torch.tensor(list(self.means.values()), dtype=torch.float64)
+        spread = torch.full_like(mean, SPREAD)
+        for start, other in self.spreads.items():
+            spread[self.named((start,))] = other
+        return mean * ~left_out, torch.where(left_out, LEFT_OUT_PRECISION, spread**-2)
 
 
 class Quadratic(NamedTuple):
@@ -46,7 +56,7 @@ class Quadratic(NamedTuple):
     hessian: Tensor
 
     def with_prior(self, mean: Tensor, precision: Tensor) -> tuple[Tensor, Tensor]:
-        """For each prior [..., N_FEATURES]: the best weights, and the log evidence."""
+        """For each prior [..., features]: the best weights, and the log evidence."""
         joint = self.hessian + precision.diag_embed()
         pull = self.hessian @ self.weights - self.gradient + precision * mean
         best = torch.linalg.solve(joint, pull)
@@ -55,9 +65,10 @@ class Quadratic(NamedTuple):
 
 
 @torch.no_grad()
-def fit_linear(examples: HeadExamples, start: Tensor, used: Tensor) -> Tensor:
+def fit_logit(examples: Choices, prior: Prior, start: Tensor, used: Tensor) -> Tensor:
     """The weights of the features that are `used`, with zero for the others."""
-    sizes, some = examples.target.sum(1), examples[:: len(examples) // MAX_EXAMPLES + 1]
+    sizes = examples.target.sum(1)
+    some = examples.at(slice(None, None, len(sizes) // MAX_EXAMPLES + 1))
     worth = float(sizes.sum() ** 2 / sizes.square().sum())  # unequal weights count for fewer
 
     def around(weights: Tensor) -> Quadratic:
@@ -68,8 +79,8 @@ def fit_linear(examples: HeadExamples, start: Tensor, used: Tensor) -> Tensor:
         return float(point.loss + (precision * (point.weights - mean) ** 2).sum() / 2)
 
     point = around(start.double() * used)
-    unknown = (point.hessian.diag() < 1e-6 * worth) & ~_named(KEPT_WITHOUT_EVIDENCE)
-    mean, precision = _prior(unknown | (used == 0))
+    unknown = (point.hessian.diag() < 1e-6 * worth) & ~prior.named(prior.kept)
+    mean, precision = prior.without(unknown | (used == 0))
     length = 1.0
     for _ in range(MAX_ITERATIONS):
         found = around(point.weights.lerp(point.with_prior(mean, precision)[0], length))
@@ -78,30 +89,21 @@ def fit_linear(examples: HeadExamples, start: Tensor, used: Tensor) -> Tensor:
         if 0 <= gain < ENOUGH_GAIN * worth:
             break
 
-    choices = torch.tensor(list(itertools.product([0.0, 1.0], repeat=len(OPTIONAL_GROUPS))))
-    left_out = choices @ torch.stack(list(map(_named, OPTIONAL_GROUPS))).float() > 0
-    best, log_evidence = point.with_prior(*_prior(left_out | unknown | (used == 0)))
+    choices = torch.tensor(list(itertools.product([0.0, 1.0], repeat=len(prior.optional))))
+    left_out = choices @ torch.stack(list(map(prior.named, prior.optional))).float() > 0
+    best, log_evidence = point.with_prior(*prior.without(left_out | unknown | (used == 0)))
     return (log_evidence.softmax(0) @ best).float()
 
 
-def _named(starts: tuple[str, ...]) -> Tensor:
-    return torch.tensor([name.startswith(starts) for name in CANDIDATE_FEATURES])
-
-
-def _prior(left_out: Tensor) -> tuple[Tensor, Tensor]:
-    mean = torch.tensor(list(map(initial_weight, CANDIDATE_FEATURES)), dtype=torch.float64)
-    spread = torch.full_like(mean, SPREAD)
-    for start, other in SPREADS.items():
-        spread[_named((start,))] = other
-    return mean * ~left_out, torch.where(left_out, LEFT_OUT_PRECISION, spread**-2)
-
-
-def _likelihood(examples: HeadExamples, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _likelihood(examples: Choices, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The negative log-likelihood of the targets, with its gradient and its Hessian."""
     loss, gradient, hessian = torch.zeros(()), 0 * weights, (0 * weights).diag()
-    for start in range(0, len(examples), EXAMPLES_PER_BATCH):
-        batch = examples[start : start + EXAMPLES_PER_BATCH]
-        features, sizes = batch.features.float(), batch.target.sum(1, keepdim=True)
+    for start in range(0, len(examples.target), EXAMPLES_PER_BATCH):
+        batch = examples.at(slice(start, start + EXAMPLES_PER_BATCH))
+        features, sizes = (
+            batch.features.to(torch.float32, copy=True),
+            batch.target.sum(1, keepdim=True),
+        )
         log_chance = (features @ weights + batch.log_count).log_softmax(1)
         chance = log_chance.clamp(min=-30).exp()
         features -= chance.unsqueeze(1) @ features

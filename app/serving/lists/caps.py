@@ -9,7 +9,7 @@ from deepcf.jit import kernel
 from deepcf.ranking.constraints import Ranked
 
 
-class DiversityCap:
+class Caps:
     """A `PostFilter` for one list. If too few items fit, the best of the skipped ones follow."""
 
     def __init__(self, catalogue: Catalogue, filters: Filters) -> None:
