@@ -10,7 +10,7 @@ from deepcf.activity.tables import ITEM, OLDER, TIE, USER, Tables
 from deepcf.arrays import Floats, Ints
 from deepcf.data.events import DAY, EARLIEST_TIME, Events, Role
 from deepcf.data.reversals import in_effect
-from deepcf.jit import kernel
+from deepcf.jit import kernel, log1p
 
 # The share of a basket item's orders that hold the other item: its mean and its best over the
 # basket, the mean with older orders fading, the mean of that one's logarithm, and the share among
@@ -78,7 +78,25 @@ class Orders:
         """The items that share orders with the basket's, and their features [items, N_SHARED]."""
         tables = self.tables
         known = basket[basket < len(tables.people)].astype(np.int32)
-        return _shared(tables, clock.tables.active_days, clock.clock, known, len(basket))
+        starts, orders, sizes, ages = _latest_orders(
+            tables, clock.tables.active_days, clock.clock, known
+        )
+        fresh, of_item = 0.5 ** np.minimum(ages / HALF_LIFE, 10), np.diff(starts)
+        _, places, overlaps = np.unique(orders, return_inverse=True, return_counts=True)
+        weights = np.column_stack(
+            [sizes**-0.5, fresh / sizes, overlaps[places] ** 3 * fresh**0.5 / sizes**2]
+        )
+        # The first two become shares of each item's orders, and the last of all the orders.
+        totals = np.diff(np.pad(weights.cumsum(0), ((1, 0), (0, 0)))[starts], axis=0)
+        totals[:, :2] *= 1 + PRIOR_ORDERS / of_item.clip(1)[:, None]
+        totals[:, 2] = totals[:, 2].sum()
+        weights /= totals.repeat(of_item, 0) * SHARE_UNIT
+        room = min(int(sizes.sum()), len(tables.people))
+        items, found = _shares(tables, starts, orders, weights, room)
+        found[:, [Shared.MEAN, Shared.RECENT, Shared.RECENT_LOG]] /= len(basket)
+        logs = np.log1p(found)
+        logs[:, Shared.RECENT_LOG] = found[:, Shared.RECENT_LOG]
+        return items, logs
 
     def _numbered(self, events: Events, roles: Ints | None = None) -> Events:
         """With each line's order in the place of its user."""
@@ -139,67 +157,52 @@ def _number(slots: Ints, known: Ints, keys: Ints, size: int) -> tuple[Ints, int]
 
 
 @kernel
-def _shared(
-    tables: Tables, days: Ints, clock: int, basket: Ints, basket_size: int
+def _latest_orders(
+    tables: Tables, days: Ints, clock: int, basket: Ints
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Where each item's orders of several lines start, and those with their sizes and ages."""
+    entries, most, count = tables.entries, ORDERS_READ * len(basket), 0
+    starts, ages = np.zeros(len(basket) + 1, np.int32), np.zeros(most, np.float32)
+    orders, sizes = np.zeros(most, np.int32), np.zeros(most, np.int32)
+    for at, item in enumerate(basket):
+        entry = tables.newest[ITEM][item]
+        for _ in range(ORDERS_READ + ORDERS_SKIPPED):
+            if not entry or count == starts[at] + ORDERS_READ:
+                break
+            line, size = tables.newest[USER][entries[entry, USER]], 0
+            while line and size <= MAX_LINES:
+                line, size = entries[line, OLDER + USER], size + 1
+            if 1 < size <= MAX_LINES:
+                orders[count], sizes[count] = entries[entry, USER], size
+                ages[count], count = elapsed(days, tables.latest[entry], clock), count + 1
+            entry = entries[entry, OLDER + ITEM]
+        starts[at + 1] = count
+    return starts, orders[:count], sizes[:count], ages[:count]
+
+
+@kernel
+def _shares(
+    tables: Tables, starts: Ints, orders: Ints, weights: Floats, room: int
 ) -> tuple[Ints, Floats]:
-    entries, (overlap, places) = tables.entries, tables.cursors
-    read = [_orders_of(tables, days, clock, item) for item in basket]
-    most = 0
-    for orders, sizes, _ in read:
-        overlap[orders] += 1
-        most += sizes.sum()
-    most = min(most, len(places))
-    items, size, all_alike = np.empty(most, np.int32), 0, 1e-9
-    found, sums = np.zeros((most, N_SHARED), np.float32), np.zeros((most, 2), np.float32)
-    for orders, sizes, fresh in read:
-        lasting, recent = sizes**-0.5, fresh / sizes
-        for at, order in enumerate(orders):
-            alike = overlap[order] ** 3 * fresh[at] ** 0.5 / sizes[at] ** 2
-            entry, all_alike = tables.newest[USER][order], all_alike + alike
+    """Sums the orders' weights for each of their items, one item of the basket at a time."""
+    entries, places, items, size = tables.entries, tables.cursors[ITEM], np.zeros(room, np.int32), 0
+    found, sums = np.zeros((room, N_SHARED), np.float32), np.zeros((room, 2), np.float32)
+    for source in range(len(starts) - 1):
+        for at in range(starts[source], starts[source + 1]):
+            entry = tables.newest[USER][orders[at]]
             while entry:
                 item, entry = entries[entry, ITEM], entries[entry, OLDER + USER]
                 if not places[item]:
                     items[size], places[item], size = item, size + 1, size + 1
-                place = places[item] - 1
-                sums[place, 0] += lasting[at]
-                sums[place, 1] += recent[at]
-                found[place, Shared.ALIKE.value] += alike
-        prior = (1 + PRIOR_ORDERS / max(len(orders), 1)) * SHARE_UNIT
-        all_lasting, all_recent = lasting.sum() * prior, recent.sum() * prior
+                sums[places[item] - 1, 0] += weights[at, 0]
+                sums[places[item] - 1, 1] += weights[at, 1]
+                found[places[item] - 1, Shared.ALIKE.value] += weights[at, 2]
         for place in range(size):
-            if sums[place, 0]:
-                share, lately = sums[place, 0] / all_lasting, sums[place, 1] / all_recent
-                found[place, Shared.MEAN.value] += share / basket_size
-                found[place, Shared.BEST.value] = max(found[place, Shared.BEST.value], share)
-                found[place, Shared.RECENT.value] += lately / basket_size
-                found[place, Shared.RECENT_LOG.value] += np.log1p(lately) / basket_size
-                sums[place, 0] = sums[place, 1] = 0
-    for orders, _, _ in read:
-        overlap[orders] = 0
+            found[place, Shared.MEAN.value] += sums[place, 0]
+            found[place, Shared.BEST.value] = max(found[place, Shared.BEST.value], sums[place, 0])
+            found[place, Shared.RECENT.value] += sums[place, 1]
+            found[place, Shared.RECENT_LOG.value] += log1p(sums[place, 1])
+            sums[place, 0] = sums[place, 1] = 0
     for place in range(size):
         places[items[place]] = 0
-        found[place, Shared.ALIKE.value] /= all_alike * SHARE_UNIT
-        for kind in range(N_SHARED):
-            if kind != Shared.RECENT_LOG.value:
-                found[place, kind] = np.log1p(found[place, kind])
     return items[:size], found[:size]
-
-
-@kernel
-def _orders_of(tables: Tables, days: Ints, clock: int, item: int) -> tuple[Ints, Ints, Floats]:
-    """The item's latest orders of several lines, their sizes, and what time has left of each."""
-    entries, entry, count = tables.entries, tables.newest[ITEM][item], 0
-    orders, sizes = np.empty(ORDERS_READ, np.int32), np.empty(ORDERS_READ, np.int32)
-    fresh = np.empty(ORDERS_READ)
-    for _ in range(ORDERS_READ + ORDERS_SKIPPED):
-        if not entry or count == ORDERS_READ:
-            break
-        line, size = tables.newest[USER][entries[entry, USER]], 0
-        while line and size <= MAX_LINES:
-            line, size = entries[line, OLDER + USER], size + 1
-        if 1 < size <= MAX_LINES:
-            halvings = min(elapsed(days, tables.latest[entry], clock) / HALF_LIFE, 10)
-            orders[count], sizes[count], fresh[count] = entries[entry, USER], size, 0.5**halvings
-            count += 1
-        entry = entries[entry, OLDER + ITEM]
-    return orders[:count], sizes[:count], fresh[:count]

@@ -25,7 +25,7 @@ N_FIELDS = 4
 # By field: the weight of a word, a pair and a word's end, and the most terms that are kept.
 WEIGHTS = np.array([(100, 50, 50), (40, 0, 0), (100, 0, 0), (50, 0, 0)], dtype=np.int32)
 MAX_TERMS = np.array([96, 48, 24, 16])
-END_LENGTH = 4
+MOST_TERMS, END_LENGTH = int(MAX_TERMS.sum()), 4
 # In characters: what is read of a title, of a description without its markup, and of a value.
 MAX_TITLE, MAX_DESCRIPTION, MAX_LABEL = 200, 500, 80
 # Classes of characters. A word is a run of letters, or one character that stands alone.
@@ -61,7 +61,9 @@ class Terms(NamedTuple):
         classes[codes] = 1
         for code in np.flatnonzero(classes).tolist():
             classes[code] = _class_of(chr(code))
-        return cls(*_hashed(codes, classes, len(titles)))
+        room = np.empty(min(3 * len(codes), len(titles) * MOST_TERMS), dtype=np.int32)
+        offsets = _hashed(codes, classes, len(titles), room)
+        return cls(offsets, room[: offsets[-1]].copy())
 
     @classmethod
     def join(cls, parts: Sequence["Terms"]) -> Self:
@@ -141,10 +143,9 @@ def _class_of(character: str) -> int:
 
 
 @kernel
-def _hashed(codes: Ints, classes: Ints, n_items: int) -> tuple[Ints, Ints]:
-    offsets, size = np.zeros(n_items + 1, dtype=np.int64), 0
-    packed = np.empty(min(3 * len(codes), n_items * MAX_TERMS.sum()), dtype=np.int32)
-    start = 0
+def _hashed(codes: Ints, classes: Ints, n_items: int, packed: Ints) -> Ints:
+    """Fills `packed` from its start, and gives the items' offsets in it."""
+    offsets, size, start = np.zeros(n_items + 1, dtype=np.int64), 0, 0
     for item in range(n_items):
         for field in range(N_FIELDS):
             end = start
@@ -156,13 +157,23 @@ def _hashed(codes: Ints, classes: Ints, n_items: int) -> tuple[Ints, Ints]:
             else:
                 size += _add_words(codes[start:end], classes, WEIGHTS[field], room)
             start = end + 1
-        own, size = packed[offsets[item] : size], offsets[item]
-        own.sort()
-        for at, term in enumerate(own):  # of equal buckets, the heaviest is last
-            if at + 1 == len(own) or own[at + 1] >> WEIGHT_BITS != term >> WEIGHT_BITS:
-                packed[size], size = term, size + 1
-        offsets[item + 1] = size
-    return offsets, packed[:size].copy()
+        offsets[item + 1] = size = offsets[item] + _sort_distinct(packed[offsets[item] : size])
+    return offsets
+
+
+@kernel
+def _sort_distinct(terms: Ints) -> int:
+    """Keeps each bucket's heaviest, and gives their number. Numba's sort compiles slowly."""
+    for at in range(1, len(terms)):
+        term, place = terms[at], at
+        while place and terms[place - 1] > term:
+            terms[place], place = terms[place - 1], place - 1
+        terms[place] = term
+    size = 0
+    for at, term in enumerate(terms):
+        if at + 1 == len(terms) or terms[at + 1] >> WEIGHT_BITS != term >> WEIGHT_BITS:
+            terms[size], size = term, size + 1
+    return size
 
 
 @kernel

@@ -34,7 +34,9 @@ def audience_scores(
     own = np.zeros(len(tables.people), dtype=bool)
     own[np.append(content.variants_of(key), key)] = True
     weights, refused = _own_weights(tables, own)
-    leads, shop_buyers = _leads(tables, weights)
+    refused &= weights == 0
+    both, everyone, shop_buyers = _overlaps(tables, weights)
+    leads = both / (everyone + 1)  # how likely the people of each item are to have this one
     leads[own] = leads[content.fees] = 0
 
     alike, cosines = search(content.text, key, np.ones(1, np.float32), POSTINGS_READ)
@@ -43,7 +45,8 @@ def audience_scores(
     trust = (people := np.count_nonzero(weights)) / (people + ENOUGH_PEOPLE)
     affinity = trust * _peaking(leads) ** 2 + (1 - trust) * _peaking(by_text) ** 2 + ANY_ITEM
     half_life = np.clip(tables.active_days[-1] / 2, 1, MAX_HALF_LIFE_DAYS) * DAY
-    scores = _scores(tables, activity.clock, half_life, affinity, own)
+    scores, lift = _scores(tables, activity.clock, half_life, affinity, own)
+    scores *= 1 + OWN_WEIGHT * lift
 
     bought = weights == CONSUMED
     if seen is None:
@@ -71,31 +74,34 @@ def _own_weights(tables: Tables, own: Bools) -> tuple[Ints, Bools]:
         if user >= 0 and (weight or tables.reversed_[entry]) and own[entries[entry, ITEM]]:
             weights[user] = max(weights[user], weight)
             refused[user] |= weight <= 0
-    return weights, refused & (weights == 0)
+    return weights, refused
 
 
 @kernel
-def _leads(tables: Tables, own_weights: Ints) -> tuple[Floats, int]:
-    """The share of each item's people who have the item too, and the number of consumed entries.
+def _overlaps(tables: Tables, own_weights: Ints) -> tuple[Floats, Floats, int]:
+    """Each item's people who have the item too, all its people, and the consumed entries.
 
     A person counts for less the more items they have.
     """
-    entries, sizes, consumed = tables.entries, np.ones(len(own_weights), np.float32), 0
+    entries, sizes, consumed = tables.entries, np.zeros(len(own_weights), np.float32), 0
     for entry in range(1, len(entries)):
         if entries[entry, WEIGHT] > 0:
             sizes[entries[entry, USER]] += 1
             consumed += entries[entry, WEIGHT] == CONSUMED
-    both, everyone = np.zeros(len(tables.people)), np.ones(len(tables.people))
+    both, everyone = np.zeros(len(tables.people)), np.zeros(len(tables.people))
     for entry in range(1, len(entries)):
         if entries[entry, WEIGHT] > 0:
             user, item = entries[entry, USER], entries[entry, ITEM]
-            everyone[item] += 1 / sizes[user]
-            both[item] += own_weights[user] / CONSUMED / sizes[user]
-    return both / everyone, consumed
+            everyone[item] += 1 / (sizes[user] + 1)
+            both[item] += own_weights[user] / CONSUMED / (sizes[user] + 1)
+    return both, everyone, consumed
 
 
 @kernel
-def _scores(tables: Tables, clock: int, half_life: float, affinity: Floats, own: Bools) -> Floats:
+def _scores(
+    tables: Tables, clock: int, half_life: float, affinity: Floats, own: Bools
+) -> tuple[Floats, Floats]:
+    """Each person's faded sum of affinities, and their faded entry on the item itself."""
     entries, latest, days = tables.entries, tables.latest, tables.active_days
     scores, lift = np.zeros(len(tables.newest[USER])), np.zeros(len(tables.newest[USER]))
     for entry in range(1, len(entries)):
@@ -105,4 +111,4 @@ def _scores(tables: Tables, clock: int, half_life: float, affinity: Floats, own:
             weight = entries[entry, WEIGHT] / CONSUMED * np.exp2(np.float32(-halvings))
             scores[user] += weight * (0.5 if own[item] else affinity[item])
             lift[user] = max(lift[user], weight * own[item])
-    return scores * (1 + OWN_WEIGHT * lift)
+    return scores, lift

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deepcf.arrays import Floats, Ints
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.content.index import DESCRIBED, TextIndex, cosines_of_pair
 from deepcf.jit import kernel
 
@@ -19,18 +19,20 @@ MAX_LOSS = 5.0  # times the strength, so that an item which does not suit never 
 
 
 @kernel
-def diverse_places(
+def diverse_picks(
     text: TextIndex,
     vectors: Floats,
+    indices: Ints,  # each key's row of `vectors`, which an untrained item lies beyond
     keys: Ints,
-    indices: Ints,
     scores: Floats,
     k: int,
     diversity: float,
-) -> Ints:
-    """The places of k of these candidates, which are in order of their scores. Sorted.
+) -> Bools:
+    """Marks k of these candidates, which are in order of their scores.
 
     Each pick's score loses by the square of its copies among the earlier picks, less the free ones.
+    Near-copies share words, and have close vectors if they have any. Items that are only of one
+    kind, by their vectors or else by their labels, count for more as `diversity` rises.
     """
     strength, unlike = 2 * diversity / (1.01 - diversity), UNLIKE_SIMILARITY * (1 - diversity)
     broad = diversity if text.sizes[DESCRIBED] else 1.0
@@ -40,7 +42,7 @@ def diverse_places(
     for size in range(k):
         best = -np.inf
         for at in range(len(keys)):
-            if scores[at] <= best:  # copies can only lower a score
+            if not scores[at] > best:  # copies can only lower a score, and NaN comes last
                 break
             while not taken[at]:
                 merit = scores[at] - strength * min(max(copies[at], 0.0) ** 2, MAX_LOSS)
@@ -49,33 +51,27 @@ def diverse_places(
                 if compared[at] == size or copies[at] + size - compared[at] <= 0:
                     best, picks[size] = merit, at
                     break
-                alike = _similarity(text, vectors, keys, indices, at, picks[compared[at]], broad)
+                key, other = keys[at], keys[picks[compared[at]]]
+                close = _closeness(vectors, indices[key], indices[other])
+                words, everything = cosines_of_pair(text, key, other)
+                alike = (
+                    max(np.sqrt(words * close), broad * close**2)
+                    if close >= 0
+                    else max(words, broad * everything)
+                )
                 share = min(max((alike - unlike) / (COPY_SIMILARITY - unlike), 0.0), 1.0)
                 copies[at] += share * (0.9 + 0.1 * alike)  # so that even copies differ in degree
                 compared[at] += 1
         taken[picks[size]] = True
-    return np.sort(picks)
+    return taken
 
 
 @kernel
-def _similarity(
-    text: TextIndex,
-    vectors: Floats,
-    keys: Ints,
-    indices: Ints,
-    first: int,
-    second: int,
-    broad: float,
-) -> float:
-    """From 0 to 1. Near-copies share words, and are alike by their vectors if they have any.
-
-    Items that are only of one kind, by their vectors or else their labels, count by `broad`.
-    """
-    words, everything = cosines_of_pair(text, keys[first], keys[second])
-    if max(indices[first], indices[second]) >= len(vectors):
-        return max(words, broad * everything)
-    total, left, right = np.float32(0), vectors[indices[first]], vectors[indices[second]]
-    for at in range(len(left)):
-        total += left[at] * right[at]
-    close = max(float(total) / len(left), 0.0)
-    return float(max(np.sqrt(words * close), broad * close * close))
+def _closeness(vectors: Floats, first: int, second: int) -> float:
+    """Their cosine, or 0 in place of a negative one. It is -1 if either has no vector."""
+    if max(first, second) >= len(vectors):
+        return -1.0
+    total = np.float32(0)
+    for at in range(vectors.shape[1]):
+        total += vectors[np.uint32(first), at] * vectors[np.uint32(second), at]
+    return max(float(total) / vectors.shape[1], 0.0)

@@ -1,5 +1,6 @@
 """From ranked candidates to a list: one item of a group, variety, and then the post-filter."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from deepcf.activity.view import LiveView
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.content.descriptions import NO_GROUP
 from deepcf.ranking.constraints import Ranked, RankRequest
-from deepcf.ranking.diversity import MAX_DIVERSIFIED, diverse_places
+from deepcf.ranking.diversity import MAX_DIVERSIFIED, diverse_picks
 
 MIN_CANDIDATES, CANDIDATES_PER_K = 100, 3
 
@@ -65,17 +66,17 @@ class Selection:
 
     def _diversified(self, ranked: Ranked, request: RankRequest) -> Ranked:
         """The k that are picked come first, in the order that they had."""
-        keys, k, diversity = ranked.items.astype(np.int32), request.k, self._diversity(request)
-        if not diversity:
+        (keys, scores, source), k = ranked, request.k
+        if len(keys) <= k or not (diversity := self._diversity(request)):
             return ranked
-        # Those with no score are at the end, and so are the unconfirmed ones of a trending list.
-        sound = self.confirmed()[keys] if ranked.source == "trending" else ~np.isnan(ranked.scores)
-        if len(pool := keys[sound]) <= k:
+        merit = request.boosted_score(keys, scores.astype(np.float32, copy=False))
+        if source == "trending":  # where the unconfirmed items come last, but have scores
+            merit = np.where(self.confirmed()[keys], merit, np.float32(np.nan))
+        if math.isnan(merit[k]):
             return ranked
-        scores = request.boosted_score(pool, ranked.scores[: len(pool)].astype(np.float32))
-        text, indices = self.live.content.text, self.live.indices(pool)
-        picks = diverse_places(text, self.vectors, pool, indices, scores, k, float(diversity))
-        if picks[-1] == k - 1:
+        text, indices = self.live.content.text, self.live.all_indices
+        picked = diverse_picks(text, self.vectors, indices, keys, merit, k, diversity)
+        if (picks := picked.nonzero()[0])[-1] == k - 1:
             return ranked
         rest = np.ones(len(keys), dtype=bool)
         rest[picks if request.post_filter else slice(picks[-1] + 1)] = False
@@ -85,7 +86,7 @@ class Selection:
         if request.k > MAX_DIVERSIFIED:
             return 0.0
         if request.diversity is not None:
-            return request.diversity
+            return float(request.diversity)
         ruled = request.merit is not None or request.post_filter is not None  # by the caller
         return 0.0 if ruled or not self.live.content.has_text else request.usual_diversity
 

@@ -22,7 +22,6 @@ from deepcf.models.live.features import FeatureExtractor
 from deepcf.models.live.head import Head, UserSide
 from deepcf.models.live.live_features import item_features
 from deepcf.models.live.text_features import (
-    POSTINGS_READ,
     TextQuery,
     add_text_features,
     add_text_scores,
@@ -38,8 +37,9 @@ MIN_INDEXED_ITEMS = 60_000
 MAX_EXCESS_UNTRAINED = 20_000
 # On macOS, Faiss's and PyTorch's wheels each load an OpenMP of their own, which aborts the process.
 HAS_FAISS = sys.platform != "darwin"
-# How many items GMF, the neighbours, the pairs and the trend each put forward then.
-CANDIDATES_PER_SOURCE = 400
+# How many items GMF, the neighbours, the pairs and the trend each put forward then, and how
+# much of the text's index is searched.
+CANDIDATES_PER_SOURCE, INDEXED_POSTINGS_READ = 400, 5_000
 
 
 class LiveQuery(NamedTuple):
@@ -151,7 +151,8 @@ class DeepCFLive(Model[LiveQuery]):
             batch, candidates, untrained, gmf, item, live, query.live.scratch
         )
         if query.text is not None:
-            add_text_features(query.text, batch.user, candidates, untrained, features)
+            keys = query.live.keys.take(candidates)
+            add_text_features(query.text, batch.user, keys, untrained, features)
         return torch.from_numpy(features)
 
     def predict(self, query: LiveQuery, candidates: Tensor) -> Tensor:
@@ -179,7 +180,9 @@ class DeepCFLive(Model[LiveQuery]):
             found = self._search(query.p.numpy()[row], wanted, allowed[: self.n_items])
         related = query.batch_features.top_related(row, CANDIDATES_PER_SOURCE)
         if query.text is not None:
-            keys, cosines = query.text.profiles.closest(query.text.texts, row, 4 * POSTINGS_READ)
+            keys, cosines = query.text.profiles.closest(
+                query.text.texts, row, INDEXED_POSTINGS_READ
+            )
             alike = best_allowed(live.indices(keys), cosines, allowed, CANDIDATES_PER_SOURCE // 2)
             related = np.append(related, alike)
         candidates = np.concatenate([found, related, live.leaders(CANDIDATES_PER_SOURCE)])

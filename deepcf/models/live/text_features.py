@@ -21,7 +21,7 @@ UNTRAINED_SHARE = int(User.UNTRAINED_SHARE)
 MEAN_SCALE, BEST_SCALE = np.float32(20), np.float32(4)
 # Beyond this share of the trained items, and this many, launched items share their likelihood.
 LAUNCH_SHARE, FEW_LAUNCHES = 0.04, 100
-POSTINGS_READ = 1_500
+POSTINGS_READ = 500
 
 
 class TextQuery(NamedTuple):
@@ -55,10 +55,10 @@ class TextQuery(NamedTuple):
 def add_text_features(
     text: TextQuery, user: Floats, candidates: Ints, untrained: Bools, features: Floats
 ) -> None:
-    """To `features` [rows, candidates, N_FEATURES], which has GMF already."""
+    """To `features` [rows, candidates, features], which has GMF. `candidates` are keys."""
     spans = text.texts.spans
     for row in range(len(candidates)):
-        keys = text.keys[candidates[row]]
+        keys = candidates[row]
         summary = summarized_cosines(text.texts, text.profiles, row, keys)
         labels = summarized_cosines(text.labels, text.profiles, row, keys)
         for at, key in enumerate(keys):
