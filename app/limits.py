@@ -12,6 +12,7 @@ AUDIENCE = 100_000
 TERMS = 100  # categories or attributes of an item, values of an attribute, rules of a list
 EVENT_TYPES = 500  # in a database, besides the usual ones
 ATTRIBUTE_NAMES = 1_000  # in a catalogue
+IMPORTS = 1_000  # that are listed, and can be undone
 BODY_BYTES = 16 * 2**20
 BRACKETS = 1_100_000  # in a body: parsed, each takes 50 times its size
 MAX_VALUE = 1e15

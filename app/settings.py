@@ -13,8 +13,10 @@ from dotenv import dotenv_values
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.schemas.fields import now
 from app.schemas.usual_types import RoleName
 from deepcf.config import DEFAULT_MODEL, Device, ModelName
+from deepcf.data.events import DAY
 from deepcf.errors import DeepCFError
 
 # Read by Compose or the benchmarks, or set by Kubernetes for a service named after the product.
@@ -37,6 +39,7 @@ class Settings(BaseSettings):
     device: Device = "auto"
     roles: Annotated[dict[str, RoleName], NoDecode] = Field(default_factory=dict)
     repeat_after_days: float | None = Field(None, ge=0, le=36_500)
+    retain_days: int | None = Field(None, ge=1, le=36_500)
     retrain_share: PositiveFloat = 0.1
     retrain_hours: PositiveFloat = 24.0
     keep_checkpoints: PositiveInt = 5
@@ -66,6 +69,10 @@ class Settings(BaseSettings):
             return value
         pairs = (pair.rpartition("=") for pair in value.split(",") if pair.strip())
         return {name.strip(): role.strip() for name, _, role in pairs}
+
+    def oldest_kept(self) -> int | None:
+        """The start of the first day, in UTC, whose events are kept."""
+        return self.retain_days and (now() // DAY - self.retain_days) * DAY
 
     @property
     def checkpoints(self) -> Path:

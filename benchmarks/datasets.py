@@ -12,8 +12,7 @@ import numpy as np
 
 from app.ingest.events import import_events
 from app.ingest.items import import_items
-from app.ingest.parsing.event_rows import EventOptions
-from app.ingest.parsing.item_rows import ItemOptions
+from app.ingest.parsing.options import EventOptions, ItemOptions
 from app.ingest.summary import ImportContext, ImportReport, Summary
 from app.jobs.evaluate import EvalDataset, EvalProtocol, load_eval_dataset
 from app.settings import Settings
@@ -101,5 +100,5 @@ def _load(
         ):
             target = ImportContext(database, {}, report, lambda *_: None)
             import_events([path_of(file)], options, target)
-            import_items(catalogue, ItemOptions(), target)
+            import_items([catalogue], ItemOptions(), target)
         return load_eval_dataset(settings, None, options, protocol, lambda *_: None)

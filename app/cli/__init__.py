@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import data, evaluate, models, recommend, serve
+from app.cli import data, evaluate, imports, models, recommend, serve
 from app.logs import configure_logs
 from deepcf import runtime
 from training.cli import run_command
@@ -36,7 +36,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    for module in (data, models, evaluate, recommend, serve):
+    for module in (imports, data, models, evaluate, recommend, serve):
         app.add_typer(module.commands)
     configure_logs(None)
     runtime.tune_for_rows()

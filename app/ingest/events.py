@@ -2,21 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import compress
-from pathlib import Path
+from pathlib import PurePath
+
+import numpy as np
 
 from app.ingest import export
+from app.ingest.checking import checked_files
 from app.ingest.fees import report_fees
-from app.ingest.parsing.event_rows import EventFile, EventOptions, ParsedBatch
-from app.ingest.sources.table import Row
-from app.ingest.summary import ImportContext, with_file_context
+from app.ingest.parsing.cells import Cells
+from app.ingest.parsing.event_columns import event_detector
+from app.ingest.parsing.event_file import EventFile
+from app.ingest.parsing.event_rows import ParsedBatch
+from app.ingest.parsing.options import EventOptions
+from app.ingest.sources.inputs import Input, name_of
+from app.ingest.spool import Spool
+from app.ingest.summary import ImportContext, Rejected, with_file_context
 from app.ingest.type_check import roles_to_store, scales_to_store
 from app.schemas.records import Interaction, fingerprint
-from app.schemas.roles import type_key
+from app.schemas.roles import Roles, type_key
 from app.store.daily_counts import counts_by_type
 from app.store.engine.database import Transaction
 from app.store.event_types import has_events, read_roles, store_role
-from app.store.interactions import WriteStatus, add_interactions, are_stored
+from app.store.imports import ImportLog
+from app.store.interactions import WriteStatus, are_stored
+from app.store.refunds import refunds_for
 
 ROWS_PER_COMMIT, BATCHES_PER_COMMIT, MAX_TYPES_SHOWN = 20_000, 64, 50
 UNTYPED_RATINGS = (
@@ -25,24 +36,17 @@ UNTYPED_RATINGS = (
 )
 
 
-def import_events(paths: Sequence[Path], options: EventOptions, target: ImportContext) -> None:
-    files = _checked(paths, options, target)
-    for file in files:
-        path = file.source.path
-        report_fees(file.fees(), target)
-        # The next rows are read while the database stores the last.
-        with with_file_context(path), file.open() as table, ThreadPoolExecutor(1) as storer:
-            storing: Future[None] | None = None
-            for rows in _commits(table.batches(file.used)):
-                batch = file.read(rows)
-                if storing:
-                    storing.result()
-                storing = storer.submit(_store, file, batch, target)
-                target.progress(f"storing {path.name}", file.source.share_read)
-            if storing:
-                storing.result()
-    with target.database.read() as transaction:
-        roles, summary = read_roles(transaction, target.overrides), target.report.summary
+def import_events(inputs: Sequence[Input], options: EventOptions, target: ImportContext) -> None:
+    summary = target.report.summary
+    with Spool.open() as spool:
+        files = _checked(inputs, options, spool, target)
+        with target.database.read() as transaction:
+            roles = read_roles(transaction, target.overrides)
+        with ImportLog.open(target.database, "events", map(name_of, inputs)) as log:
+            summary.import_id = log.id
+            for file, described in zip(files, summary.files[-len(files) :], strict=False):
+                with with_file_context(file.name):
+                    described.notes += _store_file(file, roles, spool, log, target)
     for name, _ in (
         pair for file in files for pair in file.types.rows.most_common(MAX_TYPES_SHOWN)
     ):
@@ -51,31 +55,19 @@ def import_events(paths: Sequence[Path], options: EventOptions, target: ImportCo
             summary.scales[name or ""] = roles.scale(name)
 
 
-def _commits(batches: Iterator[list[Row]]) -> Iterator[list[Row]]:
-    """ROWS_PER_COMMIT rows at a time, or fewer where they are long."""
-    rows, held = list[Row](), 0
-    for batch in batches:
-        rows, held = rows + batch, held + 1
-        while len(rows) >= ROWS_PER_COMMIT or held >= BATCHES_PER_COMMIT:
-            yield rows[:ROWS_PER_COMMIT]
-            rows, held = rows[ROWS_PER_COMMIT:], 0
-    if rows:
-        yield rows
-
-
 def _checked(
-    paths: Sequence[Path], options: EventOptions, target: ImportContext
+    inputs: Sequence[Input], options: EventOptions, spool: Spool, target: ImportContext
 ) -> list[EventFile]:
     """Validates every file, and then stores the roles and scales that follow from them."""
     with target.database.read() as transaction:
         roles = read_roles(transaction, target.overrides)
         with_events = set(map(type_key, counts_by_type(transaction)))
     files, new_roles = [], []
-    for path in paths:
-        with with_file_context(path):
-            files.append(EventFile(path, options, roles, target.progress))
-            new_roles += roles_to_store(files[-1].types, roles)
-            target.report.summary.files.append(files[-1].summary)
+    start = partial(EventFile, options=options, roles=roles, spool=spool)
+    for file in checked_files(inputs, options, event_detector(options).score, start, target):
+        with with_file_context(file.name):
+            new_roles += roles_to_store(file.types, roles)
+        files.append(file)
     if new_roles := new_roles + scales_to_store([file.types for file in files], roles, with_events):
         with target.database.write() as transaction:
             for stored in new_roles:
@@ -83,33 +75,71 @@ def _checked(
     return files
 
 
-def _store(file: EventFile, batch: ParsedBatch, target: ImportContext) -> None:
-    path, report, records = file.source.path, target.report, batch.records
-    for row, reason in batch.rejected:
-        report.reject(path, row, reason, file.names)
+def _store_file(
+    file: EventFile, roles: Roles, spool: Spool, log: ImportLog, target: ImportContext
+) -> list[str]:
+    """Returns notes for its summary."""
+    report_fees(file.fees(), target)
+    first_part, void, notes = log.parts, [], dict[str, None]()
+    # The next rows are read while the database stores the last.
+    with ThreadPoolExecutor(1) as storer:
+        storing: Future[list[str]] | None = None
+        for cells, share in _commits(file.batches()):
+            batch = file.parser.read(cells, target.oldest)
+            void += [spool.put(batch.void)] if batch.void else []
+            notes |= dict.fromkeys(storing.result() if storing else ())
+            storing = storer.submit(_store, file, batch, log, target)
+            target.progress(f"storing {PurePath(file.name).name}", share)
+        notes |= dict.fromkeys(storing.result() if storing else ())
+    if void:
+        with target.database.read() as transaction:
+            standing = log.events(transaction, first_part)
+        for place in void:
+            with target.database.write() as transaction:
+                refunds, matched = refunds_for(transaction, roles, spool.get(place), standing)
+                statuses = log.add_events(transaction, refunds, also=np.array(matched, np.int64))
+            target.report.summary.undone += statuses.count(WriteStatus.STORED)
+    return list(notes)
+
+
+def _commits(batches: Iterator[tuple[Cells, float]]) -> Iterator[tuple[Cells, float]]:
+    """ROWS_PER_COMMIT rows at a time, or fewer where they are long."""
+    held, rows = list[Cells](), 0
+    for cells, share in batches:
+        held, rows = [*held, cells], rows + len(cells)
+        while rows >= ROWS_PER_COMMIT or len(held) >= BATCHES_PER_COMMIT:
+            first, rest = Cells.join(held).split(ROWS_PER_COMMIT)
+            held, rows = [rest] * bool(len(rest)), len(rest)
+            yield first, share
+    if held:
+        yield Cells.join(held), 1.0
+
+
+def _store(file: EventFile, batch: ParsedBatch, log: ImportLog, target: ImportContext) -> list[str]:
+    report, records, accepted = target.report, batch.records, batch.accepted
+    report.reject(file.name, batch.rejected)
+    report.skip(batch.skipped)
     changed, refused = export.restore(target.database, [record for _, record in records])
     report.count(changed, out_of=len(records) - len(refused))
-    for place, reason in refused.items():
-        report.reject(path, records[place][0], reason)
+    report.reject(file.name, (Rejected(records[at][0], reason) for at, reason in refused.items()))
     with target.database.write() as transaction:
-        interactions = _as_stored_before(transaction, file, batch)
-        (statuses,) = add_interactions(transaction, [interactions], all_or_nothing=False)
+        interactions = _as_stored_before(transaction, batch)
+        statuses = log.add_events(transaction, interactions)
     stored = statuses.count(WriteStatus.STORED)
     report.summary.guest_rows += sum(row.user_id is None for row in interactions)
     report.count(stored, out_of=stored + statuses.count(WriteStatus.DUPLICATE))
-    if stored < len(statuses):
-        for row, status in zip(batch.accepted, statuses, strict=True):
-            if status is WriteStatus.CONFLICT:
-                report.reject(
-                    path, row, "the event_id is already used for other content", file.names
-                )
-            elif status is WriteStatus.ERASED:  # and so not copied to yet another file
-                report.reject(path, row, "the user was erased")
+    for at, status in enumerate(statuses) if stored < len(statuses) else ():
+        if status is WriteStatus.CONFLICT:
+            reason = "the event_id is already used for other content"
+            report.reject(
+                file.name, [Rejected(accepted.lines[at], reason, file.parser.shown(accepted, at))]
+            )
+        elif status is WriteStatus.ERASED:  # and so not copied to yet another file
+            report.reject(file.name, [Rejected(accepted.lines[at], "the user was erased")])
+    return batch.notes
 
 
-def _as_stored_before(
-    transaction: Transaction, file: EventFile, batch: ParsedBatch
-) -> list[Interaction]:
+def _as_stored_before(transaction: Transaction, batch: ParsedBatch) -> list[Interaction]:
     """Version 0.1.0 kept a rating under its row's own type. Such a row is no new event."""
     rows = batch.interactions
     if not any(has_events(transaction, name or "") for name in set(batch.own_types)):
@@ -125,6 +155,5 @@ def _as_stored_before(
         if row.type != name
     }
     found = dict(compress(older.items(), are_stored(transaction, list(older.values()))))
-    if found and UNTYPED_RATINGS not in file.summary.notes:
-        file.summary.notes.append(UNTYPED_RATINGS)
+    batch.notes += [UNTYPED_RATINGS] * bool(found)
     return [found.get(at, row) for at, row in enumerate(rows)]

@@ -1,6 +1,6 @@
 """`deepcf export`: JSON Lines. A line is an interaction unless it has a `deepcf_record`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TextIO, TypeAlias
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -78,10 +78,10 @@ Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure
 _RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
 
 
-def write_export(transaction: Transaction, file: TextIO) -> int:
-    """Returns the number of lines."""
+def write_export(transaction: Transaction, file: TextIO, user_id: str | None = None) -> int:
+    """Of everything, or of one person by any of their ids. Returns the number of lines."""
     count = 0
-    for record in _records(transaction):
+    for record in _records(transaction) if user_id is None else _of_user(transaction, user_id):
         file.write(to_json(record).decode() + "\n")
         count += 1
     return count
@@ -91,16 +91,10 @@ def is_export(table: Table) -> bool:
     return KIND in table.header and not table.spreadsheet
 
 
-def absent_columns(table: Table) -> list[str]:
-    """An export with no interactions lacks their columns, and is no less an export."""
-    missing = [name for name in ("user_id", "item_id") if name not in table.header]
-    return missing if is_export(table) else []
-
-
-def read_record(header: Sequence[str], cells: Sequence[Any]) -> Record:
+def read_record(cells: Mapping[str, Any]) -> Record:
     try:
         return _RECORD.validate_python(
-            {key: cell for key, cell in zip(header, cells, strict=True) if cell is not None}
+            {key: cell for key, cell in cells.items() if cell is not None}
         )
     except ValidationError as error:
         raise ValueError(f"the record is not valid: {error.errors()[0]['msg']}") from None
@@ -137,10 +131,19 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
     for item in items.all_items(transaction):
         added = item.added is not None and iso_time(item.added)
         yield {KIND: "item", "deleted": item.deleted, **item.described(), "added": added}
-    for row in history.all_interactions(transaction):
-        fields = {**row.to_response(), "ordered": row.ordered or None}
-        yield {name: value for name, value in fields.items() if value is not None}
-    for user_id, other_id in users.all_merges(transaction):
-        yield {KIND: "merge", "user_id": user_id, "from": other_id}
+    yield from _of_people(transaction, None)
     for hash_key, digest, time in erasures.all_erasures(transaction):
         yield {KIND: "erasure", "hash_key": hash_key, "digest": digest, "erased_until": time}
+
+
+def _of_user(transaction: Transaction, user_id: str) -> Iterator[dict[str, Any]]:
+    if user := find_users(transaction, [user_id]).get(user_id):
+        yield from _of_people(transaction, user.owner)
+
+
+def _of_people(transaction: Transaction, owner: int | None) -> Iterator[dict[str, Any]]:
+    for row in history.all_interactions(transaction, owner):
+        fields = {**row.to_response(), "ordered": row.ordered or None}
+        yield {name: value for name, value in fields.items() if value is not None}
+    for user_id, other_id in users.all_merges(transaction, owner):
+        yield {KIND: "merge", "user_id": user_id, "from": other_id}

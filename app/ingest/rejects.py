@@ -18,7 +18,7 @@ LOCK = ".lock"
 LINE, ROW_START = re.compile(r".*\n|.+"), re.compile(r',"?[\[{]')
 
 
-def describe(file: Path, line: int, reason: str, cells: Mapping[str, object]) -> list[object]:
+def describe(file: str, line: int, reason: str, cells: Mapping[str, object]) -> list[object]:
     """One line of the file. No cell is kept past the length at which it is refused."""
     longest = limits.ID_LENGTH + 1
     short = {
@@ -26,7 +26,7 @@ def describe(file: Path, line: int, reason: str, cells: Mapping[str, object]) ->
         for name, cell in cells.items()
     }
     return [
-        escape_formula(str(file)),
+        escape_formula(file),
         line,
         reason,
         json.dumps(short, ensure_ascii=False) if short else "",

@@ -1,16 +1,16 @@
 """Accounts for every row of an import."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from pydantic import BaseModel
 
 from app.ingest import rejects
-from app.ingest.sources.table import Row
+from app.ingest.parsing.columns import Layout
 from app.schemas.usual_types import RoleName
 from app.store.engine.database import Database
 from deepcf.errors import DeepCFError
@@ -20,24 +20,44 @@ ProgressCallback: TypeAlias = Callable[[str, float], None]
 REJECTS_PER_BATCH = 5_000
 
 
+class Rejected(NamedTuple):
+    line: int
+    reason: str
+    cells: Mapping[str, object] = {}  # by the names of their columns
+
+
 class FileSummary(BaseModel):
     file: str
+    format: str | None  # if it is a known export
     columns: dict[str, str]
+    unused_columns: list[str]
     notes: list[str]
+
+    @classmethod
+    def of(cls, name: str, layout: Layout, columns: dict[str, str], notes: list[str]) -> Self:
+        unused = [one.name for one in layout.unused if one.name]
+        known = layout.profile.name or None
+        return cls(file=name, format=known, columns=columns, unused_columns=unused, notes=notes)
 
 
 class Summary(BaseModel):
+    import_id: int | None = None
     read: int = 0
     stored: int = 0
     duplicates: int = 0
+    skipped: int = 0  # sound rows that are no event or item, such as a cancelled order's lines
     rejected: int = 0
+    undone: int = 0  # stored purchases whose orders no longer count
+    made_unavailable: int = 0  # items that a sync did not find
     guest_rows: int = 0  # that have an order and no user
     dry_run: bool = False
     files: list[FileSummary] = []
+    unused_columns: list[str] = []  # of any of the files
     roles: dict[str, RoleName | None] = {}  # of each event type that was met
     scales: dict[str, float] = {}  # the top rating of each rated one
     fees: dict[str, str] = {}  # the titles of the items that are no product, by id
-    reasons: dict[str, int] = {}
+    skip_reasons: dict[str, int] = {}
+    reasons: dict[str, int] = {}  # for rejecting
     rejects_file: str | None = None
 
 
@@ -59,18 +79,23 @@ class ImportReport:
         self._write()
         summary = self.summary
         summary.reasons = dict(self._reasons.most_common(10))
-        summary.read = summary.stored + summary.duplicates + summary.rejected
+        summary.read = summary.stored + summary.duplicates + summary.skipped + summary.rejected
+        unused = (name for file in summary.files for name in file.unused_columns)
+        summary.unused_columns = list(dict.fromkeys(unused))
 
     def count(self, stored: int, out_of: int) -> None:
         self.summary.stored += stored
         self.summary.duplicates += out_of - stored
 
-    def reject(self, file: Path, row: Row, reason: str, names: Sequence[str] = ()) -> None:
-        """`names` are those of the row's cells. Without them, no cell is written."""
-        cells = dict(zip(names, row.cells, strict=False))
-        self._unwritten.append(rejects.describe(file, row.line, reason, cells))
-        self.summary.rejected += 1
-        self._reasons[reason] += 1
+    def skip(self, reasons: Counter[str]) -> None:
+        self.summary.skipped += reasons.total()
+        self.summary.skip_reasons = dict(Counter(self.summary.skip_reasons) + reasons)
+
+    def reject(self, file: str, rows: Iterable[Rejected]) -> None:
+        for row in rows:
+            self._unwritten.append(rejects.describe(file, *row))
+            self.summary.rejected += 1
+            self._reasons[row.reason] += 1
         if len(self._unwritten) >= REJECTS_PER_BATCH:
             self._write()
 
@@ -86,14 +111,15 @@ class ImportContext:
     overrides: Mapping[str, RoleName]  # of the stored roles
     report: ImportReport
     progress: ProgressCallback
+    oldest: int | None = None  # the time before which events are not kept
 
 
 @contextmanager
-def with_file_context(path: Path) -> Iterator[None]:
+def with_file_context(name: object) -> Iterator[None]:
     """Puts the file's name in front of whatever is wrong with it."""
     try:
         yield
     except DeepCFError as error:
         if type(error) is not DeepCFError:
             raise
-        raise DeepCFError(f"Cannot import {path}: {error}") from error
+        raise DeepCFError(f"Cannot import {name}: {error}") from error

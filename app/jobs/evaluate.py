@@ -11,9 +11,10 @@ from typing import Literal
 import numpy as np
 
 from app.ingest.events import import_events
-from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector, column_named
-from app.ingest.parsing.event_rows import EventOptions
-from app.ingest.sources.file import FileSource, open_table
+from app.ingest.parsing.event_columns import event_detector, event_layout
+from app.ingest.parsing.fields import columns_of, named
+from app.ingest.parsing.options import EventOptions
+from app.ingest.sources.file import FileSource
 from app.ingest.summary import (
     ImportContext,
     ImportReport,
@@ -83,7 +84,7 @@ def load_eval_dataset(
                 import_events(
                     [path], options, ImportContext(scratch, settings.roles, import_report, report)
                 )
-            summary.rejects_file = None
+            summary.rejects_file = summary.import_id = None
             yield scratch
 
     with ExitStack() as stack:
@@ -173,10 +174,9 @@ def _listed_candidates(
 
 
 def _negatives(path: Path, options: EventOptions) -> Iterator[tuple[str, list[str]]]:
-    detector = ColumnDetector(EVENT_COLUMNS, options.columns)
-    with open_table(FileSource(path, options.encoding), detector.score) as table:
-        columns = column_named("negatives", table.header)
-        user = detector.find(table.header)["user"] if columns else 0
+    with FileSource(path, options.encoding).open(event_detector(options).score) as table:
+        columns = [one.at for one in named("negatives", columns_of(table.header))]
+        user = event_layout(table, options)[1].columns["user"][0].at if columns else 0
         for row in chain.from_iterable(table.batches(None)):
             if columns and not row.fault and len(row.cells) > max(columns[0], user):
                 cell = row.cells[columns[0]] or ""

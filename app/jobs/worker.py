@@ -6,6 +6,7 @@ import time
 
 from app.errors import UnavailableError
 from app.ingest import rejects
+from app.jobs.retention import Retention
 from app.jobs.retrain_policy import RetrainPolicy
 from app.jobs.training_process import EXIT_LEASE_LOST, TrainingProcess
 from app.logs import configure_logs
@@ -34,6 +35,7 @@ class Worker:
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database, self.settings = database, settings
         self._policy, self._stopping = RetrainPolicy(settings), False
+        self._retention = Retention(database, settings)
         self._watched: jobs.Job | None = None
         self._silent_since = 0.0
         self._problem: str | None = None
@@ -45,6 +47,8 @@ class Worker:
         while not self._stopping:
             try:
                 rejects.expire(self.settings.rejects)
+                if self._retention.work(HEARTBEAT_SECONDS):
+                    continue  # so that no training learns from what is about to go
                 if lease := self.take_job():
                     self._supervise(lease)
                     continue

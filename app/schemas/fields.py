@@ -23,8 +23,8 @@ EARLIEST = (datetime(1900, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 LATEST = (datetime.max.replace(tzinfo=UTC) - EPOCH) // MICROSECOND
 DURATION = re.compile("([1-9][0-9]{0,4})([mhdw])")
 DURATION_UNITS = {"m": DAY // 1440, "h": DAY // 24, "d": DAY, "w": 7 * DAY}
-# A Unix time this large is in milliseconds: in seconds it would be the year 5138.
-MILLISECONDS_FROM = 1e11
+# A Unix time this large is in that unit: in the one before, it would be past the year 5000.
+MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM = 1e11, 3e14, 3e17
 MIN_VALUE = 1e-30
 
 
@@ -84,16 +84,22 @@ def checked_duration(value: object) -> int:
 
 
 def _moment_from(value: object) -> int:
-    """From a datetime, ISO 8601 text, or Unix seconds or milliseconds."""
+    """From a datetime, ISO 8601 text, or a Unix time."""
     if isinstance(value, str):
         value = _time_from_text(value)
     if isinstance(value, datetime):
         moment = moment_of(value)
     elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30:
-        moment = round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
+        moment = _from_unix(value)
     else:
         raise ValueError("must be ISO 8601, or Unix seconds or milliseconds")
     return moment
+
+
+def _from_unix(value: float) -> int:
+    if abs(value) >= MICROSECONDS_FROM:
+        return int(value) // (1_000 if abs(value) >= NANOSECONDS_FROM else 1)
+    return round(value * (1_000 if abs(value) >= MILLISECONDS_FROM else 1_000_000))
 
 
 def moment_of(value: datetime) -> int:

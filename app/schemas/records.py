@@ -80,6 +80,8 @@ Scalar: TypeAlias = str | bool | int | float
 
 
 def _checked_attribute(value: object) -> object:
+    if type(value) is str:
+        return checked_text(value, limits.TITLE_LENGTH)
     values = value if isinstance(value, list) else [value]
     if len(values) > limits.TERMS:
         raise ValueError(f"has more than the limit of {limits.TERMS} values")
@@ -188,6 +190,11 @@ class Item(NamedTuple):
         if self.recommendable is not None:
             described["recommendable"] = bool(self.recommendable)
         return described
+
+
+def derived_id(event_id: str, part: str) -> str:
+    """For an event that follows from another, within the limit on an id's length."""
+    return f"{event_id}#{part}"[-limits.ID_LENGTH :]
 
 
 def fingerprint(

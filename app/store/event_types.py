@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import bindparam, delete, exists, select
 
 from app import limits
 from app.errors import LimitError
@@ -90,6 +90,14 @@ def store_role(transaction: Transaction, stored: StoredRole) -> bool:
     connection.execute(SAVE[connection.dialect.name], {"key": key, **stored._asdict()})
     transaction.set_state(roles_changed=transaction.state.revision)
     return True
+
+
+def forget_unused_scales(transaction: Transaction) -> None:
+    """Those that an import inferred for a type that now has no events."""
+    in_use = set(map(type_key, counts_by_type(transaction)))
+    unused = delete(type_roles).where(type_roles.c.role.is_(None), type_roles.c.key.not_in(in_use))
+    if transaction.connection.execute(unused).rowcount:
+        transaction.set_state(roles_changed=transaction.state.revision)
 
 
 def admit_types(

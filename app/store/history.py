@@ -57,9 +57,10 @@ def page_of(
     }
 
 
-def all_interactions(transaction: Transaction) -> Iterator[Interaction]:
-    """In the order in which they were stored."""
-    query = INTERACTIONS.order_by(_columns.seq).execution_options(yield_per=ROWS_PER_BATCH)
+def all_interactions(transaction: Transaction, owner: int | None = None) -> Iterator[Interaction]:
+    """Everyone's or one person's, in the order in which they were stored."""
+    query = INTERACTIONS if owner is None else INTERACTIONS.where(users.c.owner == owner)
+    query = query.order_by(_columns.seq).execution_options(yield_per=ROWS_PER_BATCH)
     for rows in transaction.connection.execute(query).partitions():
         yield from (Interaction(*row[1:]) for row in rows)
 

@@ -1,6 +1,7 @@
 """Maps users' and items' ids to internal integer keys."""
 
 from collections.abc import Collection, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 from sqlalchemy import select, update
@@ -23,6 +24,9 @@ FIND_GUESTS = Prepared(
     ).where(in_array(users.c.guest_order), users.c.guest_order.is_not(None))
 )
 FIND_ITEMS = Prepared(select(JsonAgg(items.c.id), JsonAgg(items.c.key)).where(in_array(items.c.id)))
+FIND_OR_ORPHANS = Prepared(
+    select(*map(JsonAgg, (items.c.id, items.c.key, items.c.orphaned))).where(in_array(items.c.id))
+)
 NOTE_CHANGE = upserts(
     user_changes,
     lambda insert: insert.on_conflict_do_update(
@@ -79,13 +83,23 @@ def ensure_users(
 
 def ensure_items(transaction: Transaction, ids: Iterable[str]) -> dict[str, int]:
     distinct, state, connection = dict.fromkeys(ids), transaction.state, transaction.connection
-    found = find_items(transaction, distinct)
+    names, keys, orphaned = FIND_OR_ORPHANS.columns(connection, array=distinct)
+    found = dict(zip(names, keys, strict=True))
+    if any(orphaned):
+        set_orphaned(transaction, list(compress(keys, orphaned)), orphaned=False)
     missing = enumerate((name for name in distinct if name not in found), state.next_item)
     if new := {name: key for key, name in missing}:
         rows = [(name, key, state.revision) for name, key in new.items()]
         insert_new(connection, [items.c.id, items.c.key, items.c.revision], rows)
         transaction.set_state(next_item=state.next_item + len(new))
     return found | new
+
+
+def set_orphaned(transaction: Transaction, keys: Collection[int], *, orphaned: bool) -> None:
+    revision = transaction.state.revision
+    changes = {"orphaned": orphaned, "deleted": orphaned, "revision": revision}
+    transaction.connection.execute(update(items).where(in_array(items.c.key, keys)).values(changes))
+    transaction.set_state(items_changed=revision)
 
 
 def touch_users(transaction: Transaction, owner_keys: Collection[int]) -> None:

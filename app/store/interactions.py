@@ -1,15 +1,15 @@
 """Writing interactions: each is stored once, however often it is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any
 
 from sqlalchemy import bindparam, cast, select, update
 
 from app.schemas.records import Interaction, fingerprint
 from app.store import daily_counts
-from app.store.engine.bulk import array_table, in_array, insert_new
+from app.store.engine.bulk import JsonAgg, array_table, in_array, insert_new
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.erasures import erased_rows
@@ -39,9 +39,16 @@ class WriteStatus(Enum):
 
 
 def add_interactions(
-    transaction: Transaction, groups: Sequence[Sequence[Interaction]], *, all_or_nothing: bool
+    transaction: Transaction,
+    groups: Sequence[Sequence[Interaction]],
+    *,
+    all_or_nothing: bool,
+    seqs: list[int] | None = None,
 ) -> list[list[WriteStatus]]:
-    """Says what became of each row. A conflict never affects another group."""
+    """Says what became of each row. A conflict never affects another group.
+
+    `seqs` gains the `seq` of each event that was stored or repeated, in any order.
+    """
     rows = [row for group in groups for row in group]
     erased = erased_rows(transaction, rows)
     event_ids = _EventIds(transaction, rows)
@@ -67,7 +74,10 @@ def add_interactions(
         statuses += classified
 
     wanted = [index for index, status in enumerate(statuses) if status is stored]
-    for place in _insert(transaction, [rows[index] for index in wanted]):
+    if seqs is not None and event_ids.seqs:
+        repeated = compress(rows, (status is WriteStatus.DUPLICATE for status in statuses))
+        seqs += filter(None, (event_ids.seqs.get(row.event_id) for row in repeated))
+    for place in _insert(transaction, [rows[index] for index in wanted], seqs):
         statuses[wanted[place]] = WriteStatus.DUPLICATE
     remaining = iter(statuses)
     return [list(islice(remaining, len(group))) for group in groups]
@@ -95,18 +105,20 @@ def _stored(
     columns, pair = interactions.c, cast(listed.c.value, Long)
     same = (columns.user_key == pair // 2**32) & (columns.item_key == pair % 2**32)
     query = select(columns.user_key, columns.item_key, columns.fingerprint, columns.seq, *DETAILS)
-    rows = transaction.connection.execute(query.join_from(listed, interactions, same))
-    return {row[:3]: row[3:] for row in rows}
+    arrays = select(*map(JsonAgg, query.join_from(listed, interactions, same).subquery().c))
+    found = transaction.connection.execute(arrays).one()
+    return dict(zip(zip(*found[:3], strict=True), zip(*found[3:], strict=True), strict=True))
 
 
 class _EventIds:
     def __init__(self, transaction: Transaction, rows: Sequence[Interaction]) -> None:
         self.transaction = transaction
         self.known: dict[str, Interaction] = {}
+        self.seqs: dict[str | None, int] = {}
         if ids := {row.event_id for row in rows if row.event_id is not None}:
-            found = WITH_EVENT_IDS.run(transaction.connection, array=ids)
-            stored = (Interaction(*row[1:]) for row in found)
-            self.known = {row.event_id: row for row in stored if row.event_id}
+            for seq, *fields in WITH_EVENT_IDS.run(transaction.connection, array=ids):
+                row = Interaction(*fields)
+                self.known[row.event_id or ""], self.seqs[row.event_id] = row, seq
 
     def classify(
         self, event_id: str, row: Interaction, claimed: dict[str, Interaction]
@@ -127,7 +139,9 @@ class _EventIds:
         return len(found) == len(ids) and len({user.owner for user in found.values()}) == 1
 
 
-def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
+def _insert(
+    transaction: Transaction, rows: Sequence[Interaction], seqs: list[int] | None
+) -> list[int]:
     """Returns the places of the rows that were there already."""
     if not rows:
         return []
@@ -138,19 +152,17 @@ def _insert(transaction: Transaction, rows: Sequence[Interaction]) -> list[int]:
     item_keys = map(items.__getitem__, item_ids)
     values = list(zip(count(first), (user.key for user in users), item_keys, *content, prints))
     inserted = insert_new(connection, list(interactions.c), values)
-    duplicates, last = [], first + len(rows) - 1
+    duplicates = []
+    new: Collection[int] = range(first, first + len(rows))
     if inserted < len(rows):
-        stored = set(
-            connection.scalars(select(interactions.c.seq).where(interactions.c.seq >= first))
-        )
-        duplicates = [place for place in range(len(rows)) if first + place not in stored]
-        last = max(stored, default=first - 1)
-    if repeated := [
-        (users[at], values[at]) for at in duplicates if values[at][-4:-1] != NO_DETAILS
-    ]:
-        _complete(transaction, repeated)
+        new = set(connection.scalars(select(interactions.c.seq).where(interactions.c.seq >= first)))
+        duplicates = [place for place in range(len(rows)) if first + place not in new]
+    looked_up = [at for at in duplicates if seqs is not None or values[at][-4:-1] != NO_DETAILS]
+    repeated = _complete(transaction, [(users[at], values[at]) for at in looked_up])
+    if seqs is not None:
+        seqs += [*new, *repeated]
     if inserted:
-        daily_counts.count_new(transaction, first, last)
+        daily_counts.count_new(transaction, first, last := max(new))
         transaction.set_state(last_interaction=last)
     return duplicates
 
@@ -162,18 +174,31 @@ def _users_of(transaction: Transaction, rows: Sequence[Interaction]) -> list[Use
     return [users[row.user_id] if row.user_id else guests[row.order_id or ""] for row in rows]
 
 
-def _complete(transaction: Transaction, duplicates: list[tuple[User, tuple[Any, ...]]]) -> None:
-    """A stored event gains the details that it lacks. Its place in a file was kept all along."""
+def _complete(
+    transaction: Transaction, duplicates: list[tuple[User, tuple[Any, ...]]]
+) -> list[int]:
+    """A stored event gains the details that it lacks. Returns the `seq` of each.
+
+    Its place in a file was kept all along.
+    """
+    if not duplicates:
+        return []
     stored = _stored(transaction, {values[1:3] for _, values in duplicates})
-    changes, owners = {}, set()
-    for user, (_, user_key, item_key, *_, ordered, order_id, price, mark) in duplicates:
-        seq, *had = stored[user_key, item_key, mark]
-        now = [had[0] or ordered, had[1] or order_id, price if had[2] is None else had[2]]
-        if now != had and seq not in changes:
-            changes[seq] = dict(
-                zip(("at", "ordered", "order_id", "price"), (seq, *now), strict=True)
+    changes, owners, seqs = {}, set(), []
+    for user, values in duplicates:
+        found = stored[values[1], values[2], values[-1]]
+        seqs.append(seq := found[0])
+        if (given := values[-4:-1]) != (had := found[1:]) and seq not in changes:
+            now = (
+                bool(had[0] or given[0]),
+                had[1] or given[1],
+                given[2] if had[2] is None else had[2],
             )
-            owners.add(user.owner)
+            if now != had:
+                names = ("at", "ordered", "order_id", "price")
+                changes[seq] = dict(zip(names, (seq, *now), strict=True))
+                owners.add(user.owner)
     if changes:
         COMPLETE.run_for_each(transaction.connection, changes.values())
         touch_users(transaction, owners)
+    return seqs

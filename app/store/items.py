@@ -1,9 +1,10 @@
 """The catalogue."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Text, bindparam, delete, func, select, update
 
@@ -16,7 +17,10 @@ from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.id_map import ensure_items
 from app.store.schema import attribute_names, items
+from deepcf.arrays import Ints
 
+# Is told of each changed item, as it was and as it is.
+Record: TypeAlias = Callable[[Transaction, Sequence[tuple[Item, Item]]], None]
 ITEMS_PER_BATCH = 20_000
 DESCRIPTION_READ = 2_000  # characters, which leaves room for markup
 PLAIN_FIELDS = ItemChange.model_fields.keys() - {"item_id", "attributes"}
@@ -57,6 +61,7 @@ def change_items(
     *,
     replace: bool,
     restored: Mapping[str, int | None] | None = None,
+    record: Record | None = None,
 ) -> int:
     """Creates what is missing, and returns how many items are new or different.
 
@@ -74,11 +79,57 @@ def change_items(
             item = item._replace(added=moment if restored is None else restored[item.id])
         after[item.id] = item
     different = [item for item in after.values() if item != before[item.id]]
-    _count_attributes(
-        transaction, [before[item.id] for item in different], different, restored is None
-    )
+    were = [before[item.id] for item in different]
+    _count_attributes(transaction, were, different, restored is None)
     _save(transaction, different)
+    if record:
+        record(transaction, list(zip(were, different, strict=True)))
     return transaction.state.next_item - first_new + sum(item.key < first_new for item in different)
+
+
+def revert_items(transaction: Transaction, changes: Sequence[tuple[Item, Item]]) -> int:
+    """Takes back each change from one state to another, except where it has been changed again."""
+    keys = [before.key for before, _ in changes]
+    current = {item.key: item for item in _select(transaction, in_array(items.c.key, keys))}
+    were, reverted = [], []
+    for before, after in changes:
+        if (item := current[before.key]).deleted:
+            continue
+        fields: dict[str, Any] = {
+            name: old if own == new else own
+            for name, old, new, own in zip(Item._fields, before, after, item, strict=True)
+        }
+        old, new, own = (one.attributes or {} for one in (before, after, item))
+        attributes = {
+            name: (old if own.get(name) == new.get(name) else own).get(name) for name in own | old
+        }
+        kept = {name: one for name, one in attributes.items() if one is not None}
+        fields["attributes"] = kept or None
+        if item != after._replace(recommendable=item.recommendable):
+            fields["added"] = item.added  # something else has described it since
+        were.append(item)
+        reverted.append(Item(**fields))
+    _count_attributes(transaction, were, reverted, limited=False)
+    _save(transaction, reverted)
+    return len(reverted)
+
+
+def make_unavailable(transaction: Transaction, keys: Collection[int], record: Record) -> int:
+    found = _select(transaction, in_array(items.c.key, keys) & items.c.available & ~items.c.deleted)
+    changes = [(item, item._replace(available=False)) for item in found]
+    _save(transaction, [after for _, after in changes])
+    record(transaction, changes)
+    return len(changes)
+
+
+def keys_on_sale(transaction: Transaction, *, catalogued: bool) -> Ints:
+    """Of the available products that have a catalogue entry, or of those that have none."""
+    on_sale = items.c.available & ~items.c.deleted & items.c.recommendable.is_not(False)
+    query = select(JsonAgg(items.c.key)).where(on_sale, items.c.added.is_not(None) == catalogued)
+    parts = (
+        transaction.connection.scalar(query.where(part)) for part in _whole_catalogue(transaction)
+    )
+    return np.concatenate([np.zeros(0, np.int32), *(np.array(part, np.int32) for part in parts)])
 
 
 def get_item(transaction: Transaction, item_id: str) -> Item:
@@ -125,7 +176,7 @@ def check_attribute_names(transaction: Transaction, names: Collection[str]) -> N
 def all_items(transaction: Transaction) -> Iterator[Item]:
     """In the order of their keys."""
     for part in _whole_catalogue(transaction):
-        yield from sorted(_select(transaction, part))
+        yield from sorted(_select(transaction, part & ~items.c.orphaned))
 
 
 def item_pages(transaction: Transaction, revision: int | None) -> Iterator[ItemPage]:

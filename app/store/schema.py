@@ -13,6 +13,7 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -21,7 +22,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0006"  # of the last migration
+REVISION = "0007"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -90,6 +91,8 @@ items = Table(
     Column("description", Text),
     Column("group_id", Text),
     Column("recommendable", Boolean),  # null until an import or the shop has said
+    # Only an undone import has named it. It is deleted until something names it again.
+    Column("orphaned", Boolean, nullable=False, server_default=false()),
 )
 
 _HAS_EVENT_ID = text("event_id IS NOT NULL")
@@ -126,6 +129,27 @@ daily_counts = Table(
     Column("negative", Boolean, primary_key=True),  # whether their value is
     Column("events", Long, nullable=False),
     sqlite_with_rowid=False,
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("started", Long, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("stored", Long, nullable=False),  # events, or items that it changed
+)
+
+# What each of an import's transactions needs for an undo, compressed.
+import_parts = Table(
+    "import_parts",
+    metadata,
+    Column("import_id", Integer, primary_key=True, autoincrement=False),
+    Column("part", Integer, primary_key=True, autoincrement=False),
+    Column("first_new", Long, nullable=False),  # its events before this `seq` were duplicates
+    Column("data", LargeBinary, nullable=False),  # those events' `seq`, or the items' changes
 )
 
 type_roles = Table(

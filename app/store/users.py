@@ -82,7 +82,7 @@ def withdraw(transaction: Transaction, user_id: str, seq: int) -> None:
     touch_users(transaction, [user.owner])
 
 
-def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
+def all_merges(transaction: Transaction, owner: int | None = None) -> Iterator[tuple[str, str]]:
     """Each owner's id beside an id that was merged into it."""
     query = (
         select(owners.c.id, users.c.id)
@@ -90,7 +90,8 @@ def all_merges(transaction: Transaction) -> Iterator[tuple[str, str]]:
         .where(users.c.owner != users.c.key)
         .order_by(users.c.id)
     )
-    return ((owner, other) for owner, other in transaction.connection.execute(query))
+    query = query if owner is None else query.where(users.c.owner == owner)
+    return ((main, other) for main, other in transaction.connection.execute(query))
 
 
 def user_ids_after(transaction: Transaction, key: int, end: int) -> dict[int, str]:

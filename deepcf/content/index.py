@@ -103,13 +103,13 @@ def _post(index: TextIndex, keys: Ints) -> Ints:
                 postings[row[START] + key % MAX_POSTINGS] = key
                 continue
             if row[SIZE] == row[ROOM]:
-                start, room = (
-                    index.sizes[POSTED],
-                    min(max(row[FREQUENCY], 2 * row[ROOM]), MAX_POSTINGS),
-                )
+                # With room to spare, or the first new items would move every list that they join.
+                wanted = max(row[FREQUENCY] + row[FREQUENCY] // 8 + 1, 2 * row[ROOM])
+                start, room = index.sizes[POSTED], min(wanted, MAX_POSTINGS)
                 if start + room > len(postings):
-                    more = np.empty(start // 4 + MAX_POSTINGS, np.int32)
-                    postings = np.concatenate((postings, more))
+                    used, postings = postings, np.empty(2 * start + MAX_POSTINGS, np.int32)
+                    for at in range(start):  # the rest takes no memory until it is written
+                        postings[at] = used[at]
                 for at in range(row[SIZE]):
                     postings[start + at] = postings[row[START] + at]
                 row[START], row[ROOM], index.sizes[POSTED] = start, room, start + room

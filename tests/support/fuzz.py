@@ -11,13 +11,17 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["app"]):
-    from app.ingest.parsing.columns import ITEM_COLUMNS, ColumnDetector
-    from app.ingest.parsing.event_rows import EventFile, EventOptions
-    from app.ingest.parsing.item_rows import ItemOptions, ItemParser
+    from app.ingest.parsing.event_columns import event_detector
+    from app.ingest.parsing.event_file import EventFile
+    from app.ingest.parsing.item_columns import item_detector
+    from app.ingest.parsing.item_file import ItemFile
+    from app.ingest.parsing.options import EventOptions, ItemOptions
     from app.ingest.parsing.timestamps import TimeParser
-    from app.ingest.parsing.values import NumberParser
+    from app.ingest.parsing.values import PriceParser
     from app.ingest.rejects import describe
-    from app.ingest.sources.file import FileSource, open_table
+    from app.ingest.sources.file import FileSource
+    from app.ingest.spool import Spool
+    from app.ingest.summary import ImportReport, Summary
     from app.ingest.type_check import roles_to_store, scales_to_store
     from app.schemas.cursor import read_cursor
     from app.schemas.fields import checked_time
@@ -27,30 +31,29 @@ with atheris.instrument_imports(include=["app"]):
 
 
 def read_events(path):
-    file = EventFile(path, EventOptions(), Roles({}), lambda *_: None)
-    with suppress(DeepCFError):
-        roles_to_store(file.types, Roles({}))
-        scales_to_store([file.types], Roles({}), set())
-    with file.open() as table:
-        for rows in table.batches(file.used):
-            for row, reason in file.read(rows).rejected:
-                describe(path, row.line, reason, dict(zip(file.names, row.cells, strict=False)))
+    options = EventOptions()
+    with Spool.open() as spool, FileSource(path).open(event_detector(options).score) as table:
+        file = EventFile(path.name, table, options, Roles({}), spool)
+        list(file.check())
+        with suppress(DeepCFError):
+            roles_to_store(file.types, Roles({}))
+            scales_to_store([file.types], Roles({}), set())
+        for cells, _ in file.batches():
+            for rejected in file.parser.read(cells, None).rejected:
+                describe(path.name, *rejected)
 
 
 def read_items(path):
-    detector = ColumnDetector(ITEM_COLUMNS, {})
-    with open_table(FileSource(path), detector.score) as table:
-        reader = ItemParser(table, detector, ItemOptions())
-    with open_table(FileSource(path), detector.score) as table:
-        for rows in table.batches(reader.used):
-            for row in rows:
-                with suppress(ValueError):
-                    reader.read(row)
+    options, report = ItemOptions(), ImportReport(Summary(), path.with_name("rejects"))
+    with Spool.open() as spool, FileSource(path).open(item_detector(options).score) as table:
+        file = ItemFile(path.name, table, options, spool, report)
+        list(file.check())
+        list(file.changes())
 
 
 def read_value(text):
     times = (TimeParser(chosen).read for chosen in (None, "day-first", "excel", "unix"))
-    for read in (*times, NumberParser(None).read, checked_time, read_cursor):
+    for read in (*times, PriceParser(None).read, checked_time, read_cursor):
         with suppress(ValueError):
             read(text)
     for form in (Boost, Cap):

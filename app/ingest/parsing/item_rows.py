@@ -1,192 +1,221 @@
 """Rows of a catalogue file, as changes to items."""
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
 from app import limits
 from app.errors import InvalidInputError
-from app.ingest.parsing.columns import ColumnDetector, column_named
+from app.ingest.parsing.availability import Availability, AvailabilityParser
+from app.ingest.parsing.categories import CategoryParser
+from app.ingest.parsing.cells import Cells
+from app.ingest.parsing.columns import Layout
+from app.ingest.parsing.item_columns import ATTRIBUTE
+from app.ingest.parsing.options import ItemOptions
+from app.ingest.parsing.sale_prices import SalePrices
+from app.ingest.parsing.statuses import as_flag
 from app.ingest.parsing.timestamps import TimeParser
-from app.ingest.parsing.values import DecimalMark, IdParser, NumberParser, is_missing
-from app.ingest.sources.table import Row, Table
+from app.ingest.parsing.values import IdParser, NumberParser, distinct, is_missing
 from app.schemas.fields import checked_date, iso_time
 from app.schemas.records import ItemChange
 from app.schemas.roles import plain_name
 from app.schemas.validation import validate
-from deepcf.errors import DeepCFError
 
-# Other columns are left out unless named: an order export has its customers beside its titles.
-USUAL_ATTRIBUTES = {"price", "brand", "color", "colour", "size", "region", "style", "attributes"}
+Read = TypeVar("Read")
 _CHANGE = TypeAdapter(ItemChange)
 TOTALS = {"total", "subtotal", "grandtotal"}
-TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "in stock"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0", "0.0", "out of stock"], False
-)
 # What a column named `published` holds in some shops' exports, and in a list of books.
-FLAG_OR_YEAR = re.compile(r"[A-Za-z ]+|-?\d{1,4}(\.0)?")
+FLAG, YEAR = re.compile(r"[A-Za-z ]+|'?-?\d(\.0)?"), re.compile(r"\d{2,4}(\.0)?")
+CHILD = re.compile(r"(?:^|[|,])sku=([^|,]+)")
+NEXT_ADDRESS = re.compile(r",\s*(?=https?://)")
 
 
-@dataclass(frozen=True)
-class ItemOptions:
-    columns: dict[str, str] = field(default_factory=dict)
-    attributes: Sequence[str] = ()
-    decimal: DecimalMark | None = None
-    encoding: str | None = None
-    time_format: str | None = None
+@dataclass(slots=True)
+class ItemRow:
+    change: dict[str, Any]  # without `available`, which its parent has a say in
+    availability: Availability
+    parent: str | None = None  # its parent's item id, or `id:` and its parent's reference
+    reference: str | None = None
+    children: tuple[str, ...] = ()
 
 
 class ItemParser:
-    def __init__(self, table: Table, detector: ColumnDetector, options: ItemOptions) -> None:
-        header = table.header
-        self.columns, self.ids = detector.find(header), IdParser(spreadsheet=table.spreadsheet)
-        self.group_ids = IdParser(spreadsheet=table.spreadsheet)
+    """A first pass must show it all of the cells."""
+
+    def __init__(self, layout: Layout, options: ItemOptions, spreadsheet: bool) -> None:
+        self._layout, self._spreadsheet, self.notes = layout, spreadsheet, list[str]()
+        self._ids: dict[str, IdParser] = {
+            role: IdParser(spreadsheet=spreadsheet)
+            for role in ("item", "group", "parent", "reference")
+            if role in layout.columns
+        }
         self.attributes = {
-            plain_name(name): at
-            for at, name in enumerate(header)
-            if plain_name(name) in USUAL_ATTRIBUTES
+            role.removeprefix(ATTRIBUTE): role
+            for role in layout.columns
+            if role.startswith(ATTRIBUTE)
         }
-        for name in options.attributes:
-            if not (found := column_named(name, header)):
-                raise DeepCFError(
-                    f"it has no column {name!r} among {header[:20]}; check --attribute."
-                )
-            self.attributes = {key: at for key, at in self.attributes.items() if at != found[0]} | {
-                name: found[0]
-            }
-        self.used = used = sorted({*self.columns.values(), *self.attributes.values()})
-        self.names = [header[at] for at in used]
-        self.chosen = {role: header[at] for role, at in self.columns.items()}
-        self.chosen |= {f"attribute {name}": header[at] for name, at in self.attributes.items()}
-        self.notes = list(table.notes)
-        if unused := [name for at, name in enumerate(header) if at not in used]:
-            self.notes.append(f"left out {unused[:20]} (see --attribute)")
-        # From here on, a place is among the columns that are read.
-        self.columns = {name: used.index(at) for name, at in self.columns.items()}
-        self.attributes = {name: used.index(at) for name, at in self.attributes.items()}
-        # In a spreadsheet, a price is a number, and so is any column that holds nothing else.
-        self.numbers = {
-            at: NumberParser(options.decimal)
-            for at in self.attributes.values()
-            if table.spreadsheet
+        # In a spreadsheet, a column that holds nothing but numbers is read as numbers.
+        self._numbers = {
+            role: NumberParser(options.decimal) for role in self.attributes.values() if spreadsheet
         }
-        self.dates = {
+        self._dates: dict[str, TimeParser] = {
             role: TimeParser(options.time_format, checked_date)
             for role in ("published", "expires")
-            if role in self.columns
+            if role in layout.columns
         }
-        self._observe(table, detector.named)
+        # Until a cell shows otherwise, a column that was found by its name may hold no dates.
+        self._undated = {role: set[str]() for role in self._dates.keys() - options.columns.keys()}
+        self._categories = CategoryParser(options.category_separator, layout.profile)
+        self._levels = layout.each("subcategories")
+        self._prices = SalePrices(options)
+        self._availability = AvailabilityParser(layout, options)
+        self._names = lru_cache(2**12)(self._categories.read)
 
-    def read(self, row: Row) -> dict[str, Any]:
-        if row.fault:
-            raise ValueError(f"the row {row.fault}")
-        cells = row.cells
-        given = {role: cells[at] for role, at in self.columns.items()}
-        try:
-            change: dict[str, Any] = {"item_id": self.ids.read(given["item"])}
-        except ValueError as error:
-            raise ValueError(f"the item {error}") from None
-        if change["item_id"] is None:
+    def observe(self, cells: Cells) -> None:
+        for role, ids in self._ids.items():
+            ids.observe(cells[role])
+        for role, dates in self._dates.items():
+            dates.observe(cells[role])
+            for cell in distinct(cells[role]) if role in self._undated else ():
+                text = "" if is_missing(cell) else str(cell).strip()
+                if text and not (FLAG.fullmatch(text) or YEAR.fullmatch(text)):
+                    del self._undated[role]
+                    break
+                self._undated[role].add("year" if YEAR.fullmatch(text) else text and "flag")
+        for role, numbers in list(self._numbers.items()):
+            for cell in distinct(cells[role]):
+                numbers.observe(cell)
+                if not _is_quantity(numbers, cell):
+                    del self._numbers[role]
+                    break
+        self._categories.observe(cells["categories"])
+        self._prices.observe(cells)
+        self._availability.observe(cells)
+
+    def infer_formats(self) -> None:
+        for role, held in sorted(self._undated.items()):
+            del self._dates[role]
+            if role == "published" and held - {""} == {"flag"} and self._availability.takes(role):
+                self.notes.append(f"read {self._layout.name(role)!r} as a flag, not as a date")
+            elif held - {""}:
+                self.notes.append(f"left out {self._layout.name(role)!r}, which holds no dates")
+                del self._layout.columns[role]
+        parsers: list[Any] = [*self._numbers.values(), *self._dates.values()]
+        for one in (*parsers, self._categories, self._prices, self._availability):
+            one.infer_format()
+        if (separator := self._categories.separator) not in ("|", ""):
+            self.notes.append(f"split the categories on {separator!r} (see --category-separator)")
+
+    def item_id(self, cells: Mapping[str, Any]) -> str | None:
+        return self._id(cells, "item")
+
+    def read(self, cells: Mapping[str, Any]) -> ItemRow:
+        if (item_id := self.item_id(cells)) is None:
             raise ValueError("the item is missing")
-        if plain_name(change["item_id"]) in TOTALS and self.ids.spreadsheet:
+        if self._spreadsheet and "total" in item_id.casefold() and plain_name(item_id) in TOTALS:
             raise ValueError("the row is a total, not an item")
-        if not is_missing(given.get("title")):
-            change["title"] = str(given["title"]).strip()
-        if not is_missing(categories := given.get("categories")):
-            names = categories if isinstance(categories, list) else str(categories).split("|")
-            change["categories"] = [name for one in names if (name := str(one).strip())]
-        if not is_missing(given.get("description")):
-            change["description"] = str(given["description"]).strip()[: limits.DESCRIPTION_LENGTH]
-        try:
-            if group_id := self.group_ids.read(given.get("group")):
-                change["group_id"] = group_id
-        except ValueError as error:
-            raise ValueError(f"the group {error}") from None
-        for flag in ("available", "recommendable"):
-            if not is_missing(given.get(flag)):
-                change[flag] = TRUTH.get(str(given[flag]).strip().lower(), "neither")
-        for role, dates in self.dates.items():
-            try:
-                if (moment := dates.read(given[role])) is not None:
-                    change[role] = iso_time(moment)
-            except ValueError as error:
-                raise ValueError(f"{role}: {error}") from None
-        for name, at in self.attributes.items():
-            if not is_missing(cells[at]):
-                try:
-                    value = self._attribute(at, cells[at])
-                except ValueError as error:
-                    raise ValueError(f"the {name} {error}") from None
-                change.setdefault("attributes", {}).update(
-                    value if isinstance(value, dict) else {name: value}
-                )
-        _check(change)
-        return change
+        change: dict[str, Any] = {"item_id": item_id}
+        for role, longest in (("title", None), ("description", limits.DESCRIPTION_LENGTH)):
+            if not is_missing(text := cells.get(role)):
+                change[role] = _described(role, _text, text)[:longest]
+        given = (cells.get("categories"), tuple(cells[role] for role in self._levels))
+        hashable = self._spreadsheet or (type(given[0]) is str and not given[1])
+        names = (self._names if hashable else self._categories.read)(*given)
+        if names or given[0] == []:
+            change["categories"] = names
+        if group_id := self._id(cells, "group"):
+            change["group_id"] = group_id
+        if not is_missing(flag := cells.get("recommendable")):
+            change["recommendable"] = flag if as_flag(flag) is None else as_flag(flag)
+        for role, dates in self._dates.items():
+            if (moment := _described(f"{role} time", dates.read, cells[role])) is not None:
+                change[role] = iso_time(moment)
+        if attributes := self._attributes(cells):
+            change["attributes"] = attributes
+        check_change(change)
+        row = ItemRow(change, self._availability.read(cells))
+        if "parent" in cells or "children" in cells:
+            row.parent, row.reference = self._id(cells, "parent"), self._id(cells, "reference")
+            row.parent = None if row.parent == "0" else row.parent
+            row.children = tuple(CHILD.findall(str(cells.get("children"))))
+        return row
 
-    def _attribute(self, at: int, cell: Any) -> Any:
-        if at in self.numbers:
-            return self.numbers[at].read(cell)
+    def _id(self, cells: Mapping[str, Any], role: str) -> str | None:
+        if role not in self._ids:
+            return None
+        cell = cells[role]
+        if self._layout.profile.escaped and isinstance(cell, str):
+            cell = cell.removeprefix("'")
+        return _described(role, self._ids[role].read, cell)
+
+    def _attributes(self, cells: Mapping[str, Any]) -> dict[str, Any]:
+        attributes: dict[str, Any] = {}
+        for name, role in self.attributes.items():
+            if is_missing(cell := cells[role]):
+                continue
+            if role in self._numbers:
+                attributes[name] = _described(name, self._numbers[role].read, cell)
+            elif type(cell) is str and "|" not in cell and name != "image":
+                attributes[name] = cell
+            elif name == "image" and isinstance(cell, str):  # the first of several
+                attributes[name] = NEXT_ADDRESS.split(cell)[0].strip()
+            elif isinstance(value := self._attribute(cell, split=name != "url"), dict):
+                own = name == "attributes" or role in self._layout.settled
+                attributes |= {key: one for key, one in value.items() if own or _is_plain(one)}
+            elif name == "attributes" or role in self._layout.settled or _is_plain(value):
+                attributes[name] = value
+        if (price := _described("price", self._prices.read, cells)) is not None:
+            attributes["price"] = price
+        return attributes
+
+    def _attribute(self, cell: Any, *, split: bool) -> Any:
         if isinstance(cell, dict):
-            return {name: self._attribute(-1, value) for name, value in cell.items()}
+            return {name: self._attribute(value, split=split) for name, value in cell.items()}
         if isinstance(cell, list):
-            return [self._attribute(-1, value) for value in cell]
-        if isinstance(cell, str) and self.ids.spreadsheet and "|" in cell:
+            return [self._attribute(value, split=split) for value in cell]
+        if isinstance(cell, str) and split and self._spreadsheet and "|" in cell:
             return [part.strip() for part in cell.split("|")]
         return float(cell) if isinstance(cell, Decimal) else cell
 
-    def _observe(self, table: Table, named: Collection[str]) -> None:
-        undated = set(self.dates) - set(named)
-        for row in chain.from_iterable(table.batches(self.used)):
-            if row.fault or is_missing(item := row.cells[self.columns["item"]]):
-                continue
-            self.ids.observe([item])
-            if "group" in self.columns:
-                self.group_ids.observe([row.cells[self.columns["group"]]])
-            for role, dates in self.dates.items():
-                dates.observe([cell := row.cells[self.columns[role]]])
-                if not is_missing(cell) and not FLAG_OR_YEAR.fullmatch(str(cell).strip()):
-                    undated.discard(role)
-            for at, numbers in list(self.numbers.items()):
-                numbers.observe(row.cells[at])
-                if at != self.attributes.get("price") and not _is_quantity(numbers, row.cells[at]):
-                    del self.numbers[at]
-        for numbers in self.numbers.values():
-            numbers.infer_format()
-        for role in sorted(undated):
-            self.notes.append(f"left out {self.chosen.pop(role)!r}, which holds no dates")
-            del self.dates[role]
-        for dates in self.dates.values():
-            dates.infer_format()
 
-
-def merge_changes(earlier: dict[str, Any] | None, later: dict[str, Any]) -> dict[str, Any]:
-    """An item's rows add up, attribute by attribute. Of two values for a field, the later wins."""
-    if earlier is None:
-        return later
-    change = earlier | later
-    if "attributes" in earlier and "attributes" in later:
-        change["attributes"] = earlier["attributes"] | later["attributes"]
-        if len(change["attributes"]) > limits.TERMS:
-            _check(change)
-    return change
-
-
-def _is_quantity(numbers: NumberParser, cell: str) -> bool:
-    try:
-        numbers.read(cell)
-    except ValueError:
-        return False
-    return not (cell.startswith("0") and cell[1:2].isdigit())  # 007 is a code
-
-
-def _check(change: dict[str, Any]) -> None:
+def check_change(change: dict[str, Any]) -> None:
     try:
         validate(_CHANGE, change)
     except InvalidInputError as error:
         field, message = error.errors[0]
         raise ValueError(f"{field.partition('.')[0]}: {message}") from None
+
+
+def _described(what: str, read: Callable[[Any], Read], cell: object) -> Read:
+    try:
+        return read(cell)
+    except ValueError as error:
+        raise ValueError(f"the {what} {error}") from None
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, dict | list | bytes):
+        raise ValueError("is not text; name a field within it, as in title.en")
+    return str(cell).strip()
+
+
+def _is_plain(value: object) -> bool:
+    """Whether an attribute could hold it. Labels may have vectors and objects among them."""
+    values = value if isinstance(value, list) else [value]
+    return len(values) <= limits.TERMS and all(
+        isinstance(one, int | float) or (isinstance(one, str) and len(one) <= limits.TITLE_LENGTH)
+        for one in values
+    )
+
+
+def _is_quantity(numbers: NumberParser, cell: Any) -> bool:
+    try:
+        numbers.read(cell)
+    except ValueError:
+        return False
+    return not (str(cell).startswith("0") and str(cell)[1:2].isdigit())  # 007 is a code

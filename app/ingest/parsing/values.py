@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -17,6 +18,15 @@ ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 # No rule below changes or refuses such an id.
 PLAIN_ID = f"[0-9A-Za-z_.:@/-]{{1,{limits.ID_LENGTH}}}"
 EXACT_AS_FLOAT = 2**53
+WITH_CENTS = re.compile(r"\d+\.\d\d?")  # the usual case, which no rule below changes
+# An amount between what may name its currency: USD 12.50, 12,50 zł, R$ 12, 1280円.
+AMOUNT = re.compile(
+    r"([^\d\s(+\u2212.,-]{1,4}\.?)?\s*([\d\s()+\u2212.,'\u2019-]+?)\s*([^\d\s(),.-]{1,4}\.?)?"
+)
+CURRENCY = re.compile(
+    r"[A-Z]{3}|(kr|zł|kč|ft|lei|rs|rp|rm|fr|tl|[\u0430-\u044f]{1,3}|円|元|원)\.?|[A-Z]{0,2}[^\w%]"
+)
+WITHOUT_CENTS = {"JPY", "KRW", "¥", "円", "₩", "원"}
 
 
 def is_missing(cell: object) -> bool:
@@ -58,12 +68,12 @@ class IdParser:
         self.spreadsheet = spreadsheet
         self.all_end_in_zero: bool | None = None if spreadsheet else False
 
-    def observe(self, cells: Sequence[str]) -> None:
+    def observe(self, cells: Sequence[Any]) -> None:
         for cell in cells:
             if self.all_end_in_zero is False:
                 return
             if not is_missing(cell):
-                self.all_end_in_zero = cell.endswith(".0")
+                self.all_end_in_zero = isinstance(cell, str) and cell.endswith(".0")
 
     def read_all(self, cells: Sequence[Any]) -> Sequence[Any]:
         if not self.all_end_in_zero and all_match(PLAIN_ID, cells) and MISSING.isdisjoint(cells):
@@ -106,6 +116,9 @@ class NumberParser:
     def observe(self, cell: object) -> None:
         if not isinstance(cell, str) or cell.isdecimal():
             return
+        if WITH_CENTS.fullmatch(cell):
+            self._marks.add(".")
+            return
         digits = _bare(cell).lstrip("+-")
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
             self._doubtful[digits[-4]] = cell
@@ -124,7 +137,7 @@ class NumberParser:
     def read(self, cell: object) -> float | None:
         if is_missing(cell):
             return None
-        if isinstance(cell, str) and not cell.isdecimal():
+        if isinstance(cell, str) and not (cell.isdecimal() or WITH_CENTS.fullmatch(cell)):
             text = _bare(cell)
             mark = self._mark or (
                 "," if re.search(r",\d+$", text) and text.count(",") == 1 else "."
@@ -137,7 +150,48 @@ class NumberParser:
             raise ValueError("is not a usable number") from None
 
 
+class PriceParser(NumberParser):
+    """Also reads a currency before or after the amount, if the column has only one."""
+
+    def __init__(self, mark: DecimalMark | None) -> None:
+        super().__init__(mark)
+        self._codes: set[str] = set()
+
+    def observe(self, cell: object) -> None:
+        amount, currency = _priced(cell)
+        if len(currency) == 3 and currency.isupper():
+            self._codes.add(currency)
+        super().observe(amount)
+
+    def infer_format(self) -> None:
+        if len(self._codes) > 1:
+            raise DeepCFError(
+                f"its prices are in {' and '.join(sorted(self._codes)[:5])}; convert them to one "
+                "currency, or leave them out with --price-column ''."
+            )
+        super().infer_format()
+
+    def read(self, cell: object) -> float | None:
+        return None if cell is None else super().read(_priced(cell)[0])
+
+
+def _priced(cell: object) -> tuple[object, str]:
+    """The amount and its currency, if it names one."""
+    if not isinstance(cell, str) or len(cell) > 50 or cell.replace(".", "", 1).isdecimal():
+        return cell, ""
+    if not (match := AMOUNT.fullmatch(unicodedata.normalize("NFKC", cell).strip())):
+        return cell, ""
+    names = [name for name in (match[3], match[1]) if name]
+    if not all(CURRENCY.fullmatch(name) or CURRENCY.fullmatch(name.lower()) for name in names):
+        return cell, ""
+    amount = match[2].removesuffix(",-").removesuffix(".-")  # 129,- is a whole price
+    if not WITHOUT_CENTS.isdisjoint(names):
+        amount = re.sub(r",(?=\d{3})", "", amount)
+    return amount, names[0] if names else ""
+
+
 def _bare(text: str) -> str:
     """Without currency signs and spacing, and with an accountant's minus in front."""
+    text = unicodedata.normalize("NFKC", text)
     text = re.sub(r"[\s$€£¥'\u2019]", "", text).replace("\u2212", "-")
     return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)

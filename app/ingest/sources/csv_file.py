@@ -4,10 +4,14 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, count, islice, repeat
+from statistics import median_high
 from typing import TextIO
 
+from app.ingest.sources.header import guess_header
 from app.ingest.sources.table import (
+    EMPTY,
     HEAD_ROWS,
     MAX_COLUMNS,
     HeaderScore,
@@ -15,7 +19,6 @@ from app.ingest.sources.table import (
     Table,
     line_blocks,
     new_row,
-    numbered,
     selecting,
     too_long,
 )
@@ -29,58 +32,67 @@ UNIX_SECONDS_DIGITS = (9, 10)
 LINES_PER_BATCH, MAX_ROW_LENGTH = 500, 2**20
 
 
-def read_csv(text: TextIO, score: HeaderScore) -> Table:
+def read_csv(text: TextIO, score: HeaderScore, has_header: bool | None) -> Table:
     blocks = line_blocks(text, MAX_ROW_LENGTH)
     first = next(blocks, [])
     head, rest = first[:HEAD_ROWS], chain([first[HEAD_ROWS:]], blocks)
-    if not any(line.strip() for line in head):
-        raise DeepCFError("it is empty; export it again.")
+    if not any(line.strip("\ufeff \t\r\n") for line in head):
+        return EMPTY
     head[0] = head[0].removeprefix("\ufeff")
-    points, line, separator = max(
+    points, above, separator = max(
         (
-            (score(header), -line, separator)
+            (score(_split(line, separator)[:MAX_COLUMNS]), -at, separator)
             for separator in SEPARATORS[:-1]
-            for line, text_line in enumerate(head, 1)
-            for header in [_split(text_line, separator)[:MAX_COLUMNS]]
+            for at, line in enumerate(head)
         ),
         key=lambda found: found[:2],
     )
-    if not points:
-        return _without_header(head, rest)
-    header = _split(head[-line - 1], separator)
-    padded = any(cell != cell.strip() for cell in header)
-    rows = _batches(chain([head[-line:]], rest), separator, -line, padded=padded)
-    notes = [f"the header is on line {-line}"] if line < -1 else []
-    return _table(header, rows, notes)
-
-
-def _without_header(head: list[str], rest: Iterator[list[str]]) -> Table:
-    lines = [line for line in head if line.strip()]
-    # The separator is the one that every line has most of. A space is the last resort.
-    separator = max(
-        SEPARATORS[::-1][1:],
-        key=lambda one: (
-            one == "::" and one in lines[0],
-            min(len(_split(line, one)) for line in lines),
-        ),
+    if points and has_header is not False:
+        return _below_header(head, rest, separator, 1 - above)
+    separator = _likeliest_separator([line for line in head if line.strip()])
+    rows = [_split(line, separator)[: MAX_COLUMNS + 1] for line in head]
+    names, note = _movielens_header(next(filter(None, rows), []), separator), "as a MovieLens file"
+    if names is None or has_header:
+        header, note = guess_header(rows, has_header), "without a header"
+        if header.rows:
+            table = _below_header(head, rest, separator, header.rows)
+            return replace(table, header_in_doubt=header.in_doubt)
+        names = header.names
+    return _table(
+        names, _batches(chain([head], rest), separator, 0, padded=False), [f"read {note}"]
     )
-    if separator not in lines[0]:
-        separator = " "
-    first = _split(lines[0], separator)
-    header = numbered(len(first))
-    if separator == "::" and len(first) == len(MOVIELENS_MOVIES):
-        header = MOVIELENS_MOVIES
-    elif (
+
+
+def _below_header(head: list[str], rest: Iterator[list[str]], separator: str, line: int) -> Table:
+    header = _split(head[line - 1], separator)
+    padded = any(cell != cell.strip() for cell in header)
+    rows = _batches(chain([head[line:]], rest), separator, line, padded=padded)
+    return _table(header, rows, [f"the header is on line {line}"] if line > 1 else [])
+
+
+def _likeliest_separator(lines: list[str]) -> str:
+    """The one that most lines have the same number of. A space is the last resort."""
+
+    def merit(separator: str) -> tuple[bool, int, int]:
+        widths = [len(_split(line, separator)) for line in lines]
+        usual = median_high(widths)
+        return usual > 1 and separator == "::", widths.count(usual) * (usual > 1), usual
+
+    best = max(SEPARATORS[::-1][1:], key=merit)
+    return best if merit(best)[1] else " "
+
+
+def _movielens_header(first: list[str], separator: str) -> list[str] | None:
+    if separator == "::" and len(first) == len(MOVIELENS_MOVIES) and first[0].isdigit():
+        return MOVIELENS_MOVIES
+    is_rating = (
         separator in ("::", "\t")
         and len(first) == len(MOVIELENS_RATINGS)
-        and all(cell.replace(".", "", 1).isdigit() for cell in first)
+        and all(cell.replace(".", "", 1).isdecimal() for cell in first)
         and float(first[2]) <= 5
         and len(first[3]) in UNIX_SECONDS_DIGITS
-    ):
-        header = MOVIELENS_RATINGS
-    rows = _batches(chain([head], rest), separator, 0, padded=False)
-    note = "found no header" if header[0] == "1" else "read as a MovieLens file"
-    return _table(header, rows, [note])
+    )
+    return MOVIELENS_RATINGS if is_rating else None
 
 
 def _table(header: list[str], batches: Iterator[list[Row]], notes: list[str]) -> Table:

@@ -14,13 +14,14 @@ from contextlib import suppress
 from datetime import date, time
 from pathlib import Path
 
+from app.ingest.sources.header import Header, guess_header
 from app.ingest.sources.table import (
+    EMPTY,
     HEAD_ROWS,
     MAX_COLUMNS,
     HeaderScore,
     Row,
     Table,
-    numbered,
     selecting,
 )
 from deepcf.errors import DeepCFError
@@ -31,7 +32,9 @@ BASE_MEMORY, MEMORY_PER_BYTE = 384 * 2**20, 200
 ROWS_PER_BATCH = 20_000
 
 
-def read_workbook(path: Path, score: HeaderScore, *, zipped: bool) -> Table:
+def read_workbook(
+    path: Path, score: HeaderScore, has_header: bool | None, *, zipped: bool
+) -> Table:
     memory = BASE_MEMORY + MEMORY_PER_BYTE * path.stat().st_size
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -47,16 +50,19 @@ def read_workbook(path: Path, score: HeaderScore, *, zipped: bool) -> Table:
         if rows
     }
     if not found:
-        raise DeepCFError("it is empty; export it again.")
+        return EMPTY
     best = max(points for points, _ in found.values())
     names = [name for name in found if found[name][0] == best]
     if len(names) > 1 and best:
         raise DeepCFError(f"the sheets {names} all fit; save each as a file of its own.")
-    rows, start = sheets[names[0]], 1 - found[names[0]][1] if best else 0
-    header = list(rows[start - 1].cells) if best else numbered(len(rows[0].cells))
-    batches = (rows[at : at + ROWS_PER_BATCH] for at in range(start, len(rows), ROWS_PER_BATCH))
+    rows, above = sheets[names[0]], -found[names[0]][1]
+    header = Header(list(rows[above].cells), above + 1)
+    if not best or has_header is False:
+        header = guess_header([row.cells for row in rows[:HEAD_ROWS]], has_header)
+    starts = range(header.rows, len(rows), ROWS_PER_BATCH)
+    batches = selecting(rows[at : at + ROWS_PER_BATCH] for at in starts)
     notes = [f"read the sheet {names[0]!r}"] if len(sheets) > 1 else []
-    return Table(header, selecting(batches), spreadsheet=True, notes=notes)
+    return Table(header.names, batches, True, notes, header_in_doubt=header.in_doubt)
 
 
 def _filled_rows(path: Path, zipped: bool, memory: int) -> dict[str, list[Row]]:
@@ -82,7 +88,8 @@ def _filled_rows(path: Path, zipped: bool, memory: int) -> dict[str, list[Row]]:
         raise
     except BaseException as error:  # a panic in the reader is no Exception
         raise DeepCFError(
-            f"it is not a readable workbook ({error}); save it as xlsx or CSV."
+            f"it is not a readable workbook ({error}); save it as xlsx or CSV, or unpack it if it "
+            "is a zip archive."
         ) from None
     return sheets
 

@@ -1,20 +1,14 @@
 """JSON Lines, and JSON with an array of objects at the top or under one key."""
 
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TextIO
+from functools import partial
+from typing import Any, TextIO
 
 import ijson
 import numpy as np
 
-from app.ingest.sources.table import (
-    BATCH_CHARACTERS,
-    MAX_COLUMNS,
-    Row,
-    Table,
-    line_blocks,
-    too_long,
-)
+from app.ingest.sources.records import Broken, Records, table_of
+from app.ingest.sources.table import BATCH_CHARACTERS, Table, line_blocks, too_long
 from deepcf.errors import DeepCFError
 
 # A line this long is taken for a whole document, which is then read as a stream.
@@ -25,38 +19,11 @@ STEPS = np.zeros(256, dtype=np.int8)
 STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
 
 
-class _Broken(NamedTuple):
-    fault: str
-
-
 def read_json(text: TextIO) -> Table:
-    """Reads the file once for its keys, as an optional one may first appear on the last line."""
-    keys: dict[str, None] = {}
-    for records in _records(text):
-        for _, record in records:
-            if isinstance(record, dict) and not record.keys() <= keys.keys():
-                keys |= dict.fromkeys(record)
-        if len(keys) > MAX_COLUMNS:
-            raise DeepCFError(
-                f"its records have more than the limit of {MAX_COLUMNS:,} different keys."
-            )
-    header = list(keys)
-
-    def batches(columns: Sequence[int] | None) -> Iterator[list[Row]]:
-        names = header if columns is None else [header[at] for at in columns]
-        return ([_row(*record, names) for record in records] for records in _records(text))
-
-    return Table(header, batches, spreadsheet=False)
+    return table_of(partial(_records, text))
 
 
-def _row(line: int, record: object, names: list[str]) -> Row:
-    if isinstance(record, dict):
-        return Row(line, [*map(record.get, names)])
-    return Row(line, (), record.fault if isinstance(record, _Broken) else "is not a JSON object")
-
-
-def _records(text: TextIO) -> Iterator[list[tuple[int, object]]]:
-    """A batch at a time, with their line numbers or, in an array, their places."""
+def _records(text: TextIO) -> Records:
     text.seek(0)
     head = [line for _ in range(20) if (line := text.readline(DOCUMENT_LINE)).strip()]
     text.seek(0)
@@ -91,11 +58,11 @@ def _parse(line: str) -> object:
     if line.count("[") + line.count("{") > MAX_DEPTH:
         depths, _ = _Nesting().depths(line.encode(errors="surrogatepass"))
         if depths.max(initial=0) > MAX_DEPTH:
-            return _Broken(TOO_DEEP)
+            return Broken(TOO_DEEP)
     try:
         return json.loads(line.removeprefix("\ufeff"))
     except ValueError:
-        return _Broken("is not valid JSON")
+        return Broken("is not valid JSON")
 
 
 def _wraps(record: dict[str, Any]) -> bool:

@@ -32,7 +32,17 @@ def read_parquet(file: IO[bytes] | gzip.GzipFile) -> Table:
                 numbers = [next(lines) for _ in cells]
                 yield list(map(new_row, zip(numbers, cells, repeat(None))))
 
-    return Table(header, batches, spreadsheet=False)
+    nested = [path for one in reader.schema_arrow for path in _paths(one.type, (one.name,))]
+    return Table(header, batches, spreadsheet=False, nested=nested)
+
+
+def _paths(kind: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if pyarrow.types.is_struct(kind):
+        for field in kind:
+            yield (*above, field.name)
+            yield from _paths(field.type, (*above, field.name))
+    elif pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+        yield from _paths(kind.value_type, above)
 
 
 def _values(column: Any) -> list[Any]:

@@ -2,10 +2,11 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple, TextIO, TypeAlias
+from typing import Any, NamedTuple, Protocol, TextIO, TypeAlias
 
 from deepcf.errors import DeepCFError
 
@@ -31,10 +32,25 @@ Batches: TypeAlias = Callable[[Sequence[int] | None], Iterator[list[Row]]]
 
 @dataclass(frozen=True)
 class Table:
-    header: list[str]
+    header: list[str]  # empty if there is nothing in the source
     batches: Batches  # to be called once
     spreadsheet: bool  # CSV or xlsx, where `NULL` is a missing id and ids may have gained `.0`
     notes: Sequence[str] = ()
+    nested: Sequence[tuple[str, ...]] = ()  # the paths to the fields within its columns
+    header_in_doubt: bool = False  # whether it could as well be the first row of data
+
+
+EMPTY = Table([], lambda _: iter(()), spreadsheet=False)
+
+
+class Source(Protocol):
+    name: str
+    may_be_empty: bool  # as one day's file is, on a day with no orders
+
+    def open(self, score: HeaderScore) -> AbstractContextManager[Table]: ...
+
+    @property
+    def share_read(self) -> float: ...
 
 
 def selecting(batches: Iterator[list[Row]]) -> Batches:
@@ -70,8 +86,3 @@ def too_long(what: str, longest: int) -> DeepCFError:
         f"{what} is longer than the limit of {longest:,} characters; check that the file has one "
         "row a line, and shorten what it does not need."
     )
-
-
-def numbered(width: int) -> list[str]:
-    """The header of a file that has none."""
-    return [str(number) for number in range(1, width + 1)]

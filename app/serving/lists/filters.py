@@ -61,7 +61,7 @@ def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
     wanted = defaultdict(list, {CATEGORY: list(filters.category)} if filters.category else {})
     for rule in filters.attribute:
         wanted[rule.name].append(rule.value)
-    passing = [catalogue.attribute(name).having(values) for name, values in wanted.items()]
+    passing = [catalogue.having(name, values) for name, values in wanted.items()]
     for bounds, compare in ((filters.min, np.greater_equal), (filters.max, np.less_equal)):
         for bound in bounds:
             attribute = catalogue.attribute(bound.name)
@@ -76,5 +76,5 @@ def _allowed(catalogue: Catalogue, filters: Filters) -> Bools:
 def _log_boost(catalogue: Catalogue, filters: Filters) -> Floats:
     log_boost = np.zeros(len(catalogue), dtype=np.float32)
     for rule in filters.boost:
-        log_boost[catalogue.attribute(rule.name).having([rule.value])] += math.log(rule.factor)
+        log_boost[catalogue.having(rule.name, [rule.value])] += math.log(rule.factor)
     return log_boost

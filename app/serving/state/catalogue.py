@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
@@ -22,6 +23,7 @@ from deepcf.data.events import DAY
 
 CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
 LAUNCH_SPAN = 14 * DAY
+ANCESTORS = "\0category"  # no attribute can have this name
 
 
 class Catalogue:
@@ -125,9 +127,19 @@ class Catalogue:
     def attribute(self, name: str) -> AttributeIndex:
         return self._attributes.get(name, EMPTY_INDEX)
 
+    def having(self, name: str, values: Sequence[str]) -> Ints:
+        """An item in `Kitchen > Tea` is in `Kitchen` too. A key may come twice."""
+        names = (CATEGORY, ANCESTORS) if name == CATEGORY else (name,)
+        return np.concatenate([self.attribute(one).having(values) for one in names])
+
 
 def _times(column: list[int | None]) -> list[int]:
     return [NEVER if time is None else time for time in column]
+
+
+@lru_cache(2**14)
+def _ancestors(path: str) -> list[str]:
+    return [path[:at].rstrip() for at, character in enumerate(path) if character == ">"]
 
 
 def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
@@ -141,6 +153,10 @@ def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
             keys, values = pairs[CATEGORY]
             keys += [key] * len(categories)
             values += categories
+            if ancestors := [name for path in categories for name in _ancestors(path)]:
+                keys, values = pairs[ANCESTORS]
+                keys += [key] * len(ancestors)
+                values += ancestors
         for name, value in attributes.items() if attributes else ():
             if name == CATEGORY:  # in a filter, that name means the categories
                 continue

@@ -1,14 +1,16 @@
 import csv
+from operator import attrgetter
 
 import pytest
 
 from app.ingest.events import import_events
 from app.ingest.items import import_items
-from app.ingest.parsing.event_rows import EventOptions
-from app.ingest.parsing.item_rows import ItemOptions
+from app.ingest.parsing.options import EventOptions, ItemOptions
 from app.ingest.summary import ImportContext, ImportReport, Summary
+from app.ingest.undo import undo_import
 from app.store.history import all_interactions
 from app.store.items import all_items
+from deepcf.errors import DeepCFError
 
 
 class Importer:
@@ -25,7 +27,28 @@ class Importer:
         return self._run(import_events, paths, EventOptions(**options))
 
     def items(self, content, **options):
-        return self._run(import_items, self.file(content), ItemOptions(**options))
+        return self._run(import_items, [self.file(content)], ItemOptions(**options))
+
+    def inputs(self, *inputs, **options):
+        return self._run(import_events, inputs, EventOptions(**options))
+
+    def undo(self, import_id):
+        return undo_import(self.database, import_id, lambda *_: None)
+
+    def refusal(self, command, content, **options):
+        """The message of an import that must store nothing."""
+        before = self.stored(), self.catalogue()
+        with pytest.raises(DeepCFError) as refused:
+            getattr(self, command)(content, **options)
+        assert (self.stored(), self.catalogue()) == before
+        return str(refused.value)
+
+    def fields(self, *names):
+        return list(map(attrgetter(*names), self.stored()))
+
+    def on_sale(self):
+        items = self.catalogue().values()
+        return sorted(item.id for item in items if item.available and not item.deleted)
 
     def stored(self):
         with self.database.read() as transaction:

@@ -1,6 +1,7 @@
 import pytest
 
 from deepcf.errors import DeepCFError
+from tests.support.lists import ids, top
 
 
 def test_an_item_gets_its_most_frequent_title_and_nothing_of_its_buyers(importer):
@@ -70,3 +71,18 @@ def test_dates_are_read_and_a_published_flag_or_year_is_not_taken_for_one(import
     for flag in ("TRUE", "-1", "1998"):
         assert importer.items(f"sku,Published\nbook {flag},{flag}\n") == (1, 1, 0, 0)
         assert importer.catalogue()[f"book {flag}"].published is None
+
+
+def test_a_sync_takes_away_what_the_feed_lacks_but_not_most_of_the_catalogue(importer):
+    importer.items("sku\na\nb\nc\nd\n")
+    assert "3 of the 4" in importer.refusal("items", "sku\na\n", sync=True)
+    importer.items("sku,price\na,1\nb,1\nc,unreadable\n", sync=True)
+    assert (importer.on_sale(), importer.summary.made_unavailable) == (["a", "b", "c"], 1)
+    importer.items("sku\nd\n", sync=True, force=True)
+    assert importer.on_sale() == ["d"]
+
+
+def test_an_item_is_in_every_category_above_its_own(importer, api):
+    importer.items("sku,category\na,Kitchen > Tea > Green\nb,Kitchen\nc,Kitchenware\n")
+    for category, expected in (("Kitchen", "ab"), ("Kitchen > Tea", "a"), ("Tea", "")):
+        assert sorted(ids(top(api, "ann", category=category))) == list(expected)

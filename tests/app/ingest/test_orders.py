@@ -37,7 +37,7 @@ def test_a_line_with_an_order_and_no_user_is_a_guests(importer, settings, shell)
     ]
     assert any("without their price" in note for note in importer.summary.files[0].notes)
     assert importer.events(ORDERS) == (7, 0, 6, 1)
-    importer.items(ORDERS)
+    importer.items(ORDERS.replace("free", ""))
     with api_server(settings) as client:
         assert ids(ok(client.get("/trending")))[0] == "mug"
         assert ids(about(client, "mug", "together"))[0] == "tray"

@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from app.ingest.parsing.columns import EVENT_COLUMNS, ColumnDetector
-from app.ingest.sources.file import FileSource, open_table
+from app.ingest.parsing.column_names import EVENT_COLUMNS
+from app.ingest.parsing.columns import ColumnDetector
+from app.ingest.sources.file import FileSource
 from app.schemas.records import Interaction
 from deepcf.errors import DeepCFError
 
@@ -142,7 +143,7 @@ def test_a_date_and_a_time_column_are_read_together(importer):
         ),
         ("user,item,shipped_on\nu,i,2023-01-01\n", "--time-column", {"columns": {"time": ""}}),
         ('user,item,qty\nu,i,"1,500"\n', "--decimal", {"decimal": "."}),
-        ("a;b\nc;d\n", "--user-column", {"columns": {"user": "1", "item": "2"}}),
+        ("a;1\nc;2\n", "--user-column", {"columns": {"user": "1", "item": "2"}}),
     ],
 )
 def test_doubt_is_a_message_that_names_the_remedy_and_nothing_is_stored(
@@ -188,9 +189,7 @@ def test_a_damaged_file_is_refused_whole(importer, content):
 def test_whatever_a_csv_writer_writes_is_read_back(tmp_path, rows, delimiter):
     with (tmp_path / "file").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([["user", "item"], *rows])
-    with open_table(
-        FileSource(tmp_path / "file"), ColumnDetector(EVENT_COLUMNS, {}).score
-    ) as table:
+    with FileSource(tmp_path / "file").open(ColumnDetector(EVENT_COLUMNS, {}).score) as table:
         assert [row.cells for batch in table.batches(None) for row in batch] == rows
 
 
