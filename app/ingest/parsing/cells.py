@@ -130,7 +130,8 @@ def _decoded(cell: object) -> object:
         return cell
     if PAIRS.match(cell):
         lines = (line.split("|") for line in NEXT_LINE.split(cell))
-        return [dict(pair.partition(":")[::2] for pair in line) for line in lines]
+        objects = [dict(pair.partition(":")[::2] for pair in line) for line in lines]
+        return objects if len(objects) > 1 else objects[0]
     try:
         return json.loads(cell) if cell.startswith(("[", "{")) else cell
     except (ValueError, RecursionError):

@@ -38,7 +38,8 @@ def event_layout(table: Table, options: EventOptions) -> tuple[Table, Layout]:
     # A file may be said to have no users if it has orders, which are then all guests'.
     if options.columns.get("user") != "" or "order" not in columns:
         detector.require(layout, "user")
-    detector.require(layout, "item")
+    if not (layout.profile.has_other_events and "order" in columns):  # such as whole refunds
+        detector.require(layout, "item")
     _choose_ratings(layout, options)
     if options.type:
         layout.settled.add("type")

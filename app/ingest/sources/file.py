@@ -96,7 +96,7 @@ class FileSource:
 
                     yield read_feed(file, self._encoding)
                 elif first.startswith(("{", "[")):
-                    yield read_json(text)
+                    yield read_json(text, score)
                 else:
                     yield read_csv(text, score, self._has_header)
 

@@ -8,7 +8,14 @@ import ijson
 import numpy as np
 
 from app.ingest.sources.records import Broken, Records, table_of
-from app.ingest.sources.table import BATCH_CHARACTERS, Table, line_blocks, too_long
+from app.ingest.sources.table import (
+    BATCH_CHARACTERS,
+    MAX_COLUMNS,
+    HeaderScore,
+    Table,
+    line_blocks,
+    too_long,
+)
 from deepcf.errors import DeepCFError
 
 # A line this long is taken for a whole document, which is then read as a stream.
@@ -19,11 +26,11 @@ STEPS = np.zeros(256, dtype=np.int8)
 STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
 
 
-def read_json(text: TextIO) -> Table:
-    return table_of(partial(_records, text))
+def read_json(text: TextIO, score: HeaderScore) -> Table:
+    return table_of(partial(_records, text, score))
 
 
-def _records(text: TextIO) -> Records:
+def _records(text: TextIO, score: HeaderScore) -> Records:
     text.seek(0)
     head = [line for _ in range(20) if (line := text.readline(DOCUMENT_LINE)).strip()]
     text.seek(0)
@@ -31,7 +38,7 @@ def _records(text: TextIO) -> Records:
     first = head[0].strip().lstrip("\ufeff") if head else "{"
     opens_array = first == "{" or first.endswith("[") or first.startswith("[")
     parsed = map(_parse, head)
-    if not opens_array and any(isinstance(one, dict) and not _wraps(one) for one in parsed):
+    if not opens_array and any(isinstance(one, dict) and not _wraps(one, score) for one in parsed):
         count = 1
         for lines in line_blocks(text, MAX_RECORD_LENGTH):
             yield [(at, _parse(line)) for at, line in enumerate(lines, count) if line.strip()]
@@ -65,13 +72,15 @@ def _parse(line: str) -> object:
         return Broken("is not valid JSON")
 
 
-def _wraps(record: dict[str, Any]) -> bool:
+def _wraps(record: dict[str, Any], score: HeaderScore) -> bool:
     """Whether this is an envelope such as {"events": [{...}]}, with nothing that could be an id."""
-    has_array = any(
-        value and isinstance(value, list) and isinstance(value[0], dict)
-        for value in record.values()
-    )
-    return has_array and not any("id" in key.lower() for key in record)
+    others = [
+        key
+        for key, value in record.items()
+        if not (value and isinstance(value, list) and isinstance(value[0], dict))
+    ]
+    has_id = any("id" in key.lower() for key in record)
+    return len(others) < len(record) and not (has_id or score(others[:MAX_COLUMNS]))
 
 
 def _find_records(text: TextIO) -> tuple[str, int]:
