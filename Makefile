@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PORT ?= 8000
 BIN := .venv/bin
 
 .PHONY: install demo test wheels
@@ -11,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/deepcf demo
+	$(BIN)/deepcf demo --port $(PORT)
 
 test: install
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from deepcf.config import ModelName
 from deepcf.data.events import Events
 from deepcf.data.histories import Histories
 from deepcf.data.provenance import Lineage
-from deepcf.errors import TooLittleDataError
+from training.data.minimum import require_enough
 from training.data.numbering import Numbering
 from training.data.snapshot import Snapshot
 from training.data.splits import Split, split_for_validation
@@ -31,7 +31,6 @@ from training.trainers import config_for, trainer_for
 from training.trainers.basket import fit_baskets
 from training.warm_start import can_continue, continue_training
 
-MIN_EVENTS, MIN_USERS, MIN_ITEMS = 50, 10, 5
 MAX_VALIDATION_CASES = 30_000
 EVAL_USER_STEP = 4
 
@@ -126,26 +125,3 @@ def train_model(
     curve += refit_on_all(trainer, items.apply(events), holdout, items, run)
     keys = items.keys[: trainer.model.n_items]
     return Trained(trainer.model, keys, curve, time.monotonic() - started, evaluation)
-
-
-def require_enough(events: Events) -> None:
-    effective = Histories.of(events).events
-    positives = effective[effective.weight > 0] if (effective.weight == 0).any() else effective
-    starts = np.flatnonzero(run_starts(positives.user))
-    varied = np.minimum.reduceat(positives.item, starts) < np.maximum.reduceat(
-        positives.item, starts
-    )
-    needs = {
-        "positive events": (len(positives), MIN_EVENTS),
-        "users with two or more items": (int(varied.sum()), MIN_USERS),
-        "items": (int(np.count_nonzero(np.bincount(positives.item))), MIN_ITEMS),
-    }
-    missing = [
-        f"{least} {what} (there are {have})"
-        for what, (have, least) in needs.items()
-        if have < least
-    ]
-    if missing:
-        raise TooLittleDataError(
-            f"Training needs at least {' and '.join(missing)}; import or post more events."
-        )

@@ -70,6 +70,7 @@ def create_app(
         version=version("deepcf"),
         lifespan=lifespan,
         redirect_slashes=False,
+        docs_url=None,
         redoc_url=None,
         # FastAPI's own traces would hold each path, and so the ids of users.
         telemetry={"tracing": False, "metrics": False, "logs": False},

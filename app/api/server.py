@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import socket
 import tempfile
 
 import uvicorn
@@ -20,6 +21,7 @@ KEEP_ALIVE_SECONDS = 75
 def serve(settings: Settings, host: str, port: int, workers: int) -> None:
     check_exposure(settings, host)
     check_keys(settings)
+    check_port(host, port)
     with Database.open(settings, may_be_down=True):
         pass  # a database that cannot be used is one sentence here, not a worker's traceback
     configure_logs(settings.log_format)
@@ -41,6 +43,18 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
             timeout_worker_healthcheck=START_SECONDS,
             ws="none",
         )
+
+
+def check_port(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise DeepCFError(
+            f"Cannot listen on port {port} of {host} ({cause}); stop what is using it, or choose "
+            "another with --port."
+        ) from error
 
 
 def check_keys(settings: Settings) -> None:

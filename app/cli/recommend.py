@@ -31,12 +31,18 @@ def recommend(
     k: Annotated[int, typer.Option("--k", "-k", help="Items for each user.")] = 10,
     seen: Annotated[Seen, typer.Option(rich_help_panel="Filters")] = "exclude",
     category: Rules = None,
+    require_category: Rules = None,
+    exclude_category: Rules = None,
     exclude: Rules = None,
     attribute: Rules = None,
+    exclude_attribute: Rules = None,
     min: Rules = None,
     max: Rules = None,
     boost: Rules = None,
     cap: Rules = None,
+    fields: Annotated[
+        list[str] | None, typer.Option(help="An attribute to write with each item; repeatable.")
+    ] = None,
     diversity: Annotated[
         float | None, typer.Option(help="From 0 to 1: how strongly near-copies are kept apart.")
     ] = None,

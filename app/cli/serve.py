@@ -48,10 +48,12 @@ def demo(
 ) -> None:
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
     runtime.tune_for_training()
+    from app.api.server import check_port
     from app.demo import seed_demo
     from app.jobs.train import TrainRequest, train_and_register
     from deepcf.config import DEFAULT_MODEL
 
+    check_port("127.0.0.1", port)
     # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
     os.environ["DEEPCF_HOME"] = str(folder)
     os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"

@@ -1,8 +1,10 @@
 """`deepcf worker`: takes the next job, and renews its lease while a child process trains."""
 
 import logging
+import secrets
 import signal
 import time
+from contextlib import suppress
 
 from app.errors import UnavailableError
 from app.ingest import rejects
@@ -11,7 +13,7 @@ from app.jobs.retrain_policy import RetrainPolicy
 from app.jobs.training_process import EXIT_LEASE_LOST, TrainingProcess
 from app.logs import configure_logs
 from app.settings import Settings
-from app.store import jobs
+from app.store import jobs, workers
 from app.store.engine.database import Database
 
 log = logging.getLogger("deepcf")
@@ -39,6 +41,7 @@ class Worker:
         self._watched: jobs.Job | None = None
         self._silent_since = 0.0
         self._problem: str | None = None
+        self._id, self._next_beat = secrets.token_hex(8), 0.0
 
     def stop(self, *_: object) -> None:
         self._stopping = True
@@ -46,6 +49,7 @@ class Worker:
     def run(self) -> None:
         while not self._stopping:
             try:
+                self._beat_while_idle()
                 rejects.expire(self.settings.rejects)
                 if self._retention.work(HEARTBEAT_SECONDS):
                     continue  # so that no training learns from what is about to go
@@ -56,6 +60,8 @@ class Worker:
                 self._watched = None  # nobody could send a heartbeat meanwhile
                 self._log_once(error)
             time.sleep(HEARTBEAT_SECONDS)
+        with suppress(UnavailableError), self.database.write() as transaction:
+            workers.leave(transaction, self._id)
 
     def take_job(self) -> jobs.Lease | None:
         with self.database.read() as transaction:
@@ -66,7 +72,15 @@ class Worker:
         with self.database.write() as transaction:
             if due and self._policy.needs_training(transaction):  # or another worker was first
                 job = jobs.enqueue(transaction, jobs.JobSpec(self.settings.model, scheduled=True))
-            return jobs.claim(transaction, job, self.settings.model) if job else None
+            lease = jobs.claim(transaction, job, self.settings.model) if job else None
+            workers.beat(transaction.connection, self._id, lease.job_id if lease else None)
+            return lease
+
+    def _beat_while_idle(self) -> None:
+        if time.monotonic() >= self._next_beat:
+            self._next_beat = time.monotonic() + workers.IDLE_BEAT_SECONDS
+            with self.database.write_unrevised() as connection:
+                workers.beat(connection, self._id, None)
 
     def _abandoned(self, job: jobs.Job) -> bool:
         """Timed on this machine's own clock, so the workers' clocks need not agree."""
@@ -80,6 +94,7 @@ class Worker:
             while process.follow(HEARTBEAT_SECONDS) and not self._stopping:
                 try:
                     with self.database.write() as transaction:
+                        workers.beat(transaction.connection, self._id, lease.job_id)
                         if not jobs.renew(transaction, lease, process.progress):
                             break
                     process.send_heartbeat()

@@ -16,7 +16,6 @@ from training.data.snapshot import Snapshot
 from training.evaluation.challenger import ActiveModel
 from training.evaluation.results import ActiveComparison, Evaluation, MeanWithCI, RankingMetrics
 
-ROLLED_BACK = "The active model was chosen by a rollback, and too few events have come since."
 DAMAGED = "It was not compared with the active model, whose checkpoint does not load."
 # Once the events differ by more than this share, so do two trainings' validation events.
 SIMILAR_DATA = 0.1
@@ -77,11 +76,6 @@ def _by_validation(
     return ActiveComparison(
         version=active.version, users=ours.users, ndcg=ndcg.value, lead=lead, by_validation=True
     )
-
-
-def passes(scores: Evaluation, model: str) -> bool:
-    lead, comparison = scores.ndcg_delta(model), scores.against_active
-    return (lead is None or lead.high >= 0) and not (comparison and comparison.lost)
 
 
 def verdict(scores: Evaluation, model: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from app.errors import ConflictError
 from app.registry import gate
 from app.registry.checkpoints import Checkpoints, new_version
-from app.registry.versions import paused_by_rollback, prune
+from app.registry.versions import ROLLED_BACK, paused_by_rollback, prune
 from app.schemas.fields import now
 from app.settings import Settings
 from app.store import jobs, models
@@ -58,13 +58,13 @@ def register(
                 if active and compared
                 else None
             )
-            activated = force or gate.passes(scores, checkpoint.name)
+            refusal = None if force else scores.failure(checkpoint.name)
             verdict = gate.verdict(scores, checkpoint.name)
             if active and not compared:
                 verdict = f"{verdict} {gate.DAMAGED}"
             if lease and lease.spec.scheduled and paused_by_rollback(transaction, settings, events):
-                activated, verdict = False, f"{verdict} {gate.ROLLED_BACK}"
-            refusal = None if activated else verdict
+                refusal = refusal or ROLLED_BACK
+            activated = refusal is None
             models.add_version(
                 transaction,
                 models.ModelVersion(
@@ -77,12 +77,12 @@ def register(
                     forced=force,
                 ),
             )
-            if activated:
+            if refusal is None:
                 models.activate(transaction, version)
                 message = f"{verdict} Activated {version}."
             else:
                 message = (
-                    f"{verdict} Not activated; `deepcf models activate {version}` overrides that."
+                    f"Not activated. {refusal} `deepcf models activate {version}` overrides that."
                 )
             status: jobs.Status = "activated" if activated else "refused"
             if lease and not jobs.finish(transaction, lease, status, message, version):

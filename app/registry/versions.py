@@ -12,6 +12,7 @@ from deepcf.errors import CheckpointError
 from training.evaluation.results import Evaluation
 
 log = logging.getLogger("deepcf")
+ROLLED_BACK = "The active model was chosen by a rollback, and too few events have come since."
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class ModelVersionResponse:
     model: str
     created: str
     active: bool
+    previous: str | None  # what a rollback from it activates
     refusal: str | None
     verdict: str
     scores: Evaluation
@@ -38,9 +40,11 @@ def describe_versions(transaction: Transaction) -> list[ModelVersionResponse]:
         scores = Evaluation.model_validate(one.scores)
         active, verdict = one.version == transaction.state.active_model, scores.verdict(one.name)
         created = iso_time(one.created)
+        # Earlier releases stored the whole verdict, in which the reason came last.
+        refusal = one.refusal and (scores.failure(one.name) or ROLLED_BACK)
         shown.append(
             ModelVersionResponse(
-                one.version, one.name, created, active, one.refusal, verdict, scores
+                one.version, one.name, created, active, one.previous, refusal, verdict, scores
             )
         )
     return shown
@@ -55,7 +59,10 @@ def activate(database: Database, settings: Settings, version: str | None) -> Act
         active = models.active_version(transaction)
         version = version or (active.previous if active else None)
         if not version:
-            raise ConflictError("No model was active before this one; see `deepcf models list`.")
+            raise ConflictError(
+                "No version that is still kept was active before this one; see "
+                "`deepcf models list`."
+            )
         models.get_version(transaction, version)
     try:
         Checkpoints(settings).check(version)

@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from app import limits
 from app.schemas.cursor import read_cursor
 from app.schemas.fields import Duration, Id, ListedItems, Value
-from app.schemas.records import StrictModel
+from app.schemas.records import Scalar, StrictModel
 from app.schemas.rules import Boost, Bound, Cap, Match
 from deepcf.config import Seen, Source
 
@@ -30,26 +30,32 @@ def _check_cursor(text: str) -> str:
     return text
 
 
-def _repeatable(description: str) -> Any:
+def repeatable(description: str) -> Any:
     return Field([], max_length=limits.TERMS, description=description)
 
 
-class Filters(StrictModel):
+class Conditions(StrictModel):
+    """What an item must meet to be listed."""
+
+    exclude: ListedItems = Field([], description="Item ids.")
+    category: list[Id] = repeatable("Any of these categories.")
+    require_category: list[Id] = repeatable("All of these categories.")
+    exclude_category: list[Id] = repeatable("None of these categories.")
+    attribute: list[Match] = repeatable(
+        "`region:eu`. Any of the values given for a name, and all of the names."
+    )
+    exclude_attribute: list[Match] = repeatable("`brand:acme`. None of these values.")
+    min: list[Bound] = repeatable("`price:10` or `published:2027-01-31`, inclusive.")
+    max: list[Bound] = repeatable("`price:50`, inclusive.")
+
+
+class Filters(Conditions):
     """All of these apply before the list is cut to k. It can be stored as JSON."""
 
     k: int = Field(10, ge=1, le=limits.K)
     seen: Seen = Field("exclude", description="`only` gives a buy-it-again list.")
-    exclude: ListedItems = Field([], description="Item ids.")
-    category: list[Id] = _repeatable("Any of these categories.")
-    attribute: list[Match] = _repeatable(
-        "`region:eu`. Any of the values given for a name, and all of the names."
-    )
-    min: list[Bound] = _repeatable("`price:10` or `published:2027-01-31`, inclusive.")
-    max: list[Bound] = _repeatable("`price:50`, inclusive.")
-    boost: list[Boost] = _repeatable(
-        "`category:mugs:2` ranks mugs as if they were twice as likely."
-    )
-    cap: list[Cap] = _repeatable(
+    boost: list[Boost] = repeatable("`category:mugs:2` ranks mugs as if they were twice as likely.")
+    cap: list[Cap] = repeatable(
         "`category:2` or `style:1`: at most this many for each value, while others remain."
     )
     diversity: Share | None = Field(
@@ -57,6 +63,7 @@ class Filters(StrictModel):
     )
     variants: bool = Field(False, description="Treats the items of one group as unrelated.")
     explain: bool = Field(False, description="Gives each item a `reason`.")
+    fields: list[Id] = repeatable("Attributes to return with each item, such as `price`.")
 
 
 class Page(Filters):
@@ -102,6 +109,7 @@ class RecommendQuery(NamedTuple):
     newest: bool = False
     kind: Kind = "for-you"
     subject: Sequence[str] = ()  # of any other kind: the item, or the basket's
+    further: Conditions | None = None  # to be met as well as those of `filters`
 
 
 class RerankQuery(NamedTuple):
@@ -121,6 +129,7 @@ class ListEntry(TypedDict):
     item_id: str
     score: float | None
     title: NotRequired[str]
+    attributes: NotRequired[dict[str, Scalar | list[Scalar]]]
     reason: NotRequired[Reason]
 
 
@@ -130,6 +139,7 @@ class ItemList(TypedDict):
     items: list[ListEntry]
     next_cursor: NotRequired[str]
     dropped: NotRequired[list[str]]
+    warnings: NotRequired[list[str]]
 
 
 class RerankRequest(StrictModel):
@@ -168,21 +178,27 @@ class UserContext(Filters):
     basket: ListedItems = Field(
         [], description="Gives what completes it. `seen` is then `include`."
     )
+    similar_to: Id | None = Field(None, description="Means this item's `similar` list.")
+    together_with: Id | None = Field(None, description="Means this item's `together` list.")
 
     @model_validator(mode="after")
-    def _has_context(self) -> Self:
+    def _names_one_list(self) -> Self:
         if self.user_id is None and self.model_fields_set.isdisjoint(CONTEXTS):
             raise ValueError("needs user_id, history or basket")
+        if sum(map(bool, (self.basket, self.similar_to, self.together_with))) > 1:
+            raise ValueError("takes only one of basket, similar_to and together_with")
         return self
 
     def query(self) -> RecommendQuery:
+        plain = RecommendQuery(self, self.user_id, self.history)
+        if item_id := self.similar_to or self.together_with:
+            kind: Kind = "similar" if self.similar_to else "together"
+            return plain._replace(kind=kind, subject=[item_id])
         if not self.basket:
-            return RecommendQuery(self, self.user_id, self.history)
+            return plain
         seen = self.seen if "seen" in self.model_fields_set else "include"
         filters = self.model_copy(update={"seen": seen})
-        return RecommendQuery(
-            filters, self.user_id, self.history, kind="basket", subject=self.basket
-        )
+        return plain._replace(filters=filters, kind="basket", subject=self.basket)
 
 
 class RecommendRequest(UserContext, Page):
@@ -195,20 +211,6 @@ class WhyNotRequest(UserContext):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "42", "item_id": "mug"}]})
 
     item_id: Id
-    similar_to: Id | None = Field(None, description="Asks about this item's `similar` list.")
-    together_with: Id | None = Field(None, description="Asks about this item's `together` list.")
-
-    @model_validator(mode="after")
-    def _names_one_list(self) -> Self:
-        if sum(map(bool, (self.basket, self.similar_to, self.together_with))) > 1:
-            raise ValueError("takes only one of basket, similar_to and together_with")
-        return self
-
-    def query(self) -> RecommendQuery:
-        if (item_id := self.similar_to or self.together_with) is None:
-            return super().query()
-        kind: Kind = "similar" if self.similar_to else "together"
-        return super().query()._replace(kind=kind, subject=[item_id])
 
 
 class BatchRequest(Filters):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass, fields
+from functools import lru_cache
 from typing import ClassVar, Self
 
 from pydantic_core import core_schema
@@ -21,7 +22,8 @@ class Rule:
     name: str
 
     def __str__(self) -> str:
-        return ":".join(map(str, astuple(self)))
+        parts = astuple(self)
+        return ":".join(one if type(one) is str else repr(one).removesuffix(".0") for one in parts)
 
     @classmethod
     def parse(cls, text: object) -> Self:
@@ -85,6 +87,12 @@ class Cap(Rule):
     def __post_init__(self) -> None:
         if self.count < 1 or self.count % 1:
             raise ValueError("needs a whole count of 1 or more")
+
+
+@lru_cache(2**14)
+def ancestors_of(category: str) -> list[str]:
+    """`Kitchen` for `Kitchen > Tea`."""
+    return [category[:at].rstrip() for at, character in enumerate(category) if character == ">"]
 
 
 def _finite(text: str) -> float:

@@ -40,7 +40,7 @@ def validate_options(model: type[Model], arguments: Mapping[str, Any]) -> Model:
         return validate(TypeAdapter(model), given)
     except InvalidInputError as error:
         field, message = error.errors[0]
-        raise DeepCFError(f"--{field.partition('.')[0]}: {message}.") from None
+        raise DeepCFError(f"--{field.partition('.')[0].replace('_', '-')}: {message}.") from None
 
 
 def _describe(error: Mapping[str, Any], place: str) -> tuple[str, str]:

@@ -13,10 +13,11 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from app.schemas.fields import now
 from app.store.engine.database import Transaction
 from app.store.jobs import job_counts
-from app.store.models import get_version
+from app.store.models import list_versions
+from app.store.workers import answering
 from deepcf.config import Source
 
-SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class Metrics:
@@ -49,22 +50,28 @@ class Metrics:
 
 @dataclass(eq=False)
 class DatabaseMetrics:
-    """Figures from the database, which are the same on every worker and replica."""
+    """Figures that need the database."""
 
     families: list[Metric]
 
     @classmethod
-    def read(cls, transaction: Transaction) -> "DatabaseMetrics":
+    def read(cls, served: str | None, transaction: Transaction) -> "DatabaseMetrics":
         jobs = GaugeMetricFamily("deepcf_jobs", "Training jobs.", labels=["status"])
         for status, count in job_counts(transaction).items():
             jobs.add_metric([status], count)
         age = GaugeMetricFamily(
-            "deepcf_model_age_seconds", "Of the active model.", labels=["version", "model"]
+            "deepcf_model_age_seconds", "Of the served model.", labels=["version", "model"]
         )
-        if version := transaction.state.active_model:
-            active = get_version(transaction, version)
-            age.add_metric([version, active.name], (now() - active.created) / 1e6)
-        return cls([jobs, age])
+        for one in list_versions(transaction):
+            if one.version == served:
+                age.add_metric([served, one.name], (now() - one.created) / 1e6)
+        loaded = GaugeMetricFamily(
+            "deepcf_active_model_served", "1 or 0.", served == transaction.state.active_model
+        )
+        workers = GaugeMetricFamily(
+            "deepcf_workers", "Answering.", answering(transaction).answering
+        )
+        return cls([jobs, age, loaded, workers])
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("deepcf_database_up", "1 if it answers.", bool(self.families))

@@ -1,7 +1,7 @@
 """Turns a batch of queries into lists, from caches that it first proves fresh."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeAlias
 
@@ -17,6 +17,7 @@ from app.serving.state.newest import NewestFirst
 from app.serving.state.served_model import ServedModel
 from app.settings import Settings
 from app.store.engine.database import Database, StatePoller
+from app.store.items import Fields, fields_of
 from deepcf.arrays import Floats
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import Seen
@@ -125,4 +126,10 @@ class Recommender:
             raise NotFoundError(f"The model {version} is not loaded.")
         window = SeenWindow(self._cache.read_clock(), self._repeat_after)
         catalogue, orders = self._cache.catalogue, self._cache.live.orders
-        return ListBuilder(catalogue, model.ranker, orders, version, self._newest, window)
+        return ListBuilder(
+            catalogue, model.ranker, orders, version, self._newest, window, self._read_fields
+        )
+
+    def _read_fields(self, keys: Collection[int]) -> dict[int, Fields]:
+        with self._database.read() as transaction:
+            return fields_of(transaction, keys)

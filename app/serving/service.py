@@ -17,13 +17,15 @@ from app.schemas.records import Interaction
 from app.serving.batching import Batcher
 from app.serving.lists.audience import best_users
 from app.serving.lists.why_not import WhyNot
-from app.serving.metrics import Metrics
+from app.serving.metrics import DatabaseMetrics, Metrics
 from app.serving.model_loader import ModelLoader
 from app.serving.process_pool import DbProcessPool
 from app.serving.recommender import PendingHistory, Query, Recommender
+from app.serving.status import Status, shell_command
 from app.settings import Settings
 from app.store.engine.database import Database, Transaction
 from app.store.users import Erased, erase
+from app.store.workers import answering
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
@@ -153,6 +155,22 @@ class Service:
         if await self._loader.active_version() and self._recommender.version is None:
             raise UnavailableError(self._loader.problem or "The active model is still loading.")
         return self._recommender.version
+
+    async def status(self) -> Status:
+        def read(transaction: Transaction) -> Status:
+            active, served = transaction.state.active_model, self._recommender.version
+            problem = None if active == served else self._loader.problem
+            workers = answering(transaction)
+            return Status(active, served, problem, workers, shell_command(self.settings))
+
+        return await self.read(read)
+
+    async def exposition(self) -> bytes:
+        """The metrics, as Prometheus reads them."""
+        stored = None
+        with suppress(UnavailableError):
+            stored = await self.read(partial(DatabaseMetrics.read, self._recommender.version))
+        return self.metrics.exposition(stored)
 
     async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:
         if self._other_calls >= MAX_OTHER_CALLS:

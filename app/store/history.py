@@ -1,14 +1,16 @@
 """Interactions as rows with their ids, for showing and exporting."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import func, select, tuple_
 
 from app.schemas.records import Interaction, InteractionResponse
+from app.schemas.usual_types import RoleName
 from app.store.engine.database import Transaction
 from app.store.event_arrays import MOMENT, ROWS_PER_BATCH
+from app.store.event_types import read_roles
 from app.store.id_map import find_users
 from app.store.schema import interactions, items, users
 from deepcf.data.events import UNORDERED
@@ -67,6 +69,7 @@ def all_interactions(transaction: Transaction, owner: int | None = None) -> Iter
 
 class TitledInteraction(InteractionResponse):
     title: str | None
+    role: RoleName | None  # `undone` also where a negative value makes it a return
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,20 @@ class RecentInteractions:
     interactions: list[TitledInteraction]
 
 
-def recent_interactions(transaction: Transaction, user_id: str) -> RecentInteractions:
+def recent_interactions(
+    transaction: Transaction, overrides: Mapping[str, RoleName], user_id: str
+) -> RecentInteractions:
     """Newest first, with those of the ids merged into the user."""
     user = find_users(transaction, [user_id]).get(user_id)
     if user is None:
         return RecentInteractions(0, [])
     connection, theirs = transaction.connection, INTERACTIONS.where(users.c.owner == user.owner)
     newest = theirs.add_columns(items.c.title).order_by(MOMENT.desc(), interactions.c.seq.desc())
-    return RecentInteractions(
-        connection.execute(select(func.count()).select_from(theirs.subquery())).scalar_one(),
-        [
-            {**Interaction(*row[1:-1]).to_response(), "title": row.title}
-            for row in connection.execute(newest.limit(MAX_RECENT))
-        ],
-    )
+    roles, recent = read_roles(transaction, overrides), list[TitledInteraction]()
+    for row in connection.execute(newest.limit(MAX_RECENT)):
+        role = roles.of(row.type)
+        if role in ("consumed", "browsed") and (row.value or 0) < 0:
+            role = "undone"
+        recent.append({**Interaction(*row[1:-1]).to_response(), "title": row.title, "role": role})
+    total = connection.execute(select(func.count()).select_from(theirs.subquery())).scalar_one()
+    return RecentInteractions(total, recent)

@@ -12,6 +12,7 @@ from app import limits
 from app.errors import ConflictError, LimitError, NotFoundError
 from app.schemas.fields import now
 from app.schemas.records import Item, ItemChange, Scalar
+from app.schemas.rules import CATEGORY
 from app.store.engine.bulk import JsonAgg, in_array, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
@@ -21,6 +22,7 @@ from deepcf.arrays import Ints
 
 # Is told of each changed item, as it was and as it is.
 Record: TypeAlias = Callable[[Transaction, Sequence[tuple[Item, Item]]], None]
+Fields: TypeAlias = dict[str, Any]  # an item's attributes, and its categories as `category`
 ITEMS_PER_BATCH = 20_000
 DESCRIPTION_READ = 2_000  # characters, which leaves room for markup
 PLAIN_FIELDS = ItemChange.model_fields.keys() - {"item_id", "attributes"}
@@ -28,6 +30,11 @@ SAVE = Prepared(
     update(items)
     .where(items.c.key == bindparam("at"))
     .values({name: bindparam(name) for name in (*Item._fields[2:], "revision")})
+)
+FIELDS = Prepared(
+    select(*map(JsonAgg, (items.c.key, items.c.attributes, items.c.categories))).where(
+        in_array(items.c.key)
+    )
 )
 COUNT_ATTRIBUTES = upserts(
     attribute_names,
@@ -89,8 +96,7 @@ def change_items(
 
 def revert_items(transaction: Transaction, changes: Sequence[tuple[Item, Item]]) -> int:
     """Takes back each change from one state to another, except where it has been changed again."""
-    keys = [before.key for before, _ in changes]
-    current = {item.key: item for item in _select(transaction, in_array(items.c.key, keys))}
+    current = items_with_keys(transaction, [before.key for before, _ in changes])
     were, reverted = [], []
     for before, after in changes:
         if (item := current[before.key]).deleted:
@@ -136,6 +142,18 @@ def get_item(transaction: Transaction, item_id: str) -> Item:
     for item in _select(transaction, (items.c.id == item_id) & ~items.c.deleted):
         return item
     raise NotFoundError("No item has that id.")
+
+
+def items_with_keys(transaction: Transaction, keys: Collection[int]) -> dict[int, Item]:
+    return {item.key: item for item in _select(transaction, in_array(items.c.key, keys))}
+
+
+def fields_of(transaction: Transaction, keys: Collection[int]) -> dict[int, Fields]:
+    columns = FIELDS.columns(transaction.connection, array=keys)
+    return {
+        key: (attributes or {}) | ({CATEGORY: categories} if categories else {})
+        for key, attributes, categories in zip(*columns, strict=True)
+    }
 
 
 def delete_item(transaction: Transaction, item_id: str) -> bool:

@@ -1,8 +1,8 @@
 """The tables. Times are Unix microseconds.
 
-Every write first locks the one row of `state`. So writes commit in the order of their revision
-and sequence numbers on both databases, a reader can follow a table by those, and no two writers
-can deadlock.
+Every write but a worker's heartbeat first locks the one row of `state`. So writes commit in the
+order of their revision and sequence numbers on both databases, a reader can follow a table by
+those, and no two writers can deadlock.
 """
 
 from sqlalchemy import (
@@ -22,7 +22,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0007"  # of the last migration
+REVISION = "0008"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -205,4 +205,12 @@ jobs = Table(
     Column("version", Text),
     Column("message", Text),
     Column("attempts", Integer, nullable=False, server_default="0"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("heartbeat", Long, nullable=False),  # in seconds, by the database's clock
+    Column("job_id", Text),
 )

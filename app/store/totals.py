@@ -1,15 +1,19 @@
 """How much is stored, at a cost that does not grow with it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from sqlalchemy import Column, ColumnElement, func, select
 
 from app.schemas.fields import EPOCH
+from app.schemas.usual_types import RoleName
+from app.store.daily_counts import counts_by_type
 from app.store.engine.bulk import in_array
 from app.store.engine.database import Transaction
+from app.store.event_types import read_roles
 from app.store.id_map import NAMED
-from app.store.schema import daily_counts, interactions, items, users
+from app.store.schema import daily_counts, items, users
 from deepcf.data.events import UNTIMED_DAY
 
 COUNTED_KEYS = 250_000
@@ -48,12 +52,16 @@ def totals(transaction: Transaction) -> Totals:
     return Totals(
         _count(transaction, users.c.key, range(state.next_user), NAMED),
         _count(transaction, items.c.key, range(state.next_item), ~items.c.deleted),
-        _count(transaction, interactions.c.seq, range(1, state.last_interaction + 1)),
+        Count(sum(counts_by_type(transaction).values()), exact=True),
     )
 
 
-def events_by_day(transaction: Transaction, cursor: int | None) -> Days:
-    """Newest first, and whole days only. It leaves out negative values."""
+def events_by_day(
+    transaction: Transaction, overrides: Mapping[str, RoleName], cursor: int | None
+) -> Days:
+    """Newest first, and whole days only. It leaves out the events that undo another."""
+    roles = read_roles(transaction, overrides)
+    undoing = [name for name in counts_by_type(transaction) if roles.of(name) == "undone"]
     connection, day = transaction.connection, daily_counts.c.day
     page = [] if cursor is None else [day < cursor]
     oldest = connection.scalar(
@@ -62,7 +70,8 @@ def events_by_day(transaction: Transaction, cursor: int | None) -> Days:
     if oldest is not None:
         page.append(day >= oldest)
     events = func.sum(daily_counts.c.events)
-    query = select(day, events).where(*page, ~daily_counts.c.negative)
+    kept = ~daily_counts.c.negative & daily_counts.c.type.not_in(undoing)
+    query = select(day, events).where(*page, kept)
     query = query.group_by(day).order_by(day.desc())
     days = [
         Day(None if number == UNTIMED_DAY else EPOCH.date() + timedelta(number), int(count))
@@ -74,7 +83,7 @@ def events_by_day(transaction: Transaction, cursor: int | None) -> Days:
 def _count(
     transaction: Transaction, key: Column[int], given_out: range, *which: ColumnElement[bool]
 ) -> Count:
-    """Duplicates and erasures leave gaps among the keys, so their number alone is too high."""
+    """Erasures leave gaps among the keys, so their number alone is too high."""
     connection, query = transaction.connection, select(func.count(key)).where(*which)
     if len(given_out) <= COUNTED_KEYS:
         return Count(connection.execute(query).scalar_one(), exact=True)

@@ -241,6 +241,21 @@ class Calls:
         return self._get("overview/history", user_id=user_id)
 
     @Operation
+    def facets(self) -> Steps[schemas.Facets]:
+        """The catalogue's categories, and its attributes with their commonest values."""
+        return self._get("overview/facets")
+
+    @Operation
+    def imports(self) -> Steps[list[schemas.Import]]:
+        """The newest imports, newest first."""
+        return list((yield from self._get("overview/imports"))["imports"])
+
+    @Operation
+    def status(self) -> Steps[schemas.Status]:
+        """The model that the server really serves, and the workers that are answering."""
+        return self._get("overview/status")
+
+    @Operation
     def live(self) -> Steps[None]:
         """Raises unless the process answers."""
         yield from self._get("health/live")

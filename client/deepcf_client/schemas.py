@@ -40,7 +40,10 @@ class Filters(TypedDict, total=False):
     seen: Seen
     exclude: list[str] | list[int]
     category: list[str]
+    require_category: list[str]
+    exclude_category: list[str]
     attribute: list[str]
+    exclude_attribute: list[str]
     min: list[str]
     max: list[str]
     boost: list[str]
@@ -48,6 +51,7 @@ class Filters(TypedDict, total=False):
     diversity: float
     variants: bool
     explain: bool
+    fields: list[str]
 
 
 class Page(Filters, total=False):
@@ -63,6 +67,7 @@ class Entry(TypedDict):
     item_id: str
     score: float | None
     title: NotRequired[str]
+    attributes: NotRequired[dict[str, Scalar | list[Scalar]]]
     reason: NotRequired[Reason]
 
 
@@ -72,6 +77,7 @@ class ItemList(TypedDict):
     items: list[Entry]
     next_cursor: NotRequired[str]
     dropped: NotRequired[list[str]]
+    warnings: NotRequired[list[str]]
 
 
 class WhyNot(TypedDict):
@@ -91,7 +97,11 @@ class WhyNot(TypedDict):
         "subject",
         "variant",
         "near-copy",
+        "capped",
+        "outboosted",
     ]
+    listed: bool
+    rules: list[str]
     rank: int | None
     score: float | None
     source: Source
@@ -146,6 +156,7 @@ class Model(TypedDict):
     model: str
     created: str
     active: bool
+    previous: str | None
     refusal: str | None
     verdict: str
     scores: dict[str, Any]
@@ -204,6 +215,7 @@ class Found(TypedDict, Generic[Match]):
 
 class Titled(Interaction):
     title: str | None
+    role: Role | None
 
 
 class Recent(TypedDict):
@@ -214,3 +226,37 @@ class Recent(TypedDict):
 class Trainable(TypedDict):
     default: str
     names: list[str]
+    needs: list[str]
+
+
+class Workers(TypedDict):
+    answering: int
+    job_ids: list[str]
+
+
+class Status(TypedDict):
+    active_version: str | None
+    served_version: str | None
+    problem: str | None
+    workers: Workers
+    command: str
+
+
+class Facet(TypedDict):
+    name: str
+    numeric: bool
+    values: list[str]
+
+
+class Facets(TypedDict):
+    categories: list[str]
+    attributes: list[Facet]
+
+
+class Import(TypedDict):
+    id: int
+    kind: Literal["events", "items"]
+    source: str
+    started: str
+    status: Literal["unfinished", "done", "undoing", "undone"]
+    stored: int

@@ -56,7 +56,7 @@ class Terms(NamedTuple):
         attributes: Sequence[Mapping[str, Any] | None],
     ) -> Self:
         text = "".join(map(_fields, titles, descriptions, categories, attributes))
-        codes = np.frombuffer(_folded(text).encode("utf-32-le"), dtype=np.int32)
+        codes = np.frombuffer(folded(text).encode("utf-32-le"), dtype=np.int32)
         classes = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int8)
         classes[codes] = 1
         for code in np.flatnonzero(classes).tolist():
@@ -128,7 +128,7 @@ def _details(attributes: Mapping[str, Any]) -> Iterable[str]:
                     yield f"{name} {value}"
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Without case, accents, or the difference between full and half width."""
     if text.isascii():
         return text.lower()

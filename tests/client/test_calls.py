@@ -49,6 +49,8 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
     assert ids(client.trending(window="6h", category=["a", "b"], max=["price:5"])) == ["g0-0"]
     assert client.newest(k=1)["source"] == "newest"
     assert client.find_items("mug")["matches"] == [client.item("g0-0")]
+    assert (client.facets()["categories"], client.imports()) == (["a"], [])
+    assert client.status()["served_version"] == first
     client.delete_item("g0-0")
     assert client.totals()["items"]["count"] == 119
     assert client.days()["days"][0] == {"day": "2024-05-01", "events": 2}

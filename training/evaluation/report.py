@@ -92,5 +92,5 @@ def _plain(axes: Axes, title: str) -> Axes:
 
 def _image(figure: Figure) -> str:
     svg = io.BytesIO()
-    figure.savefig(svg, format="svg")
+    figure.savefig(svg, format="svg", transparent=True)
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

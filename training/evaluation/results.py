@@ -148,6 +148,13 @@ class Evaluation(BaseModel):
         view = primary_view(self.models[name].views)
         return self.models[name].views[view] if view else None
 
+    def failure(self, name: str) -> str | None:
+        """Says so if the model is worse, beyond noise, than best-sellers or the active model."""
+        if (lead := self.ndcg_delta(name)) and lead.high < 0:
+            return self.verdict(name)
+        comparison = self.against_active
+        return comparison.verdict(self.k) if comparison and comparison.lost else None
+
     def verdict(self, name: str) -> str:
         """Is this model better than showing best-sellers, and than the best other baseline?"""
         ours, lead = self.primary_metrics(name), self.ndcg_delta(name)

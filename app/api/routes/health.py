@@ -1,7 +1,5 @@
 """Routes for load balancers and monitoring."""
 
-from contextlib import suppress
-
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -10,8 +8,6 @@ from typing_extensions import TypedDict
 from app.api.access import Access
 from app.api.dependencies import ServiceDep
 from app.api.routing import RouteTable
-from app.errors import UnavailableError
-from app.serving.metrics import DatabaseMetrics
 
 routes = RouteTable("health")
 
@@ -39,7 +35,4 @@ async def ready(service: ServiceDep) -> Readiness:
 @routes.add("GET", "/metrics", Access.ADMIN, response_class=PlainTextResponse)
 async def metrics(service: ServiceDep) -> Response:
     """For Prometheus, summed over this server's workers."""
-    stored = None
-    with suppress(UnavailableError):
-        stored = await service.read(DatabaseMetrics.read)
-    return Response(service.metrics.exposition(stored), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(await service.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,12 +11,16 @@ from app.api.dependencies import ServiceDep
 from app.api.routing import RouteTable
 from app.schemas.fields import Id, checked_text
 from app.schemas.records import ItemResponse, StrictModel
+from app.serving.status import Status, training_needs
+from app.store.facets import Facets, facets
 from app.store.history import RecentInteractions, recent_interactions
+from app.store.imports import Import, list_imports
 from app.store.search import Found, search_items, search_users
 from app.store.totals import Days, Totals, events_by_day, totals
 from deepcf.config import ModelName
 
 routes = RouteTable("overview")
+RECENT_IMPORTS = 20
 
 
 class PageQuery(StrictModel):
@@ -37,18 +41,31 @@ class UserQuery(StrictModel):
 class Trainable:
     default: str
     names: list[str]
+    needs: list[str]  # what is missing for a training
+
+
+@dataclass(frozen=True)
+class Imports:
+    imports: list[Import]
+
+
+@routes.add("GET", "/overview/status", Access.ADMIN)
+async def status(service: ServiceDep) -> Status:
+    """The model that this server really serves, and the workers that are answering."""
+    return await service.status()
 
 
 @routes.add("GET", "/overview/totals", Access.ADMIN)
 async def count(service: ServiceDep) -> Totals:
-    """The numbers of users, items and events. A large one is estimated from a sample."""
+    """The numbers of users, items and events. Many users or items are estimated."""
     return await service.read(totals)
 
 
 @routes.add("GET", "/overview/days", Access.ADMIN)
 async def days(page: Annotated[PageQuery, Query()], service: ServiceDep) -> Days:
     """Events by UTC day, newest first, without returns. The untimed come last, with `day` null."""
-    return await service.read(lambda reading: events_by_day(reading, page.cursor))
+    roles = service.settings.roles
+    return await service.read(lambda reading: events_by_day(reading, roles, page.cursor))
 
 
 @routes.add("GET", "/overview/users", Access.ADMIN)
@@ -68,10 +85,24 @@ async def items(
 @routes.add("GET", "/overview/history", Access.ADMIN)
 async def recent(whose: Annotated[UserQuery, Query()], service: ServiceDep) -> RecentInteractions:
     """A user's 100 newest interactions, with titles, and how many they have in all."""
-    return await service.read(lambda reading: recent_interactions(reading, whose.user_id))
+    roles = service.settings.roles
+    return await service.read(lambda reading: recent_interactions(reading, roles, whose.user_id))
+
+
+@routes.add("GET", "/overview/facets", Access.ADMIN)
+async def catalogue_facets(service: ServiceDep) -> Facets:
+    """The catalogue's categories, and its attributes with their commonest values."""
+    return await service.read(facets)
+
+
+@routes.add("GET", "/overview/imports", Access.ADMIN)
+async def imports(service: ServiceDep) -> Imports:
+    """The newest twenty imports, newest first."""
+    return Imports(await service.read(lambda reading: list_imports(reading, RECENT_IMPORTS)))
 
 
 @routes.add("GET", "/overview/trainable", Access.ADMIN)
 async def trainable(service: ServiceDep) -> Trainable:
-    """The models that a job can train."""
-    return Trainable(service.settings.model, list(get_args(ModelName)))
+    """The models that a job can train, and the data that it would still need."""
+    needs = await service.read(lambda reading: training_needs(reading, service.settings))
+    return Trainable(service.settings.model, list(get_args(ModelName)), needs)

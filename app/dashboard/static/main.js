@@ -1,15 +1,17 @@
 // Shows the view that the address names, or asks for the key.
 
+import { data } from "./data/data.js";
 import { explore } from "./explore/explore.js";
 import { playground } from "./explore/playground.js";
 import { apiKey, onKeyRefused } from "./kit/api.js";
 import { fill } from "./kit/dom.js";
-import { currentPlace } from "./kit/places.js";
+import { currentPlace, place } from "./kit/places.js";
 import { models } from "./models/models.js";
 import { overview } from "./overview/overview.js";
 import { signIn } from "./sign-in.js";
+import { warning } from "./status.js";
 
-const VIEWS = new Map(Object.entries({ overview, explore, playground, models }));
+const VIEWS = new Map(Object.entries({ overview, explore, playground, models, data }));
 const main = document.querySelector("main");
 const signOut = document.querySelector("#forget-key");
 let visit = new AbortController();
@@ -24,12 +26,13 @@ function show(view) {
 function route() {
   const { name, parameters } = currentPlace();
   const chosen = VIEWS.has(name) ? name : "overview";
+  if (chosen !== name) history.replaceState(null, "", place(chosen));
   for (const tab of document.querySelectorAll("nav a")) {
     const current = tab.hash === `#/${chosen}`;
     tab.setAttribute("aria-current", current ? "page" : "false");
     if (current) document.title = `${tab.textContent} · DeepCF`;
   }
-  show((signal) => VIEWS.get(chosen)(signal, parameters));
+  show((signal) => [warning(signal), VIEWS.get(chosen)(signal, parameters)]);
 }
 
 onKeyRefused((reason) => {
@@ -41,6 +44,16 @@ signOut.addEventListener("click", () => {
   apiKey.forget();
   route();
 });
+// The first click of a double click may have moved another control under the pointer.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("a, button, [role=option]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 addEventListener("hashchange", () => {
   route();
   main.focus({ preventScroll: true });

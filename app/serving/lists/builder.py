@@ -13,6 +13,7 @@ from app.schemas.recommendations import ItemList, Kind, ListEntry, RecommendQuer
 from app.serving.lists.explain import reasons_for
 from app.serving.lists.filters import build_rank_request
 from app.serving.state.catalogue import Catalogue
+from app.serving.state.field_cache import ReadFields
 from app.serving.state.history_cache import NO_HISTORY, PackedHistory, pack, unpack
 from app.serving.state.newest import NewestFirst
 from deepcf.activity.orders import Orders
@@ -36,6 +37,7 @@ class ListBuilder:
     version: str | None
     newest: NewestFirst
     window: SeenWindow
+    read_fields: ReadFields
 
     def recommend(
         self, queries: Sequence[RecommendQuery], histories: Sequence[PackedHistory]
@@ -44,7 +46,7 @@ class ListBuilder:
         histories = list(map(self.with_request_history, queries, histories))
         scorer, subjects = self.scorer(queries[0].kind), list(map(self.subject, queries, histories))
         shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in queries]
-        requests = list(map(self.request, queries, shown))
+        requests, warnings = zip(*map(self.request, queries, shown), strict=True)
         lists, ids = [], self.catalogue.ids
         about = (scorer, unpack(subjects)) if scorer else None
         for row, ranked in enumerate(
@@ -61,8 +63,26 @@ class ListBuilder:
                     entry["reason"] = reason
             if len(keys) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
                 item_list["next_cursor"] = write_cursor(shown[row].tolist() + keys)
+            if warnings[row]:
+                item_list["warnings"] = warnings[row]
             lists.append(item_list)
+        self.add_fields(lists, [query.filters.fields for query in queries])
         return lists
+
+    def add_fields(self, lists: Sequence[ItemList], names: Sequence[Sequence[str]]) -> None:
+        """Gives the entries of each list those of its named attributes that they have."""
+        key_of = self.catalogue.key_of
+        wanted = [
+            (entry, key_of[entry["item_id"]], own)
+            for item_list, own in zip(lists, names, strict=True)
+            if own
+            for entry in item_list["items"]
+        ]
+        if wanted:
+            known = self.catalogue.fields.load((key for _, key, _ in wanted), self.read_fields)
+            for entry, key, own in wanted:
+                held = known.get(key, {})
+                entry["attributes"] = {name: held[name] for name in own if name in held}
 
     def rerank(
         self, queries: Sequence[RerankQuery], histories: Sequence[PackedHistory]
@@ -118,14 +138,18 @@ class ListBuilder:
         sent = Events.of(history.owner, keys, start + steps)
         return PackedHistory(history.owner, history.events + pack(sent))
 
-    def request(self, query: RecommendQuery, shown: Ints) -> RankRequest:
+    def request(self, query: RecommendQuery, shown: Ints) -> tuple[RankRequest, list[str]]:
+        """Also gives the list's warnings."""
         apart = np.append(shown, self.catalogue.keys(query.subject)) if query.subject else shown
-        request, trend = build_rank_request(self.catalogue, query.filters, apart), self.ranker.trend
+        request, warnings = build_rank_request(self.catalogue, query.filters, query.further, apart)
         if query.kind in ("together", "basket"):
-            return request._replace(usual_diversity=BASKET_DIVERSITY)
-        if query.newest:
-            return request._replace(merit=self.newest.merit(self.catalogue, trend.activity))
-        return request._replace(merit=trend.within(query.window)) if query.window else request
+            request = request._replace(usual_diversity=BASKET_DIVERSITY)
+        elif query.newest:
+            merit = self.newest.merit(self.catalogue, self.ranker.trend.activity)
+            request = request._replace(merit=merit)
+        elif query.window:
+            request = request._replace(merit=self.ranker.trend.within(query.window))
+        return request, warnings
 
     def _list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
         scores, titles = ranked.scores.tolist(), self.catalogue.titles

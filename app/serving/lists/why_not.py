@@ -6,8 +6,10 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from app import limits
-from app.schemas.recommendations import RecommendQuery
+from app.schemas.recommendations import Filters, RecommendQuery
 from app.serving.lists.builder import ListBuilder
+from app.serving.lists.filters import tests_of
+from app.serving.state.catalogue import Catalogue
 from app.serving.state.history_cache import PackedHistory, unpack
 from deepcf.arrays import Ints
 from deepcf.config import Source
@@ -30,12 +32,16 @@ Status = Literal[
     "subject",
     "variant",
     "near-copy",
+    "capped",
+    "outboosted",
 ]
 
 
 class WhyNot(TypedDict):
     item_id: str
     status: Status
+    listed: bool
+    rules: list[str]  # those that keep it out, as they are written in a query string
     rank: int | None
     score: float | None
     source: Source
@@ -48,27 +54,81 @@ def why_not(
     subject = unpack([builder.subject(query, full)])
     (scored,) = builder.ranker.rerank(subject, [keys], builder.scorer(query.kind))
     score = None if np.isnan(scored.scores[0]) else float(scored.scores[0])
-    histories, rank = unpack([full]), None
+    histories, key = unpack([full]), int(keys[0])
+    answer = WhyNot(
+        item_id=item_id,
+        status="unscored" if score is None else "ranked",
+        listed=False,
+        rules=[],
+        rank=None,
+        score=score,
+        source=scored.source,
+    )
+    if barred := _barred(builder, query, histories, keys):
+        answer["status"] = barred
+        if barred == "filtered":
+            answer["rules"] = _failed_filters(builder.catalogue, query.filters, key)
+        return answer
+    if not builder.ranker.confirmed()[key] and key not in histories.events.item:
+        answer["status"] = "unconfirmed"
+    _place(answer, builder, query, history, key)
+    return answer
 
-    def listed(**changes: object) -> list[str]:
-        filters = query.filters.model_copy(update={"explain": False, **changes})
-        (item_list,) = builder.recommend([query._replace(filters=filters)], [history])
-        return [entry["item_id"] for entry in item_list["items"]]
 
-    if (status := _barred(builder, query, histories, keys)) is None:
-        status = "unscored" if score is None else "ranked"
-        if not builder.ranker.confirmed()[keys[0]] and keys[0] not in histories.events.item:
-            status = "unconfirmed"
-        # The list that was asked for comes first: caps may order a longer one differently.
-        if item_id not in (ids := listed()):
-            if item_id in listed(diversity=0.0):
-                status = "near-copy"
-            ids = listed(k=limits.K)
-        rank = ids.index(item_id) + 1 if item_id in ids and status != "near-copy" else None
-        variants = builder.catalogue.content.variants_of(keys)
-        if item_id not in ids and np.isin(variants, builder.catalogue.keys(ids)).any():
-            status = status if query.filters.variants else "variant"
-    return WhyNot(item_id=item_id, status=status, rank=rank, score=score, source=scored.source)
+def _place(
+    answer: WhyNot, builder: ListBuilder, query: RecommendQuery, history: PackedHistory, key: int
+) -> None:
+    """Fills in where an eligible item ranks, or what takes its place."""
+    catalogue, filters = builder.catalogue, query.filters
+
+    def listed(**changes: object) -> list[int]:
+        changed = filters.model_copy(update={"explain": False, "fields": [], **changes})
+        (item_list,) = builder.recommend([query._replace(filters=changed)], [history])
+        return [catalogue.key_of[entry["item_id"]] for entry in item_list["items"]]
+
+    if key in (shown := listed()):
+        answer["listed"], answer["rank"] = True, shown.index(key) + 1
+        return
+    order = listed(k=limits.K, cap=[], diversity=0.0)
+    ahead = order[: order.index(key)] if key in order else order
+    passed_over = key in order and not set(shown) <= set(ahead)
+    if passed_over and (full := _full_caps(catalogue, filters, key, shown)):
+        answer["status"], answer["rules"] = "capped", full
+    elif passed_over and key in listed(diversity=0.0):
+        answer["status"] = "near-copy"
+    elif key in order:
+        answer["rank"] = max(len(ahead), len(shown)) + 1
+    elif not filters.variants and set(order) & {*catalogue.content.variants_of(np.array([key]))}:
+        answer["status"] = "variant"
+    if not passed_over and filters.boost and key in listed(boost=[]):
+        answer["status"], answer["rules"] = "outboosted", _boosts(catalogue, filters, key, shown)
+
+
+def _failed_filters(catalogue: Catalogue, filters: Filters, key: int) -> list[str]:
+    tests = tests_of(catalogue, filters)
+    failed = [rule for test in tests if (key in test.keys) != test.passing for rule in test.rules]
+    if (item_id := catalogue.ids[key]) in filters.exclude:
+        failed.append(f"exclude={item_id}")
+    return failed or [f"seen={filters.seen}"]
+
+
+def _full_caps(catalogue: Catalogue, filters: Filters, key: int, shown: list[int]) -> list[str]:
+    full = []
+    for cap in filters.cap:
+        own, *others = catalogue.attribute(cap.name).codes_of(np.array([key, *shown]))
+        if any(sum(code in codes for codes in others) >= cap.count for code in own):
+            full.append(f"cap={cap}")
+    return full
+
+
+def _boosts(catalogue: Catalogue, filters: Filters, key: int, shown: list[int]) -> list[str]:
+    """Those that lower the item against one that is listed."""
+    against = []
+    for boost in filters.boost:
+        own, *others = np.isin([key, *shown], catalogue.having(boost.name, [boost.value]))
+        if boost.factor != 1 and own == (boost.factor < 1) and (not own) in others:
+            against.append(f"boost={boost}")
+    return against
 
 
 def _barred(
@@ -76,7 +136,7 @@ def _barred(
 ) -> Status | None:
     """What makes the item ineligible, if anything does."""
     (key,), events, live = keys, history.events, builder.ranker.live
-    request = builder.request(query, NO_ITEMS)
+    request, _ = builder.request(query, NO_ITEMS)
     eligible = Eligibility(history, builder.window, live)
     if key < 0:
         return "unknown"

@@ -38,10 +38,13 @@ class AttributeIndex(NamedTuple):
         return cls(*columns)
 
     def having(self, values: Iterable[str]) -> Ints:
-        """A query's text stands for the text itself, and for the number that it spells."""
-        terms: list[Scalar] = list(values)
-        terms += [number for term in terms if not np.isnan(number := _number(term))]
-        return self.coded(AttributeIndex.of([0] * len(terms), terms).codes.tolist())
+        return self.coded(_coded(list(values)).codes.tolist())
+
+    def held(self, values: Iterable[str]) -> set[str]:
+        """Those of the values that some item has."""
+        asked = _coded(listed := list(values))
+        found = np.isin(asked.codes, self.codes[np.isin(self.codes, asked.codes)])
+        return {listed[at] for at in asked.keys[found]}
 
     def coded(self, codes: Sequence[int]) -> Ints:
         if len(codes) > FEW_VALUES:
@@ -85,6 +88,12 @@ class AttributeIndex(NamedTuple):
 
 
 EMPTY_INDEX = AttributeIndex.of([], [])
+
+
+def _coded(values: Sequence[str]) -> AttributeIndex:
+    """By their places. A query's text stands for itself, and for the number that it spells."""
+    numbers = {at: one for at, text in enumerate(values) if not np.isnan(one := _number(text))}
+    return AttributeIndex.of([*range(len(values)), *numbers], [*values, *numbers.values()])
 
 
 def _number(value: Scalar) -> float:

@@ -2,28 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
 from itertools import repeat
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from numpy.typing import NDArray
 
 from app.schemas.fields import now
 from app.schemas.records import Scalar
-from app.schemas.rules import CATEGORY, PUBLISHED
+from app.schemas.rules import CATEGORY, PUBLISHED, ancestors_of
 from app.serving.state.attribute_index import EMPTY_INDEX, AttributeIndex
+from app.serving.state.field_cache import FieldCache
 from app.store.items import ItemPage
 from app.store.snapshot import descriptions_of
 from deepcf.activity.tables import NEVER
-from deepcf.arrays import Bools, Ints
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.content.descriptions import Content, Descriptions
 from deepcf.data.events import DAY
 
 CACHED_BYTES, ENTRY_BYTES = 64 * 2**20, 2**15
 LAUNCH_SPAN = 14 * DAY
 ANCESTORS = "\0category"  # no attribute can have this name
+
+
+class CompiledRules(NamedTuple):
+    """What a list's filters and boosts make of the catalogue as it now stands."""
+
+    allowed: Bools
+    log_boost: Floats | None
+    warnings: list[str]
+
+    def size(self) -> int:
+        boosts = 0 if self.log_boost is None else self.log_boost.nbytes
+        texts = 2 * sum(map(len, self.warnings))
+        return min(self.allowed.nbytes + boosts + texts + ENTRY_BYTES, CACHED_BYTES)
 
 
 class Catalogue:
@@ -38,10 +50,8 @@ class Catalogue:
         # NEVER where an item has no such time.
         self.published, self._expires, self.added = (np.zeros(0, np.int64) for _ in range(3))
         self._now, self._next_date = now(), NEVER
-        # What filters and boosts make of the catalogue as it now stands.
-        self.by_rules = LRUCache[Hashable, NDArray[Any]](
-            CACHED_BYTES, lambda array: min(array.nbytes + ENTRY_BYTES, CACHED_BYTES)
-        )
+        self.by_rules = LRUCache[Hashable, CompiledRules](CACHED_BYTES, CompiledRules.size)
+        self.fields = FieldCache()
         self.content, self._first_model = Content(), NEVER
         self._attributes: dict[str, AttributeIndex] = {}
 
@@ -71,6 +81,7 @@ class Catalogue:
                 if not self.ids[key]:
                     self.ids[key], self.key_of[item_id] = item_id, key
             self._marked[page.keys] = page.listed
+            self.fields.forget(page.keys)
             fees += [
                 key for key, one in zip(page.keys, page.recommendable, strict=True) if one == 0
             ]
@@ -129,17 +140,18 @@ class Catalogue:
 
     def having(self, name: str, values: Sequence[str]) -> Ints:
         """An item in `Kitchen > Tea` is in `Kitchen` too. A key may come twice."""
-        names = (CATEGORY, ANCESTORS) if name == CATEGORY else (name,)
-        return np.concatenate([self.attribute(one).having(values) for one in names])
+        return np.concatenate([index.having(values) for index in self._matched(name)])
+
+    def held(self, name: str, values: set[str]) -> set[str]:
+        """Those of the values that `having` finds an item for."""
+        return set().union(*(index.held(values) for index in self._matched(name)))
+
+    def _matched(self, name: str) -> list[AttributeIndex]:
+        return list(map(self.attribute, (CATEGORY, ANCESTORS) if name == CATEGORY else (name,)))
 
 
 def _times(column: list[int | None]) -> list[int]:
     return [NEVER if time is None else time for time in column]
-
-
-@lru_cache(2**14)
-def _ancestors(path: str) -> list[str]:
-    return [path[:at].rstrip() for at, character in enumerate(path) if character == ">"]
 
 
 def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
@@ -153,7 +165,7 @@ def _indexes_of(page: ItemPage) -> dict[str, AttributeIndex]:
             keys, values = pairs[CATEGORY]
             keys += [key] * len(categories)
             values += categories
-            if ancestors := [name for path in categories for name in _ancestors(path)]:
+            if ancestors := [name for path in categories for name in ancestors_of(path)]:
                 keys, values = pairs[ANCESTORS]
                 keys += [key] * len(ancestors)
                 values += ancestors

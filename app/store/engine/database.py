@@ -99,7 +99,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Runs alone, and is durable once the block has ended."""
-        with self._writing() as connection:
+        with self.write_unrevised() as connection:
             yield Transaction(connection, State(*LOCK_STATE.row(connection)))
 
     def migrate(self) -> None:
@@ -140,7 +140,8 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def write_unrevised(self) -> Iterator[Connection]:
+        """For rows that no cache follows. It does not lock the state, or raise its revision."""
         if not self._migrated:
             self.migrate()
         with self.backend.write_lock(), self.connect() as connection:

@@ -8,7 +8,7 @@ from tests.support.processes import wait_for
 
 def test_versions_are_listed_activated_and_rolled_back(api, activate):
     assert ok(api.get("/models")) == {"models": []}
-    refused(api.post("/models/rollback"), 409, "No model was active before")
+    refused(api.post("/models/rollback"), 409, "was active before this one")
     first, second = activate("itemknn"), activate("itempop")
     listed = ok(api.get("/models"))["models"]
     assert [(one["version"], one["model"], one["active"]) for one in listed] == [

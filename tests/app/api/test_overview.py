@@ -35,14 +35,14 @@ def test_totals_leave_out_duplicates_merged_ids_the_erased_and_the_deleted(api):
     assert counts == {"users": 1, "items": 2, "events": 3}
 
 
-def test_a_large_total_is_estimated_from_a_sample_that_sees_the_gaps(planted, api, monkeypatch):
-    for name, value in {"COUNTED_KEYS": 500, "SAMPLED_RUNS": 100, "RUN_LENGTH": 2}.items():
+def test_many_users_are_estimated_from_a_sample_but_events_never_are(planted, api, monkeypatch):
+    for name, value in {"COUNTED_KEYS": 200, "SAMPLED_RUNS": 60, "RUN_LENGTH": 2}.items():
         monkeypatch.setattr(totals, name, value)
     for user in range(60):
         ok(api.delete(f"/users/u{user}"))
     counts = ok(api.get("/overview/totals"))
-    assert counts["users"] == {"count": 180, "exact": True}
-    assert counts["events"] == {"count": pytest.approx(180 * 12, rel=0.02), "exact": False}
+    assert counts["users"] == {"count": pytest.approx(180, rel=0.02), "exact": False}
+    assert counts["events"] == {"count": 180 * 12, "exact": True}
 
 
 def test_pages_of_days_hold_whole_days_and_end_with_the_untimed(
@@ -84,7 +84,9 @@ def test_search_takes_words_literally_and_puts_the_exact_id_first(api):
         "_": ["a_b"],
         "/": ["A/B\\"],
         "\\": ["A/B\\"],
-        "Äpfel": ["axb"],
+        "äPFEL": ["axb"],
+        "apfel": ["axb"],
+        "blue mug ": ["mug"],
         "gone": [],
     }
     assert {text: found(api, "items", text) for text in expected} == expected
@@ -94,7 +96,8 @@ def test_search_takes_words_literally_and_puts_the_exact_id_first(api):
 
 def test_search_reads_a_window_at_a_time_and_misses_nothing(planted, api, monkeypatch):
     monkeypatch.setattr(search, "KEYS_PER_PAGE", 50)
-    assert ok(api.get("/overview/users", params={"q": "U0"})) == {"matches": [], "next_cursor": 190}
+    assert ok(api.get("/overview/users", params={"q": "x"})) == {"matches": [], "next_cursor": 190}
+    assert ok(api.get("/overview/users", params={"q": "U1 "}))["matches"][0] == "u1"
     assert found(api, "users", "U0") == ["u0"]
     older = [f"u{user}" for user in range(239, 1, -1) if str(user).startswith("1")]
     assert found(api, "users", "u1") == ["u1", *older]

@@ -194,6 +194,8 @@ def test_evaluate_compares_with_the_yardsticks_and_writes_a_report(shell):
         widths = page.eval_on_selector_all(
             "img", "images => images.map(image => image.naturalWidth)"
         )
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(12, 14, 20)"
     assert len(widths) == 2
     assert min(widths) > 0
     assert [url for url in requested if not url.startswith(("file:", "data:"))] == []

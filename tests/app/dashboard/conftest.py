@@ -1,27 +1,34 @@
+from functools import cache
+
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browser import browser_page
-
-
-@pytest.fixture
-def database_url():
-    return None
+from tests.support.browser import launch
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browsers():
     """Not for the session: while Playwright runs, no other test could start an event loop."""
     expect.set_options(timeout=20_000)
-    with browser_page() as first:
-        yield first.context.browser
+    with sync_playwright() as playwright:
+        yield cache(lambda engine: launch(playwright, engine))
 
 
 @pytest.fixture
-def page(browser):
+def engine():
+    return "chromium"
+
+
+@pytest.fixture
+def context_options():
+    return {}
+
+
+@pytest.fixture
+def page(browsers, engine, context_options):
     """Fails the test on a script's error, or on anything that the security policy blocks."""
     problems = []
-    with browser.new_context() as context:
+    with browsers(engine).new_context(**context_options) as context:
         opened = context.new_page()
         opened.on("pageerror", lambda error: problems.append(str(error)))
         opened.on("console", lambda message: problems.append(message.text))

@@ -1,9 +1,6 @@
-"""The dashboard in Chromium, against a real server."""
+"""Each view of the dashboard, in a real browser and against a real server."""
 
-import json
 import re
-import subprocess
-from urllib.parse import urlencode
 
 import httpx
 from playwright.sync_api import expect
@@ -11,9 +8,11 @@ from playwright.sync_api import expect
 from app.schemas.records import Interaction
 from app.schemas.roles import StoredRole
 from app.settings import Settings
-from app.store import jobs, search, totals
+from app.store import jobs, search, totals, workers
 from app.store.event_types import store_role
 from app.store.interactions import add_interactions
+from tests.support.browser import in_both_browsers
+from tests.support.dashboard import add_filter, card, choose, listed, run_curl, visit
 from tests.support.lists import history, ids, ok, post, top
 from tests.support.planted import group_of
 from tests.support.servers import api_server
@@ -30,37 +29,6 @@ AWKWARD = [
 ]
 
 
-def visit(page, api, view, **parameters):
-    page.goto(f"{api.base_url}/#/{view}?{urlencode(parameters, doseq=True)}")
-
-
-def card(page, title):
-    return page.get_by_role("region", name=title, exact=True)
-
-
-def listed(page, title="Recommendations"):
-    return card(page, title).locator(".rows .label a")
-
-
-def choose(page, box, text):
-    page.get_by_role("combobox", name=box).fill(text)
-    page.keyboard.press("Enter")
-
-
-def add_filter(page, kind, value):
-    page.get_by_label("Filter", exact=True).select_option(kind)
-    page.get_by_label("Filter value").fill(value)
-    page.keyboard.press("Enter")
-
-
-def run_curl(part, **variables):
-    command = part.locator(".command code").last.text_content()
-    done = subprocess.run(
-        command, shell=True, env=variables or None, capture_output=True, check=True
-    )
-    return json.loads(done.stdout)
-
-
 def test_an_empty_installation_shows_the_next_step_with_a_command_that_works(api, page):
     visit(page, api, "overview")
     step = card(page, "Next: bring in your events")
@@ -68,16 +36,20 @@ def test_an_empty_installation_shows_the_next_step_with_a_command_that_works(api
     expect(card(page, "Events over time")).to_contain_text("No events")
     assert run_curl(step)["stored"] == 1
     page.reload()
-    expect(card(page, "Next: train a model")).to_contain_text("deepcf train")
+    expect(card(page, "Next: bring in more events")).to_contain_text(
+        "50 positive events (there is 1), 10 users with two or more items (there are 0)"
+    )
     for view, text in (
         ("Explore", "mug"),
-        ("Playground", "no model is active"),
+        ("Playground", "no model is being served"),
         ("Models", "No model yet"),
+        ("Data", "purchase"),
     ):
         page.get_by_role("navigation").get_by_role("link", name=view).click()
         expect(page.get_by_role("main")).to_contain_text(text)
 
 
+@in_both_browsers
 def test_the_overview_shows_what_is_stored_and_served(shop, page, monkeypatch):
     monkeypatch.setattr(totals, "ROWS_PER_PAGE", 18)
     days = ok(shop.get("/overview/days"))["days"]
@@ -98,9 +70,11 @@ def test_the_overview_shows_what_is_stored_and_served(shop, page, monkeypatch):
     for _ in range(7):
         top(shop, "u1")
     expect(card(page, "Request rate")).to_contain_text(
-        "7 requests and 0 server errors on this chart"
+        "7 requests on this chart: 0 refused, and 0 server errors"
     )
-    expect(card(page, "Latency, 95th percentile")).to_contain_text(re.compile(r"Median [\d.]+ m?s"))
+    expect(card(page, "Latency, 95th percentile")).to_contain_text(
+        re.compile(r"Median (under )?[\d.]+ m?s")
+    )
 
 
 def test_a_long_span_is_drawn_in_weeks_and_untimed_events_are_owned_up_to(api, database, page):
@@ -112,31 +86,11 @@ def test_a_long_span_is_drawn_in_weeks_and_untimed_events_are_owned_up_to(api, d
     over_time = card(page, "Events over time")
     expect(over_time.locator("rect")).to_have_count(52)
     over_time.get_by_role("group").focus()
-    expect(over_time.locator(".tip")).to_have_text("2 events31 Dec 2023")
+    expect(over_time.locator(".tip")).to_have_text(re.compile(r"2 events25\W+31 Dec 2023"))
     expect(over_time).to_contain_text("1 event with no time")
 
 
-def test_percentiles_are_interpolated_over_the_requests_between_two_readings(api, page):
-    def reading(*counts):
-        return "\n".join(
-            f'deepcf_request_seconds_bucket{{le="{bound}",method="GET",route="{route}"}} {count}'
-            for route, some in (("/users/{user_id}", counts), ("/metrics", [sum(counts)] * 3))
-            for bound, count in zip(("0.01", "0.02", "+Inf"), some, strict=True)
-        )
-
-    visit(page, api, "playground")
-    script = """async (texts) => {
-      const { difference, quantile, readMetrics } = await import("./static/overview/metrics.js");
-      const between = difference(...texts.map(readMetrics));
-      return [0.1, 0.5, 0.95].map((share) => quantile(between, share));
-    }"""
-    assert page.evaluate(script, [reading(70, 130, 150), reading(50, 50, 50)]) == [
-        0.005,
-        0.015,
-        0.02,
-    ]
-
-
+@in_both_browsers
 def test_a_users_history_list_filters_and_why_not(shop, page, monkeypatch):
     monkeypatch.setattr(search, "KEYS_PER_PAGE", 40)
     best, seen = ids(top(shop, "u1", k=20)), history(shop, "u1")[-1]["item_id"]
@@ -162,11 +116,11 @@ def test_a_users_history_list_filters_and_why_not(shop, page, monkeypatch):
     }.items():
         choose(page, "Ask about an item", text)
         expect(answer).to_have_text(verdict)
-    add_filter(page, "Category", "mugs")
+    add_filter(page, "In category", "mugs")
     expect(listed(page)).to_have_text([best[5]])
     expect(answer).to_have_text("Filtered")
 
-    add_filter(page, "At most", "cheap")
+    page.goto(f"{page.url}&max=cheap")
     expect(card(page, "Recommendations").get_by_role("alert")).to_contain_text("name:number")
     page.get_by_label("Remove cheap").click()
     listed(page).click()
@@ -176,6 +130,7 @@ def test_a_users_history_list_filters_and_why_not(shop, page, monkeypatch):
     )
 
 
+@in_both_browsers
 def test_the_playground_follows_the_picks_and_stores_nothing(shop, page):
     before = ok(shop.get("/overview/totals"))
     visit(page, shop, "playground")
@@ -219,6 +174,7 @@ def test_any_id_or_title_stays_text_and_works_in_the_shown_curl(api, database, p
         assert page.locator("main img, main b").count() == 0
 
 
+@in_both_browsers
 def test_models_are_compared_trained_activated_and_rolled_back(shop, activate, database, page):
     first, second = ok(shop.get("/health/ready"))["model_version"], activate("itemknn")
     visit(page, shop, "models", version=first)
@@ -233,10 +189,9 @@ def test_models_are_compared_trained_activated_and_rolled_back(shop, activate, d
         .get_by_role("listitem")
         .filter(has=page.get_by_text("Active", exact=True))
     )
-    page.get_by_role("button", name="Roll back").click()
+    page.get_by_role("button", name=f"Roll back to {first}").click()
     expect(active).to_contain_text(first)
-    page.get_by_role("button", name="Roll back").click()
-    expect(page.get_by_role("alert")).to_contain_text("No model was active before")
+    expect(page.get_by_role("button", name="Roll back")).to_have_count(0)
     page.get_by_label(f"Activate {second}").click()
     expect(active).to_contain_text(second)
 
@@ -247,6 +202,7 @@ def test_models_are_compared_trained_activated_and_rolled_back(shop, activate, d
     expect(trainings).to_contain_text("deepcf worker")
     with database.write() as transaction:  # as a worker does, but it stays at this point
         lease = jobs.claim(transaction, jobs.next_job(transaction), "itemknn")
+        workers.beat(transaction.connection, "a worker", lease.job_id)
         jobs.renew(transaction, lease, Progress("fitting", 0.4, 1.25))
     assert (lease.spec.model, lease.spec.force) == ("bpr", True)
     expect(trainings).to_contain_text("Fitting · 40% · loss 1.250")
@@ -282,6 +238,8 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
 
     long = "x" * 256
     post(shop, long, long, type=long)
+    described = {"categories": [long], "attributes": {long: long}}
+    ok(shop.patch("/items", json=[{"item_id": one, **described} for one in (long, "g0-0")]))
     page.route("**/*", proxy)
     page.set_viewport_size({"width": 360, "height": 740})
     for view in (
@@ -290,13 +248,21 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
         f"explore?user={long}",
         f"explore?item={long}",
         f"playground?item={long}",
+        f"explore?user=u0&seen=include&category={long}&cap={long}y:1",
         "models",
+        "data",
     ):
         page.goto(f"{prefix}#/{view}")
         expect(page).to_have_title(re.compile(view.partition("?")[0], re.I))
         expect(page.locator(".command").last).to_contain_text(prefix)
         expect(page.locator(".skeleton, [role=alert]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+    page.goto(f"{prefix}docs")
+    page.get_by_text("/health/live", exact=True).click()
+    page.set_viewport_size({"width": 1000, "height": 740})
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"status": "live"')
     assert elsewhere == []
 
 

@@ -43,7 +43,7 @@ def test_rollback_steps_back_through_versions_that_still_load(database, settings
         register(database, settings, checkpoint, force=False).version for _ in range(3)
     )
     assert [activate(database, settings, None).version for _ in range(2)] == [second, first]
-    with pytest.raises(DeepCFError, match="No model was active before"):
+    with pytest.raises(DeepCFError, match="was active before this one"):
         activate(database, settings, None)
     shutil.rmtree(settings.checkpoints / third)
     with pytest.raises(DeepCFError, match="missing or damaged"):

@@ -7,14 +7,15 @@ import { place } from "../kit/places.js";
 
 export const searchRequest = (kind, text) => get(`overview/${kind}`, { q: text });
 
-/** `kind` is `users` or `items`. */
-export async function search(kind, text, most, signal) {
+/** At least `least` matches if there are so many, and the `cursor` of the rest, or null. */
+export async function search(kind, text, least, signal, cursor = null) {
   const matches = [];
-  for await (const page of pages(searchRequest(kind, text), signal)) {
+  for await (const page of pages(searchRequest(kind, text), signal, cursor)) {
     matches.push(...page.matches);
-    if (matches.length >= most) break;
+    cursor = page.next_cursor;
+    if (matches.length >= least) break;
   }
-  return matches.slice(0, most);
+  return { matches, cursor };
 }
 
 /** The item's entry, or null. */
@@ -25,18 +26,44 @@ export async function findItem(id, signal) {
 
 export const nameOf = (item) => item.title ?? item.item_id;
 
-/** The title as a link, over the id and any notes. */
+/** A badge's tone and text, for an entry or for null. */
+export function availability(item) {
+  if (!item) return ["plain", "Deleted"];
+  if (item.recommendable === false) return ["plain", "Not a product"];
+  if (!item.available) return ["warn", "Sold out"];
+  if (Date.parse(item.published) > Date.now()) return ["warn", "Not yet published"];
+  return Date.parse(item.expires) <= Date.now() ? ["warn", "Expired"] : ["good", "Available"];
+}
+
+/** The attributes that `itemLabel` shows, for a list's `fields`. */
+export const SHOWN_FIELDS = ["price", "category", "image"];
+
+/** The picture, and the title as a link over the id, price, category and any notes. */
 export function itemLabel(item, ...notes) {
-  const lines = [item.title && verbatim(item.item_id), ...notes].filter(Boolean);
-  return h(
-    "div",
-    { class: "label" },
-    h("a", { href: place("explore", { item: item.item_id }) }, verbatim(nameOf(item))),
-    lines.length > 0 &&
-      h(
-        "span",
-        { class: "muted small" },
-        lines.map((line, at) => [at > 0 && " · ", line]),
-      ),
+  const { price, image, category = item.categories } = item.attributes ?? {};
+  const cost = typeof price === "number" ? price.toFixed(2) : price;
+  const facts = [item.title && item.item_id, cost, category?.join(", ")].filter(Boolean);
+  const lines = [...facts.map((fact) => verbatim(String(fact))), ...notes];
+  return [
+    picture(image),
+    h(
+      "div",
+      { class: "label" },
+      h("a", { href: place("explore", { item: item.item_id }) }, verbatim(nameOf(item))),
+      lines.length > 0 &&
+        h(
+          "span",
+          { class: "muted small" },
+          lines.map((line, at) => [at > 0 && " · ", line]),
+        ),
+    ),
+  ];
+}
+
+function picture(given) {
+  const [src] = [given].flat();
+  return (
+    /^(https?:\/\/|data:image\/)/i.test(src) &&
+    h("img", { class: "picture", src, alt: "", loading: "lazy" })
   );
 }

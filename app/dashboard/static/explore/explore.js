@@ -3,9 +3,9 @@ import { curl } from "../kit/curl.js";
 import { h } from "../kit/dom.js";
 import { counted, when } from "../kit/format.js";
 import { panel } from "../kit/panel.js";
-import { badge, card, empty, heading, verbatim } from "../kit/parts.js";
+import { badge, card, empty, heading, rows, verbatim } from "../kit/parts.js";
 import { place } from "../kit/places.js";
-import { findItem, itemLabel, search, searchRequest } from "./catalogue.js";
+import { availability, findItem, itemLabel, search, searchRequest } from "./catalogue.js";
 import { finder } from "./finder.js";
 import { listing } from "./list.js";
 import { forItem, forUser } from "./subjects.js";
@@ -24,7 +24,7 @@ export function explore(signal, parameters) {
     ];
   if (item)
     return [
-      heading(["Item ", verbatim(item)], "Its entry, and what people who had it go for.", box),
+      heading(["Item ", verbatim(item)], "Its entry, and the alternatives to it.", box),
       itemView(signal, item),
     ];
   return [
@@ -51,28 +51,37 @@ function userView(signal, id) {
   };
   return sideBySide(
     card({ title: "History" }, history.node),
-    listing(signal, { title: "Recommendations", subject: forUser(id), titles }),
+    listing(signal, {
+      title: "Recommendations",
+      subject: forUser(id),
+      titles,
+      onrefresh: () => history.refresh({ quietly: true }),
+    }),
   );
 }
 
 function historyRows({ total, interactions }) {
   if (!total) return empty("No events", "Nothing is stored for this id.");
-  const row = (event) =>
-    h(
-      "li",
-      {},
-      itemLabel(event, event.timestamp ? when(event.timestamp) : "no time"),
-      event.value !== null && h("span", { class: "score", title: "Value" }, event.value),
-      event.type && badge("plain", verbatim(event.type)),
-    );
+  const row = (event) => [
+    itemLabel(event, event.timestamp ? when(event.timestamp) : "no time"),
+    event.value !== null && h("span", { class: "score", title: "Value" }, event.value),
+    meaning(event),
+  ];
   const extent =
     total > interactions.length
       ? `The newest ${interactions.length} of ${counted(total, "event")}`
       : `${counted(total, "event")}, newest first`;
   return [
     h("p", { class: "muted small" }, extent),
-    h("ul", { class: "rows history" }, interactions.map(row)),
+    rows(interactions, (_, at) => at, row, { kind: "history" }),
   ];
+}
+
+function meaning({ type, role, value }) {
+  if (role === "undone" && value < 0) return badge("bad", "Return");
+  const tone = { undone: "bad", disliked: "bad", null: "warn" }[role] ?? "plain";
+  const effect = { ignored: " (ignored)", null: " (no role)" }[role];
+  return type && badge(tone, [verbatim(type), effect]);
 }
 
 function itemView(signal, id) {
@@ -84,7 +93,8 @@ function itemView(signal, id) {
     title: "Similar items",
     subject: forItem(id),
     withSeen: false,
-    withReasons: false,
+    titles: () => new Map([[id, "this item"]]),
+    onrefresh: () => entry.refresh({ quietly: true }),
   });
   const play = h("a", { href: place("playground", { item: id }) }, "Open in the playground");
   return sideBySide(card({ title: "Entry", aside: play }, entry.node), similar);
@@ -92,9 +102,9 @@ function itemView(signal, id) {
 
 function facts(item) {
   if (!item) return empty("No such item", "This id was never seen, or the item was deleted.");
-  const rows = [
+  const lines = [
     ["Title", verbatim(item.title ?? "–")],
-    ["Stock", item.available ? badge("good", "Available") : badge("warn", "Sold out")],
+    ["State", badge(...availability(item))],
     [
       "Categories",
       item.categories.length ? item.categories.map((name) => badge("plain", verbatim(name))) : "–",
@@ -107,7 +117,7 @@ function facts(item) {
   return h(
     "dl",
     {},
-    rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+    lines.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
   );
 }
 
@@ -117,13 +127,9 @@ function starters(signal) {
       { title: `Newest ${kind}` },
       panel(signal, {
         load: (own) => search(kind, "", STARTERS, own),
-        render: (matches) => [
+        render: ({ matches }) => [
           matches.length
-            ? h(
-                "ul",
-                { class: "rows" },
-                matches.map((match) => h("li", {}, label(match))),
-              )
+            ? rows(matches.slice(0, STARTERS), (_, at) => at, label)
             : empty(
                 `No ${kind} yet`,
                 "The ",

@@ -1,68 +1,41 @@
-// The API's filters, boosts and caps as a form.
+// A list's length, and its filters, boosts and caps, as a form whose state is in the address.
 
-import { fill, h } from "../kit/dom.js";
-import { removeButton, select, verbatim } from "../kit/parts.js";
+import { h } from "../kit/dom.js";
+import { select } from "../kit/parts.js";
+import { currentPlace, remember } from "../kit/places.js";
+import { RULE_NAMES, ruleEditor } from "./rules.js";
 
-const LENGTHS = { 5: "Top 5", 10: "Top 10", 20: "Top 20", 50: "Top 50" };
 const SEEN = { exclude: "Not yet seen", include: "Seen or not", only: "Buy it again" };
-const RULES = {
-  category: ["Category", "such as kitchen"],
-  attribute: ["Attribute", "such as region:eu"],
-  min: ["At least", "such as price:10"],
-  max: ["At most", "such as price:50"],
-  exclude: ["Exclude", "an item's id"],
-  boost: ["Boost", "such as category:mugs:2"],
-  cap: ["Cap", "such as category:2"],
-};
 
 /** `values()` gives the filters as the API takes them. */
-export function filters(onchange, { withSeen }) {
-  let [k, seen, rules] = [10, "exclude", []];
-  const chips = h("ul", { class: "chips", "aria-label": "Filters" });
-  const value = h("input", {
-    "aria-label": "Filter value",
-    required: true,
-    placeholder: RULES.category[1],
-  });
-  const names = Object.fromEntries(Object.entries(RULES).map(([name, [label]]) => [name, label]));
-  const kind = select("Filter", names, "category", (name) => (value.placeholder = RULES[name][1]));
+export function filters(signal, onchange, { withSeen }) {
+  const { parameters } = currentPlace();
+  const chosen = { k: parameters.get("k"), seen: withSeen ? parameters.get("seen") : null };
+  const given = Object.fromEntries(RULE_NAMES.map((name) => [name, parameters.getAll(name)]));
+  const rules = ruleEditor(signal, given, () => change({}));
+  const k = chosen.k ?? 10;
+  const lengths = Object.fromEntries([5, 10, 20, 50, k].map((size) => [size, `Top ${size}`]));
 
-  function setRules(next) {
-    rules = next;
-    fill(chips, rules.map(chip));
-    value.focus();
+  function change(changes) {
+    Object.assign(chosen, changes);
+    remember({
+      ...Object.fromEntries(RULE_NAMES.map((name) => [name, []])),
+      ...rules.values(),
+      ...chosen,
+    });
     onchange();
   }
 
-  function chip(rule) {
-    const remove = () => setRules(rules.filter((other) => other !== rule));
-    return h(
-      "li",
-      {},
-      h("span", { class: "muted" }, names[rule.name]),
-      verbatim(rule.value),
-      removeButton(rule.value, remove),
-    );
-  }
-
-  function onsubmit(event) {
-    event.preventDefault();
-    setRules([...rules, { name: kind.value, value: value.value }]);
-    value.value = "";
-  }
-
-  function values() {
-    const chosen = seen === "exclude" ? { k } : { k, seen };
-    for (const rule of rules) (chosen[rule.name] ??= []).push(rule.value);
-    return chosen;
-  }
-
-  const form = h(
-    "form",
-    { class: "controls", onsubmit },
-    select("Length", LENGTHS, k, (length) => onchange((k = Number(length)))),
-    withSeen && select("Seen items", SEEN, seen, (choice) => onchange((seen = choice))),
-    h("div", { class: "rule" }, kind, value, h("button", {}, "Add")),
+  const values = () => ({
+    k: Number(chosen.k ?? 10),
+    ...(chosen.seen && { seen: chosen.seen }),
+    ...rules.values(),
+  });
+  const controls = h(
+    "div",
+    { class: "controls" },
+    select("Length", lengths, k, (length) => change({ k: length })),
+    withSeen && select("Seen items", SEEN, chosen.seen, (seen) => change({ seen })),
   );
-  return { node: [form, chips], values };
+  return { node: [controls, rules.node], values };
 }

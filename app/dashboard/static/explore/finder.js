@@ -1,11 +1,11 @@
 // A search box with suggestions: the combobox pattern of WAI-ARIA.
 
-import { fill, h } from "../kit/dom.js";
+import { fill, h, patch } from "../kit/dom.js";
 import { badge, verbatim } from "../kit/parts.js";
 import { nameOf, search } from "./catalogue.js";
 
 const PAUSE = 150;
-const SHOWN = 6;
+const LEAST = 20;
 let made = 0;
 
 /**
@@ -22,27 +22,37 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
   });
   const message = h("p", { class: "muted", role: "status" });
   const popup = h("div", { class: "popup", hidden: true }, list, message);
-  let choices = [];
+  let choices = []; // the last may be `{rest}`, which leads to more
   let active = 0;
   let latest, timer;
 
   async function suggest() {
     close();
+    open([], "Searching…");
+    await extend([], { users: withUsers ? null : undefined, items: null });
+  }
+
+  async function extend(shown, cursors) {
+    latest?.abort();
     latest = new AbortController();
     const own = AbortSignal.any([signal, latest.signal]);
     const text = input.value;
-    open([], "Searching…");
     try {
-      const found = await choicesFor(text, withUsers, anyItem, own);
-      if (!own.aborted) open(found, found.length ? "" : "Nothing matches.");
+      const { found, rest } = await choicesFor(text, cursors, own);
+      const isNew = anyItem && text && !shown.length && !found.some((one) => isNamed(one, text));
+      const typed = isNew ? [{ item: { item_id: text }, typed: true }] : [];
+      const all = [...shown, ...found, ...typed, ...(rest ? [{ rest }] : [])];
+      if (own.aborted) return;
+      open(all, all.length ? "" : "Nothing matches.");
+      if (all.length) highlight(Math.min(shown.length, all.length - 1));
     } catch (error) {
-      if (!own.aborted) open([], error.message);
+      if (!own.aborted) open(shown, error.message);
     }
   }
 
   function open(found, text) {
     choices = found;
-    fill(
+    patch(
       list,
       choices.map((choice, at) =>
         h(
@@ -55,7 +65,6 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
     fill(message, text);
     popup.hidden = false;
     input.setAttribute("aria-expanded", "true");
-    if (choices.length) highlight(0);
   }
 
   function close() {
@@ -77,6 +86,7 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
   }
 
   function pick(choice) {
+    if (choice.rest) return extend(choices.slice(0, -1), choice.rest);
     close();
     input.value = "";
     onpick(choice);
@@ -91,6 +101,7 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
       else suggest();
     }
     if (event.key === "Enter" && !event.isComposing) {
+      event.preventDefault();
       if (!choices.length && input.value) await suggest(); // typed faster than the search
       if (choices.length) pick(choices[active]);
     }
@@ -122,19 +133,37 @@ export function finder(signal, { label, onpick, withUsers = false, anyItem = fal
   return h("div", { class: "finder" }, input, popup);
 }
 
-async function choicesFor(text, withUsers, anyItem, signal) {
-  const [users, items] = await Promise.all([
-    withUsers ? search("users", text, SHOWN, signal) : [],
-    search("items", text, SHOWN, signal),
-  ]);
-  const found = [...users.map((user) => ({ user })), ...items.map((item) => ({ item }))];
-  const isExact = ({ user, item }) => (user ?? item.item_id) === text;
-  if (anyItem && text && !found.some(isExact))
-    return [...found, { item: { item_id: text }, typed: true }];
-  return found.sort((one, other) => isExact(other) - isExact(one));
+/** `cursors` has null for a kind's first page, and nothing for a kind that has no more. */
+async function choicesFor(text, cursors, signal) {
+  const [users, items] = await Promise.all(
+    ["users", "items"].map((kind) =>
+      cursors[kind] === undefined
+        ? { matches: [], cursor: null }
+        : search(kind, text, LEAST, signal, cursors[kind]),
+    ),
+  );
+  const found = [
+    ...users.matches.map((user) => ({ user })),
+    ...items.matches.map((item) => ({ item })),
+  ];
+  const alike = new Intl.Collator("en", { sensitivity: "base" }).compare;
+  const closeness = (choice) =>
+    2 * isNamed(choice, text) +
+    [choice.user, choice.item?.item_id, choice.item?.title].some(
+      (name) => name && !alike(name.trim(), text.trim()),
+    ) +
+    isNamed(choice, text.trim());
+  const more = (users.cursor ?? items.cursor) !== null;
+  return {
+    found: found.sort((one, other) => closeness(other) - closeness(one)),
+    rest: more && { users: users.cursor ?? undefined, items: items.cursor ?? undefined },
+  };
 }
 
-function describe({ user, item, typed }, withKind) {
+const isNamed = ({ user, item }, text) => (user ?? item.item_id) === text;
+
+function describe({ user, item, typed, rest }, withKind) {
+  if (rest) return h("div", { class: "label muted" }, "More matches…");
   if (user) return [h("div", { class: "label" }, verbatim(user)), badge("info", "User")];
   return [
     h(

@@ -1,8 +1,9 @@
 // A made-up history and its list. The history lives in the address, and nothing is stored.
 
-import { fill, h } from "../kit/dom.js";
-import { card, empty, heading, removeButton } from "../kit/parts.js";
-import { place } from "../kit/places.js";
+import { h } from "../kit/dom.js";
+import { panel } from "../kit/panel.js";
+import { badge, button, card, empty, heading, removeButton, rows } from "../kit/parts.js";
+import { remember } from "../kit/places.js";
 import { findItem, itemLabel, nameOf } from "./catalogue.js";
 import { sideBySide } from "./explore.js";
 import { finder } from "./finder.js";
@@ -10,62 +11,47 @@ import { listing } from "./list.js";
 import { forVisit } from "./subjects.js";
 
 export function playground(signal, parameters) {
-  let picked = parameters.getAll("item");
-  const titles = new Map();
-  const rows = h("div");
-  const box = finder(signal, { label: "Add an item", onpick: ({ item }) => add(item) });
-  // An item whose title cannot be fetched is shown by its id.
-  const titled = Promise.allSettled(
-    picked.map(async (id) => titles.set(id, (await findItem(id, signal))?.title)),
-  ).then(draw);
-  const list = listing(signal, {
-    title: "Recommendations",
-    subject: forVisit(() => picked),
-    titles: () => titled.then(() => titles),
-    action: (entry) =>
-      h(
-        "button",
-        {
-          type: "button",
-          "aria-label": `Pick ${nameOf(entry)}`,
-          "data-focus": "pick",
-          onclick: () => add(entry),
-        },
-        "Pick",
-      ),
-  });
+  let picked = [...new Set(parameters.getAll("item"))];
+  const entries = new Map(); // by id, with null for one that is unknown
+  let loaded;
 
-  function add(item) {
-    titles.set(item.item_id, item.title);
-    change([...picked.filter((id) => id !== item.item_id), item.item_id]);
-  }
-
-  function change(ids) {
-    picked = ids;
-    history.replaceState(null, "", place("playground", { item: picked }));
-    draw();
-    list.refresh();
+  async function load(own) {
+    const missing = picked.filter((id) => !entries.has(id));
+    await Promise.all(missing.map(async (id) => entries.set(id, await findItem(id, own))));
   }
 
   function row(id) {
-    const item = { item_id: id, title: titles.get(id) };
-    const remove = () => {
-      change(picked.filter((other) => other !== id));
-      (rows.querySelector("button") ?? box.querySelector("input")).focus();
-    };
-    return h("li", {}, itemLabel(item), removeButton(nameOf(item), remove));
+    const item = entries.get(id) ?? { item_id: id };
+    return [
+      itemLabel(item),
+      !entries.get(id) && badge("warn", "Unknown or deleted"),
+      removeButton(nameOf(item), () => change(picked.filter((other) => other !== id))),
+    ];
   }
 
-  function draw() {
-    fill(
-      rows,
+  const add = ({ item_id: id }) => change([...picked.filter((other) => other !== id), id]);
+
+  function change(ids) {
+    picked = ids;
+    remember({ item: picked });
+    picks.refresh({ quietly: true });
+    list.refresh();
+  }
+
+  const picks = panel(signal, {
+    load: (own) => (loaded = load(own)),
+    render: () =>
       picked.length
-        ? h("ol", { class: "rows" }, picked.map(row))
+        ? rows(picked, (id) => id, row, { tag: "ol" })
         : empty("Nothing picked yet", "Search above, or pick from the list."),
-    );
-  }
-
-  draw();
+  });
+  const titles = () => new Map([...entries].map(([id, entry]) => [id, entry?.title]));
+  const list = listing(signal, {
+    title: "Recommendations",
+    subject: forVisit(() => picked),
+    titles: () => loaded.then(titles, titles), // the picks show that error
+    action: (entry) => button("Pick", () => add(entry), { "aria-label": `Pick ${nameOf(entry)}` }),
+  });
   return [
     heading(
       "Playground",
@@ -74,8 +60,8 @@ export function playground(signal, parameters) {
     sideBySide(
       card(
         { title: "Picked items", aside: h("span", { class: "muted small" }, "Oldest first") },
-        box,
-        rows,
+        finder(signal, { label: "Add an item", onpick: ({ item }) => add(item) }),
+        picks.node,
       ),
       list,
     ),

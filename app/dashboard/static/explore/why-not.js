@@ -4,8 +4,9 @@ import { h } from "../kit/dom.js";
 import { whole } from "../kit/format.js";
 import { panel } from "../kit/panel.js";
 import { badge, card } from "../kit/parts.js";
-import { itemLabel } from "./catalogue.js";
+import { availability, findItem, itemLabel } from "./catalogue.js";
 import { finder } from "./finder.js";
+import { ruleText } from "./rules.js";
 
 const ANSWERS = {
   seen: ["plain", "Seen", "It is in the history already, and seen items are left out."],
@@ -17,12 +18,21 @@ const ANSWERS = {
     "It is not in the catalogue, and fewer than three people have had it. It only fills a list.",
   ],
   disliked: ["bad", "Disliked", "The user disliked it, and has not had it since."],
-  unavailable: ["warn", "Sold out", "It is marked as unavailable, or was deleted."],
-  "not-recommendable": ["plain", "Not a product", "It is marked as not recommendable, as a fee is."],
+  capped: ["warn", "Capped", "It ranks high enough, but the list is already at this cap: "],
+  outboosted: ["warn", "Outranked by a boost", "It would be in the list without: "],
+  "not-recommendable": [
+    "plain",
+    "Not a product",
+    "It is marked as not recommendable, as a fee is.",
+  ],
   subject: ["plain", "This item", "The list is about this item, so it is left out."],
   variant: ["plain", "Variant", "Another item of its group is listed, or was seen."],
-  "near-copy": ["info", "Too alike", "It gave its place up for variety: the list has others like it."],
-  filtered: ["warn", "Filtered", "One of the filters leaves it out."],
+  "near-copy": [
+    "info",
+    "Too alike",
+    "It gave its place up for variety: the list has others like it.",
+  ],
+  filtered: ["warn", "Filtered", "It does not pass: "],
   unknown: ["plain", "Unknown id", "No event or catalogue entry has this id."],
   unscored: [
     "plain",
@@ -31,7 +41,8 @@ const ANSWERS = {
   ],
 };
 
-export function whyNot(signal, subject, filters) {
+/** `refreshAll` reads the answer and its list together, so that the two cannot disagree. */
+export function whyNot(signal, subject, filters, refreshAll) {
   let item = null;
 
   async function load(own) {
@@ -40,12 +51,13 @@ export function whyNot(signal, subject, filters) {
       ...subject.body(filters()),
       item_id: item.item_id,
     });
-    return { item, request, answer: await call(request, own) };
+    const [answer, entry] = await Promise.all([call(request, own), findItem(item.item_id, own)]);
+    return { item, entry, request, answer };
   }
 
   function onpick(choice) {
     item = choice.item;
-    result.refresh();
+    refreshAll();
   }
 
   const result = panel(signal, { load, render });
@@ -61,27 +73,26 @@ function render(asked) {
       { class: "muted small" },
       "Pick an item to see its rank, or what keeps it out of the list.",
     );
-  const { item, request, answer } = asked;
-  const [tone, verdict, text] = ANSWERS[answer.status] ?? ranked(answer, request.body.k);
+  const { item, entry, request, answer } = asked;
+  const [tone, verdict, text] = wording(answer, entry, request.body.k);
   return [
-    h("div", { class: "spread" }, itemLabel(item), badge(tone, verdict)),
-    h("p", {}, text),
+    h("div", { class: "spread" }, itemLabel(entry ?? item), badge(tone, verdict)),
+    h(
+      "p",
+      {},
+      text,
+      answer.rules.map((rule, at) => [at > 0 && ", ", h("strong", {}, ruleText(rule))]),
+    ),
     curl(request),
   ];
 }
 
-function ranked({ rank, score }, k) {
+function wording({ status, listed, rank, score }, entry, k) {
   const scored = score === null ? "" : ` Its score is ${score.toFixed(2)}.`;
-  if (rank === null)
-    return [
-      "info",
-      "Below rank 1,000",
-      `Nothing keeps it out, but many items suit better.${scored}`,
-    ];
-  if (rank <= k) return ["good", `Rank ${rank}`, `It is in the list.${scored}`];
-  return [
-    "info",
-    `Rank ${whole(rank)}`,
-    `Nothing keeps it out, but the list ends at ${k}.${scored}`,
-  ];
+  if (listed) return ["good", `Rank ${rank}`, `It is in the list.${scored}`];
+  if (status === "unavailable") return [...availability(entry), "No list holds such an item."];
+  if (status !== "ranked") return ANSWERS[status];
+  return rank === null
+    ? ["info", "Below rank 1,000", `Many items suit better.${scored}`]
+    : ["info", `Rank ${whole(rank)}`, `Others suit better, and the list ends at ${k}.${scored}`];
 }

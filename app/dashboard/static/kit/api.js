@@ -2,6 +2,8 @@
 // so that a proxy may serve everything under a prefix.
 
 const KEY_NAME = `deepcf-key ${location.pathname}`;
+// A change may have to wait for the write lock, or for a checkpoint to be copied.
+const SECONDS = { reading: 5, writing: 60 };
 let keyRefused = () => {};
 
 export const apiKey = {
@@ -16,6 +18,7 @@ export function onKeyRefused(listener) {
 
 export const get = (path, query) => ({ method: "GET", path, query });
 export const post = (path, body) => ({ method: "POST", path, body });
+export const put = (path, body) => ({ method: "PUT", path, body });
 
 export function queryString(parameters = {}) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) =>
@@ -35,18 +38,21 @@ export async function call(request, signal) {
   const headers = key
     ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` }
     : {};
+  const reads = request.method === "GET" || request.path.startsWith("recommendations");
+  const timeout = AbortSignal.timeout(1000 * (reads ? SECONDS.reading : SECONDS.writing));
   const options = {
     method: request.method,
     body: JSON.stringify(request.body),
     headers,
-    signal,
+    signal: AbortSignal.any([signal, timeout]),
     cache: "no-store",
   };
-  const response = await fetch(urlOf(request), options).catch((cause) => {
+  const silent = (cause) => {
     throw new Error("The server does not answer. Check that it is running.", { cause });
-  });
+  };
+  const response = await fetch(urlOf(request), options).catch(silent);
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  const answer = await (isJson ? response.json() : response.text());
+  const answer = await (isJson ? response.json() : response.text()).catch(silent);
   if (response.ok) return answer;
   if (response.status === 401) keyRefused(key && "That key is not right.");
   if (response.status === 403 && key)

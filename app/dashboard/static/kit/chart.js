@@ -1,26 +1,20 @@
 // One series as bars or a line. The pointer or the arrow keys read a value.
 
-import { fill, h, svg } from "./dom.js";
+import { fill, h, patch, svg, widget } from "./dom.js";
 
 const MARGIN = { left: 54, right: 8, top: 8, bottom: 24 };
 const LABEL_WIDTH = 130;
 const number = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 5 })
   .format;
 
-/** Each point is `{label, value}`. A null value is a gap. `describe` words one value. */
-export function chart({
-  title,
-  points,
-  describe,
-  tickText = number,
-  bars = false,
-  fromZero = true,
-  height = 200,
-}) {
-  const ticks = ticksFor(
-    points.map((point) => point.value).filter((value) => value !== null),
-    fromZero,
-  );
+/**
+ * Each point is `{label, value}`, and may have a longer `caption`. A null value is a gap.
+ * `describe` words one value.
+ */
+export function chart(given) {
+  const { title, tickText = number, bars = false, fromZero = true, height = 200 } = given;
+  let { points, describe } = given;
+  let ticks;
   const picture = svg("svg", { height, "aria-hidden": "true" });
   const marker = svg("line", { class: "marker", y1: MARGIN.top, y2: height - MARGIN.bottom });
   const tip = h("div", { class: "tip", role: "status" });
@@ -30,18 +24,28 @@ export function chart({
   };
   const step = () => (node.clientWidth - MARGIN.left - MARGIN.right) / points.length;
   const x = (at) => MARGIN.left + (at + 0.5) * step();
-  let chosen = points.length - 1;
+  let chosen = null; // the label of a point, which stays chosen when others come and go
+  const place = () => {
+    const at = points.findIndex(({ label }) => label === chosen);
+    return at < 0 ? points.length - 1 : at;
+  };
 
-  function choose(at) {
-    chosen = Math.min(Math.max(at, 0), points.length - 1);
-    const { label, value } = points[chosen];
-    fill(tip, h("strong", {}, value === null ? "No value" : describe(value)), label);
-    tip.style.left = `${Math.min(Math.max(x(chosen) - tip.offsetWidth / 2, 0), node.clientWidth - tip.offsetWidth)}px`;
-    for (const end of ["x1", "x2"]) marker.setAttribute(end, x(chosen));
+  function choose(wanted) {
+    const at = Math.min(Math.max(wanted, 0), points.length - 1);
+    const { label, caption = label, value } = points[at];
+    chosen = label;
+    patch(tip, h("strong", {}, value === null ? "No value" : describe(value)), caption);
+    tip.style.left = `${Math.min(Math.max(x(at) - tip.offsetWidth / 2, 0), node.clientWidth - tip.offsetWidth)}px`;
+    for (const end of ["x1", "x2"]) marker.setAttribute(end, x(at));
   }
+
+  const point = ({ clientX }) =>
+    choose(Math.floor((clientX - node.getBoundingClientRect().left - MARGIN.left) / step()));
 
   function draw() {
     const width = node.clientWidth;
+    const values = points.map(({ value }) => value).filter((value) => value !== null);
+    ticks = ticksFor(values, fromZero);
     const grid = ticks.map((tick) => [
       svg("line", {
         class: "grid",
@@ -66,6 +70,7 @@ export function chart({
       bars ? drawBars(points, x, y, step()) : drawLine(points, x, y),
       marker,
     );
+    if (chosen !== null) choose(place());
   }
 
   const node = h(
@@ -75,20 +80,21 @@ export function chart({
       tabindex: 0,
       role: "group",
       "aria-label": `${title}. The arrow keys read its values.`,
-      "data-focus": title,
-      onfocus: () => choose(chosen),
-      onpointermove: (event) =>
-        choose(
-          Math.floor((event.clientX - node.getBoundingClientRect().left - MARGIN.left) / step()),
-        ),
-      onkeydown: ({ key }) => choose(chosen + (key === "ArrowRight") - (key === "ArrowLeft")),
+      "data-key": title,
+      onfocus: () => choose(place()),
+      onpointerdown: point,
+      onpointermove: point,
+      onkeydown: ({ key }) => choose(place() + (key === "ArrowRight") - (key === "ArrowLeft")),
     },
     picture,
     tip,
   );
   const observer = new ResizeObserver(() => (node.isConnected ? draw() : observer.disconnect()));
   observer.observe(node);
-  return node;
+  return widget(node, given, (next) => {
+    ({ points, describe } = next);
+    draw();
+  });
 }
 
 function drawBars(points, x, y, step) {

@@ -2,36 +2,36 @@
 
 import { apiKey, urlOf } from "./api.js";
 import { h } from "./dom.js";
+import { button } from "./parts.js";
 
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 export function curlCommand(request) {
-  const lines = [
-    `curl ${request.method === "POST" && !request.body ? "-X POST " : ""}${quoted(urlOf(request))}`,
-  ];
+  const implied = request.method === (request.body ? "POST" : "GET");
+  const lines = [`curl ${implied ? "" : `-X ${request.method} `}${quoted(urlOf(request))}`];
   if (apiKey.get()) lines.push('-H "Authorization: Bearer $DEEPCF_API_KEY"');
   if (request.body) lines.push(`-d ${quoted(JSON.stringify(request.body))}`);
   return lines.join(" \\\n  ");
 }
 
 export function command(text) {
-  const code = h("code", {}, text);
-  const button = h(
-    "button",
-    { class: "quiet", type: "button", "aria-live": "polite", onclick: copy },
-    "Copy",
-  );
-  async function copy() {
+  async function copy({ currentTarget: pressed }) {
     try {
       await navigator.clipboard.writeText(text);
-      button.textContent = "Copied";
+      pressed.textContent = "Copied";
     } catch {
-      getSelection().selectAllChildren(code); // plain HTTP beyond localhost has no clipboard
-      button.textContent = "Selected";
+      // Plain HTTP beyond localhost has no clipboard.
+      getSelection().selectAllChildren(pressed.previousSibling);
+      pressed.textContent = "Selected";
     }
-    setTimeout(() => (button.textContent = "Copy"), 1500);
+    setTimeout(() => (pressed.textContent = "Copy"), 1500);
   }
-  return h("div", { class: "command" }, h("pre", {}, code), button);
+  return h(
+    "div",
+    { class: "command" },
+    h("pre", {}, h("code", {}, text)),
+    button("Copy", copy, { class: "quiet", "aria-live": "polite" }),
+  );
 }
 
 export function curl(...requests) {

@@ -9,8 +9,9 @@ export const compact = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 3,
 }).format;
 export const percent = new Intl.NumberFormat(LOCALE, { style: "percent" }).format;
-export const dayOf = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeZone: "UTC" })
-  .format;
+const days = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeZone: "UTC" });
+export const dayOf = days.format;
+export const daysOf = (first, last) => days.formatRange(first, last);
 export const clock = new Intl.DateTimeFormat(LOCALE, { timeStyle: "medium" }).format;
 const moment = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "short" }).format;
 

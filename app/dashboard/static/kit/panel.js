@@ -1,19 +1,19 @@
 // A part of a view that loads something, with its loading and error states.
 
-import { fill, h } from "./dom.js";
-import { notice, sentence } from "./parts.js";
+import { h, patch } from "./dom.js";
+import { button, notice, sentence } from "./parts.js";
 
 /**
- * `load(signal)` gives plain data, and `render(data)` its elements. Only the latest load counts.
+ * `load(signal)` gives data, and `render(data)` new elements. Only the latest load counts.
  * With `every`, it loads again after that many seconds, while the tab is in view.
  */
 export function panel(signal, { load, render, every }) {
   const node = h(
     "div",
-    { class: "panel" },
+    { class: "panel", tabindex: -1 },
     h("div", { class: "skeleton", role: "status", "aria-label": "Loading" }),
   );
-  let latest, timer, shown;
+  let latest, timer;
 
   async function refresh({ quietly } = {}) {
     clearTimeout(timer);
@@ -24,18 +24,17 @@ export function panel(signal, { load, render, every }) {
     try {
       const data = await load(own);
       own.throwIfAborted();
-      // Drawing the same thing again would lose the reader's selection.
-      if (JSON.stringify(data) !== shown) fill(node, render(data));
-      shown = JSON.stringify(data);
+      patch(node, render(data));
     } catch (error) {
       if (own.aborted) return;
-      shown = undefined;
-      const again = h(
-        "button",
-        { type: "button", "data-focus": "again", onclick: () => refresh() },
-        "Try again",
+      patch(
+        node,
+        notice(
+          "bad",
+          sentence(error.message),
+          button("Try again", () => refresh()),
+        ),
       );
-      fill(node, notice("bad", sentence(error.message), again));
     }
     node.setAttribute("aria-busy", "false");
     if (every) timer = setTimeout(poll, every * 1000);

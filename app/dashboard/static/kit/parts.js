@@ -14,13 +14,26 @@ export function heading(title, subtitle, ...controls) {
 export function card({ title, aside }, ...content) {
   return h(
     "section",
-    { class: "card", "aria-label": title },
+    { class: "card", "aria-label": title, "data-key": title },
     h("header", {}, h("h2", {}, title), aside),
     content,
   );
 }
 
 export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text);
+
+export function button(text, onclick, attributes = {}) {
+  return h("button", { type: "button", onclick, ...attributes }, text);
+}
+
+/** A list of rows. `keyOf` tells them apart, so that each keeps its elements in a refresh. */
+export function rows(entries, keyOf, render, { tag = "ul", kind = "" } = {}) {
+  return h(
+    tag,
+    { class: `rows ${kind}` },
+    entries.map((entry, at) => h("li", { "data-key": keyOf(entry, at) }, render(entry, at))),
+  );
+}
 
 export function notice(tone, ...content) {
   return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
@@ -52,7 +65,7 @@ export function meter(share, tone) {
 export function select(label, options, chosen, onchange = () => {}) {
   return h(
     "select",
-    { "aria-label": label, "data-focus": label, onchange: (event) => onchange(event.target.value) },
+    { "aria-label": label, onchange: (event) => onchange(event.target.value) },
     Object.entries(options).map(([value, text]) =>
       h("option", { value, selected: value === String(chosen) }, text),
     ),
@@ -60,41 +73,18 @@ export function select(label, options, chosen, onchange = () => {}) {
 }
 
 export function removeButton(label, onclick) {
-  return h(
-    "button",
-    { class: "quiet icon", type: "button", "aria-label": `Remove ${label}`, onclick },
-    "×",
-  );
+  return button("×", onclick, { class: "quiet icon", "aria-label": `Remove ${label}` });
 }
 
-/** Scrolls sideways on a narrow screen. */
-export function table(label, headings, rows) {
+/** On a narrow screen each row becomes a block, so that no column is out of sight. */
+export function table(label, headings, lines, keyOf = () => null) {
+  const heads = headings.map((text) => h("th", { scope: "col" }, text));
+  const cell = (content, column) => h("td", { "data-heading": headings[column] }, content);
+  const row = (cells, at) => h("tr", { "data-key": keyOf(at) }, cells.map(cell));
   return h(
-    "div",
-    { class: "scroller", tabindex: 0, role: "group", "aria-label": label, "data-focus": label },
-    h(
-      "table",
-      {},
-      h(
-        "thead",
-        {},
-        h(
-          "tr",
-          {},
-          headings.map((text) => h("th", { scope: "col" }, text)),
-        ),
-      ),
-      h(
-        "tbody",
-        {},
-        rows.map((cells) =>
-          h(
-            "tr",
-            {},
-            cells.map((cell) => h("td", {}, cell)),
-          ),
-        ),
-      ),
-    ),
+    "table",
+    { "aria-label": label },
+    h("thead", {}, h("tr", {}, heads)),
+    h("tbody", {}, lines.map(row)),
   );
 }

@@ -4,11 +4,12 @@ import { post } from "../kit/api.js";
 import { command } from "../kit/curl.js";
 import { h } from "../kit/dom.js";
 import { capitalised, percent, when } from "../kit/format.js";
-import { badge, empty, notice, sentence } from "../kit/parts.js";
+import { badge, button, empty, notice, rows, sentence } from "../kit/parts.js";
 
 const TONES = {
   queued: "plain",
   running: "info",
+  interrupted: "warn",
   activated: "good",
   refused: "warn",
   "too little data": "warn",
@@ -19,7 +20,7 @@ const ENDED_SHOWN = 3;
 
 const isUnderWay = (job) => job.status === "queued" || job.status === "running";
 
-export function jobRows(jobs, act) {
+export function jobRows(jobs, { workers, command: deepcf }, act) {
   if (!jobs.length)
     return empty(
       "No trainings have been asked for",
@@ -29,29 +30,30 @@ export function jobRows(jobs, act) {
     ...jobs.filter(isUnderWay),
     ...jobs.filter((job) => !isUnderWay(job)).slice(0, ENDED_SHOWN),
   ];
-  const waiting =
-    jobs.some((job) => job.status === "queued") && !jobs.some((job) => job.status === "running");
+  const stateOf = (job) =>
+    job.status === "running" && !workers.job_ids.includes(job.id) ? "interrupted" : job.status;
   return [
-    h(
-      "ul",
-      { class: "rows jobs" },
-      shown.map((job) => row(job, act)),
+    rows(
+      shown,
+      (job) => job.id,
+      (job) => row(job, stateOf(job), act),
+      { kind: "jobs" },
     ),
-    waiting && [
-      notice(
-        "info",
-        "A training stays queued until a worker takes it. If none is running, start one with the same settings as this server:",
-      ),
-      command("deepcf worker"),
-    ],
+    jobs.some(isUnderWay) &&
+      !workers.answering && [
+        notice("warn", "No worker is answering, so no training can go on. Start one:"),
+        command(`${deepcf} worker`),
+      ],
   ];
 }
 
-function row(job, act) {
+function row(job, state, act) {
   const cancel = () => act(post(`jobs/${encodeURIComponent(job.id)}/cancel`));
-  return h(
-    "li",
-    {},
+  const message =
+    state === "interrupted"
+      ? "Its worker has gone silent. The next one takes it over."
+      : job.message;
+  return [
     h(
       "div",
       { class: "label" },
@@ -61,14 +63,13 @@ function row(job, act) {
         h("strong", {}, job.model),
         h("span", { class: "muted small" }, ` ${when(job.created)}`),
       ),
-      job.status === "running"
+      state === "running"
         ? progress(job.progress)
-        : job.message && h("span", { class: "muted small" }, sentence(job.message)),
+        : message && h("span", { class: "muted small" }, sentence(message)),
     ),
-    badge(TONES[job.status], capitalised(job.status)),
-    isUnderWay(job) &&
-      h("button", { type: "button", "data-focus": job.id, onclick: cancel }, "Cancel"),
-  );
+    badge(TONES[state], capitalised(state)),
+    isUnderWay(job) && button("Cancel", cancel),
+  ];
 }
 
 function progress(state) {

@@ -1,43 +1,42 @@
 import { call, get, post } from "../kit/api.js";
 import { curl } from "../kit/curl.js";
-import { fill, h } from "../kit/dom.js";
-import { when } from "../kit/format.js";
+import { h } from "../kit/dom.js";
+import { outcome } from "../kit/outcome.js";
 import { panel } from "../kit/panel.js";
-import { badge, card, empty, heading, notice, select, sentence } from "../kit/parts.js";
-import { place } from "../kit/places.js";
+import { card, empty, heading, notice, select, sentence, verbatim } from "../kit/parts.js";
+import { currentPlace, remember } from "../kit/places.js";
+import { STATUS } from "../status.js";
 import { jobRows } from "./jobs.js";
-import { curves, mainFigures, scoreTable, standing } from "./scores.js";
+import { curves, scoreTable } from "./scores.js";
+import { activation, againstActive, ROLLBACK, versionList } from "./versions.js";
 
 const MODELS = get("models");
 const JOBS = get("jobs");
-const ROLLBACK = post("models/rollback");
-const activation = (model) => post(`models/${encodeURIComponent(model.version)}/activate`);
 
-export function models(signal, parameters) {
-  const outcome = h("div", { class: "outcome" });
+export function models(signal) {
+  const { node: errors, act } = outcome(signal, () => [jobs.refresh(), versions.refresh()]);
+  // The status is read last, so that it knows of every job and activation in the first answer.
+  const withStatus = (request) => async (own) => [
+    await call(request, own),
+    await call(STATUS, own),
+  ];
 
-  /** `done` words the answer. */
-  async function act(request, done) {
-    fill(outcome);
-    try {
-      const answer = await call(request, signal);
-      fill(outcome, done && notice("good", done(answer)));
-    } catch (error) {
-      fill(outcome, notice("bad", sentence(error.message)));
-    }
-    jobs.refresh();
-    versions.refresh();
+  async function choose(changes) {
+    remember(changes);
+    await versions.refresh({ quietly: true });
+    if (changes.version)
+      versions.node.querySelector("[aria-label=Scores]")?.scrollIntoView({ block: "nearest" });
   }
 
   const jobs = panel(signal, {
     every: 1,
-    load: (own) => call(JOBS, own),
-    render: (answer) => jobRows(answer.jobs, act),
+    load: withStatus(JOBS),
+    render: ([answer, status]) => jobRows(answer.jobs, status, act),
   });
   const versions = panel(signal, {
-    every: 3,
-    load: (own) => call(MODELS, own),
-    render: (answer) => versionCards(answer.models, parameters.get("version"), act),
+    every: 2,
+    load: withStatus(MODELS),
+    render: ([answer, status]) => versionCards(answer.models, status, act, choose),
   });
   const form = panel(signal, {
     load: (own) => call(get("overview/trainable"), own),
@@ -49,7 +48,7 @@ export function models(signal, parameters) {
       "Every training is examined beside simple baselines before it serves anyone.",
       form.node,
     ),
-    outcome,
+    errors,
     card({ title: "Trainings" }, jobs.node),
     versions.node,
   ];
@@ -57,99 +56,55 @@ export function models(signal, parameters) {
 
 function trainForm({ names, default: usual }, act) {
   const name = select("Model to train", Object.fromEntries(names.map((one) => [one, one])), usual);
-  const force = h("input", { type: "checkbox" });
   const onsubmit = (event) => {
     event.preventDefault();
-    act(post("jobs", { model: name.value, force: force.checked }));
+    const [force, model] = event.currentTarget.elements;
+    act(post("jobs", { model: model.value, force: force.checked }));
   };
   return h(
     "form",
     { class: "controls", onsubmit },
-    h("label", { class: "check" }, force, "Activate even if worse"),
+    h("label", { class: "check" }, h("input", { type: "checkbox" }), "Activate even if worse"),
     h("div", { class: "controls" }, name, h("button", { class: "primary" }, "Train")),
   );
 }
 
-function versionCards(all, wanted, act) {
-  const requests = [MODELS, JOBS, post("jobs")];
-  if (!all.length) {
-    const advice = empty(
-      "No model yet",
-      "Press Train, or run ",
-      h("code", {}, "deepcf train"),
-      ".",
-    );
-    return [
-      card({ title: "Versions" }, advice),
-      card({ title: "From a terminal" }, curl(...requests)),
-    ];
-  }
-  const chosen =
-    all.find((model) => model.version === wanted) ?? all.find((model) => model.active) ?? all[0];
-  const switchTo = (request, question) => () =>
-    confirm(question) && act(request, ({ version }) => `${version} is now active.`);
-  const rollBack = switchTo(ROLLBACK, "Go back to the version that was active before this one?");
-  const row = (model) => {
-    const ndcg = mainFigures(model)?.ndcg.value.toFixed(4);
-    const facts = [model.model, when(model.created), ndcg && `NDCG@${model.scores.k} ${ndcg}`];
-    const onclick = switchTo(activation(model), `Serve ${model.version} to everyone?`);
-    return h(
-      "li",
-      {},
-      h(
-        "div",
-        { class: "label" },
-        h(
-          "a",
-          {
-            href: place("models", { version: model.version }),
-            "aria-current": String(model === chosen),
-          },
-          model.version,
-        ),
-        h("span", { class: "muted small" }, facts.filter(Boolean).join(" · ")),
-      ),
-      badge(...standing(model)),
-      model.active
-        ? badge("info", "Active")
-        : h(
-            "button",
-            { type: "button", "aria-label": `Activate ${model.version}`, onclick },
-            "Activate",
-          ),
-    );
-  };
+function versionCards(all, status, act, choose) {
+  const { parameters } = currentPlace();
+  const wanted = parameters.get("version");
+  const chosen = wanted
+    ? all.find((model) => model.version === wanted)
+    : (all.find((model) => model.active) ?? all[0]);
+  const aside = () => h("span", { class: "muted small" }, chosen.version);
+  const gone = ["There is no version ", verbatim(wanted), ". It may have been pruned."];
+  const requests = [MODELS, JOBS, post("jobs"), ...(chosen ? [activation(chosen), ROLLBACK] : [])];
   return [
-    card(
-      {
-        title: "Versions",
-        aside:
-          all.length > 1 &&
-          h(
-            "button",
-            { type: "button", "data-focus": "roll back", onclick: rollBack },
-            "Roll back",
-          ),
-      },
-      h("ul", { class: "rows versions" }, all.map(row)),
+    all.length
+      ? versionList(all, chosen, status, act, choose)
+      : card({ title: "Versions" }, empty("No model yet", "Press Train to ask for one.")),
+    wanted && !chosen && card({ title: "Scores" }, notice("warn", h("span", {}, gone))),
+    chosen && [
+      card(
+        { title: "Scores", aside: aside() },
+        summary(chosen),
+        scoreTable(chosen, parameters.get("view"), (view) => choose({ view })),
+      ),
+      card({ title: "Training curves", aside: aside() }, curves(chosen)),
+    ],
+    card({ title: "From a terminal" }, curl(...requests)),
+  ];
+}
+
+function summary(model) {
+  if (!model.refusal || model.active)
+    return [h("p", { class: "lead" }, model.verdict), h("p", {}, againstActive(model))];
+  return [
+    notice("warn", h("span", {}, h("strong", {}, "Refused. "), sentence(model.refusal))),
+    h(
+      "p",
+      {},
+      "Train again once more events have come. If you want this version all the same, press its Activate button.",
     ),
-    card(
-      { title: "Scores", aside: h("span", { class: "muted small" }, chosen.version) },
-      h("p", { class: "lead" }, chosen.verdict),
-      chosen.refusal &&
-        !chosen.active &&
-        notice(
-          "warn",
-          sentence(
-            `Its training did not activate it${chosen.refusal === chosen.verdict ? "" : `: ${chosen.refusal}`}`,
-          ),
-        ),
-      scoreTable(chosen),
-    ),
-    card(
-      { title: "Training curves", aside: h("span", { class: "muted small" }, chosen.version) },
-      curves(chosen),
-    ),
-    card({ title: "From a terminal" }, curl(...requests, activation(chosen), ROLLBACK)),
+    model.refusal !== model.verdict && h("p", { class: "muted" }, model.verdict),
   ];
 }

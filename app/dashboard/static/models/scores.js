@@ -1,9 +1,9 @@
 // A version's evaluation, as `training.evaluation.results.Evaluation` holds it.
 
 import { chart } from "../kit/chart.js";
-import { fill, h } from "../kit/dom.js";
+import { h } from "../kit/dom.js";
 import { capitalised, counted, percent } from "../kit/format.js";
-import { empty, meter, select, table } from "../kit/parts.js";
+import { badge, empty, meter, select, table } from "../kit/parts.js";
 
 const YARDSTICK = "trending";
 const NAMES = {
@@ -25,11 +25,11 @@ const VIEWS = {
 
 const viewsOf = (model, name = model.model) => model.scores.models[name].views;
 const mainView = (model) => Object.keys(viewsOf(model))[0];
-export const mainFigures = (model) => viewsOf(model)[mainView(model)];
+const mainFigures = (model) => viewsOf(model)[mainView(model)];
 
 /** A badge's tone and text for the model against best-sellers. */
-export function standing(model) {
-  const figures = mainFigures(model);
+export function standing(model, view = mainView(model)) {
+  const figures = viewsOf(model)[view];
   const lead = figures?.ndcg_over[YARDSTICK];
   if (!lead) return ["plain", "Not compared"];
   if (lead.high < 0) return ["bad", "Below best-sellers"];
@@ -72,34 +72,41 @@ export function comparison(model) {
   );
 }
 
-export function scoreTable(model) {
+/** The cases that a replay tells apart, each against best-sellers that were kept up to date. */
+export function byAudience(model) {
+  const line = (view) => [h("dt", {}, VIEWS[view]), h("dd", {}, badge(...standing(model, view)))];
+  const views = ["new-items", "first-visits"].filter((view) => viewsOf(model)[view]);
+  return views.length > 0 && h("dl", { class: "small" }, views.map(line));
+}
+
+export function scoreTable(model, wanted, onchange) {
   if (!mainFigures(model))
     return empty("No scores", "Too few events could be held out to examine it.");
-  const { k } = model.scores;
-  const node = h("div", { class: "stack" });
+  const { k, split } = model.scores;
   const views = Object.fromEntries(Object.keys(viewsOf(model)).map((view) => [view, VIEWS[view]]));
-
-  function draw(view) {
-    const rows = contenders(model, view).map(({ label, bar, figures }) => [
-      label,
-      h("span", { class: "beside" }, estimate(figures.ndcg), bar),
-      ...[figures.hit_rate, figures.recall, figures.coverage].map(estimate),
-    ]);
-    const note = `On the held-out events of ${counted(viewsOf(model)[view].users, "user")}. Each ± is a 95% confidence interval.`;
-    fill(
-      node,
-      table("Scores", ["Model", `NDCG@${k}`, `Hit rate@${k}`, `Recall@${k}`, "Coverage"], rows),
-      h(
-        "div",
-        { class: "spread" },
-        h("p", { class: "muted small" }, note),
-        select("Items that count", views, view, draw),
-      ),
-    );
-  }
-
-  draw(mainView(model));
-  return node;
+  const view = Object.hasOwn(views, wanted) ? wanted : mainView(model);
+  const lines = contenders(model, view).map(({ label, bar, figures }) => [
+    label,
+    h("span", { class: "beside" }, estimate(figures.ndcg), bar),
+    ...[figures.hit_rate, figures.recall, figures.coverage].map(estimate),
+  ]);
+  const users = counted(viewsOf(model)[view].users, "user");
+  const method =
+    split === "replay"
+      ? `The newest events of ${users} were replayed in time order, and the baselines followed them live too.`
+      : `On the held-out events of ${users}.`;
+  return h(
+    "div",
+    { class: "stack", "data-key": model.version },
+    byAudience(model),
+    table("Scores", ["Model", `NDCG@${k}`, `Hit rate@${k}`, `Recall@${k}`, "Coverage"], lines),
+    h(
+      "div",
+      { class: "spread" },
+      h("p", { class: "muted small" }, `${method} Each ± is a 95% confidence interval.`),
+      select("Items that count", views, view, onchange),
+    ),
+  );
 }
 
 function estimate({ value, low, high }) {

@@ -3,13 +3,14 @@
 import { get, pages } from "../kit/api.js";
 import { chart } from "../kit/chart.js";
 import { h } from "../kit/dom.js";
-import { counted, DAY, dayOf } from "../kit/format.js";
+import { counted, DAY, dayOf, daysOf } from "../kit/format.js";
 import { panel } from "../kit/panel.js";
 import { card, empty, select } from "../kit/parts.js";
 
 export const DAYS = get("overview/days");
 const RANGES = { 30: "30 days", 90: "90 days", 365: "1 year", Infinity: "All time" };
 const MOST_BARS = 190;
+const WIDTHS = [1, 7, 28, 91]; // of a bar, in days
 
 export function activity(signal) {
   const events = new Map(); // by the day's start, or null for the untimed
@@ -28,7 +29,7 @@ export function activity(signal) {
     keep(newest);
     range ??= reached === null ? Infinity : 30;
     ranges.value = range;
-    while (reached !== null && span(events).days < range) {
+    while (reached !== null && span(events).days < range + WIDTHS.at(-1) * (range > MOST_BARS)) {
       const { value: older } = await pages(DAYS, own, reached).next();
       keep(older);
       reached = older.next_cursor;
@@ -54,16 +55,20 @@ function span(events) {
   return { last, days: days.length ? (last - Math.min(...days)) / DAY + 1 : 0 };
 }
 
+/** Each bar is whole, so the first may reach back beyond the range. */
 function barsOf(events, range) {
   const { last, days: stored } = span(events);
   const days = Math.min(range, stored);
-  const width = [1, 7, 28, 91].find((size) => days / size <= MOST_BARS) ?? 365;
+  const width = WIDTHS.find((size) => days / size <= MOST_BARS) ?? 365;
   const values = Array(Math.ceil(days / width)).fill(0);
   for (const [day, count] of events) {
-    const age = (last - day) / DAY;
-    if (day !== null && age < days) values[Math.floor(age / width)] += count;
+    const at = Math.floor((last - day) / DAY / width);
+    if (day !== null && at < values.length) values[at] += count;
   }
-  const points = values.map((value, at) => ({ value, label: dayOf(last - at * width * DAY) }));
+  const points = values.map((value, at) => {
+    const end = last - at * width * DAY;
+    return { value, label: dayOf(end), caption: daysOf(end - (width - 1) * DAY, end) };
+  });
   return { width, points: points.reverse() };
 }
 
@@ -82,7 +87,7 @@ function render({ bars: { width, points }, untimed }) {
     h(
       "p",
       { class: "muted small" },
-      `Each bar is ${period}, without returns. The last holds the latest event.${leftOut}`,
+      `Each bar is ${period}, without returns and other events that undo one. The last holds the latest event.${leftOut}`,
     ),
   ];
 }

@@ -1,20 +1,24 @@
 // Reads the server's Prometheus text.
 
-// Health checks, the dashboard's own polling and requests that reached no route are not traffic.
-const NOT_TRAFFIC = /^none$|^\/($|(static|overview|health|metrics|models|jobs)(\/|$))/;
+// Health checks and the dashboard's own polling are not traffic, unless they lack the key.
+const NOT_TRAFFIC = /^\/($|(static|docs|overview|health|metrics|models|jobs)(\/|$))/;
+const NO_ACCESS = ["401", "403"];
 const SAMPLE = /^(deepcf_requests_total|deepcf_request_seconds_bucket)\{(.*)\} (\S+)/gm;
 
 /** Counts since the server started. `buckets` maps a bound in seconds to the requests within it. */
 export function readMetrics(text) {
-  const counts = { requests: 0, failures: 0, buckets: new Map() };
+  const counts = { requests: 0, refusals: 0, denied: 0, failures: 0, buckets: new Map() };
   for (const [, name, labelText, value] of text.matchAll(SAMPLE)) {
     const labels = Object.fromEntries(
       [...labelText.matchAll(/(\w+)="([^"]*)"/g)].map((pair) => pair.slice(1)),
     );
-    if (NOT_TRAFFIC.test(labels.route)) continue;
+    const denied = NO_ACCESS.includes(labels.status);
+    if (NOT_TRAFFIC.test(labels.route) && !denied) continue;
     if (name === "deepcf_requests_total") {
       counts.requests += Number(value);
+      if (denied) counts.denied += Number(value);
       if (labels.status >= 500) counts.failures += Number(value);
+      else if (labels.status >= 400) counts.refusals += Number(value);
     } else {
       const bound = labels.le === "+Inf" ? Infinity : Number(labels.le);
       counts.buckets.set(bound, (counts.buckets.get(bound) ?? 0) + Number(value));
@@ -26,6 +30,8 @@ export function readMetrics(text) {
 export function difference(later, earlier) {
   return {
     requests: later.requests - earlier.requests,
+    refusals: later.refusals - earlier.refusals,
+    denied: later.denied - earlier.denied,
     failures: later.failures - earlier.failures,
     buckets: new Map(
       [...later.buckets].map(([bound, count]) => [
@@ -36,17 +42,10 @@ export function difference(later, earlier) {
   };
 }
 
-/** Interpolated within its bucket, as Prometheus does. Null with no requests. */
+/** The two bounds of the bucket that holds it, since no more is known. Null with no requests. */
 export function quantile({ buckets }, share) {
   const wanted = (buckets.get(Infinity) ?? 0) * share;
-  let [lower, below] = [0, 0];
-  for (const [bound, count] of [...buckets].sort(([one], [other]) => one - other)) {
-    if (wanted > 0 && count >= wanted) {
-      return bound === Infinity
-        ? lower
-        : lower + ((bound - lower) * (wanted - below)) / (count - below);
-    }
-    [lower, below] = [bound, count];
-  }
-  return null;
+  const bounds = [...buckets.keys()].sort((one, other) => one - other);
+  const at = bounds.findIndex((bound) => buckets.get(bound) >= wanted);
+  return wanted > 0 ? { low: bounds[at - 1] ?? 0, high: bounds[at] } : null;
 }

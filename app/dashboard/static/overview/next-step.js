@@ -1,4 +1,4 @@
-// What an installation that serves no model yet should do.
+// What an installation that has no active model should do.
 
 import { post } from "../kit/api.js";
 import { command, curlCommand } from "../kit/curl.js";
@@ -6,9 +6,10 @@ import { h } from "../kit/dom.js";
 import { card } from "../kit/parts.js";
 import { place } from "../kit/places.js";
 
-export function nextStep(totals, models) {
-  if (models.some((model) => model.active)) return null;
+export function nextStep({ totals, models, status, needs }) {
+  if (status.active_version) return null;
   const modelsPage = h("a", { href: place("models") }, "Models");
+  const deepcf = (words) => command(`${status.command} ${words}`);
   if (models.length) {
     return step(
       "Next: choose a model",
@@ -19,26 +20,21 @@ export function nextStep(totals, models) {
         modelsPage,
         " and activate one all the same.",
       ),
-      command(`deepcf models activate ${models[0].version}`),
+      deepcf(`models activate ${models[0].version}`),
     );
   }
-  if (totals.events.count) {
-    return step(
-      "Next: train a model",
-      h(
-        "p",
-        {},
-        "A running worker does this by itself once there are enough events, or when you ask under ",
-        modelsPage,
-        ". Without one:",
-      ),
-      command("deepcf train"),
-    );
+  if (!needs.length) {
+    const how = status.workers.answering
+      ? ["The worker does this by itself, as you can see under ", modelsPage, ". Or run:"]
+      : "No worker is running to do it by itself, so run:";
+    return step("Next: train a model", h("p", {}, how), deepcf("train"));
   }
+  const some = totals.events.count > 0;
   return step(
-    "Next: bring in your events",
+    some ? "Next: bring in more events" : "Next: bring in your events",
+    some && h("p", {}, `A training needs at least ${new Intl.ListFormat("en-GB").format(needs)}.`),
     h("p", {}, "Import any file that has a column of users and a column of items:"),
-    command("deepcf import orders.csv"),
+    deepcf("import orders.csv"),
     h("p", {}, "Or send them as they happen:"),
     command(curlCommand(post("interactions", { user_id: "42", item_id: "mug", type: "purchase" }))),
   );

@@ -5,7 +5,8 @@ import { compact, when, whole } from "../kit/format.js";
 import { panel } from "../kit/panel.js";
 import { badge, card, empty, heading } from "../kit/parts.js";
 import { place } from "../kit/places.js";
-import { comparison, standing } from "../models/scores.js";
+import { byAudience, comparison, standing } from "../models/scores.js";
+import { servingState, STATUS } from "../status.js";
 import { activity, DAYS } from "./activity.js";
 import { nextStep } from "./next-step.js";
 import { METRICS, traffic } from "./traffic.js";
@@ -15,10 +16,10 @@ const MODELS = get("models");
 
 export function overview(signal) {
   const state = panel(signal, {
-    every: 10,
-    load: (own) => Promise.all([call(TOTALS, own), call(MODELS, own)]),
-    render: ([totals, { models }]) => [
-      nextStep(totals, models),
+    every: 5,
+    load,
+    render: ({ totals, models, status, needs }) => [
+      nextStep({ totals, models, status, needs }),
       h(
         "div",
         { class: "summary" },
@@ -29,7 +30,7 @@ export function overview(signal) {
           tile("Users", totals.users),
           tile("Items", totals.items),
         ),
-        activeModel(models.find((model) => model.active)),
+        activeModel(models, status),
       ),
     ],
   });
@@ -42,6 +43,14 @@ export function overview(signal) {
   ];
 }
 
+async function load(signal) {
+  const [totals, { models }, status] = await Promise.all(
+    [TOTALS, MODELS, STATUS].map((request) => call(request, signal)),
+  );
+  const { needs } = status.active_version ? {} : await call(get("overview/trainable"), signal);
+  return { totals, models, status, needs };
+}
+
 function tile(title, { count, exact }) {
   const note = !exact && h("span", { class: "muted" }, "estimated");
   return card(
@@ -50,14 +59,19 @@ function tile(title, { count, exact }) {
   );
 }
 
-function activeModel(model) {
+function activeModel(models, status) {
+  const model = models.find(({ version }) => version === status.served_version);
   if (!model)
     return card(
-      { title: "Active model" },
-      empty("No model is active", "Everyone gets the trending items."),
+      { title: "Active model", aside: status.active_version && badge(...servingState(status)) },
+      empty(
+        status.active_version ? `${status.active_version} is not loaded` : "No model is active",
+        "Lists come from the trending items and the catalogue's text.",
+      ),
     );
+  const title = model.active ? "Active model" : "Served in place of the active model";
   return card(
-    { title: "Active model", aside: badge(...standing(model)) },
+    { title, aside: badge(...standing(model)) },
     h(
       "div",
       { class: "halves" },
@@ -65,6 +79,7 @@ function activeModel(model) {
         "div",
         { class: "stack" },
         h("p", { class: "lead" }, model.verdict),
+        byAudience(model),
         h(
           "p",
           { class: "muted" },

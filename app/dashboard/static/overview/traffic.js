@@ -3,7 +3,7 @@
 import { call, get } from "../kit/api.js";
 import { chart } from "../kit/chart.js";
 import { h } from "../kit/dom.js";
-import { clock, compact, counted, duration } from "../kit/format.js";
+import { capitalised, clock, compact, counted, duration, whole } from "../kit/format.js";
 import { panel } from "../kit/panel.js";
 import { card } from "../kit/parts.js";
 import { difference, quantile, readMetrics } from "./metrics.js";
@@ -42,6 +42,8 @@ function render(readings) {
     ? [watched, "on this chart"]
     : [now, "since the server started"];
   const [median, slow] = [quantile(counts, 0.5), quantile(counts, 0.95)];
+  const denied = counts.denied ? ` (${whole(counts.denied)} for a missing or wrong key)` : "";
+  const ranges = new Map(steps.map(({ slow }) => [plotted(slow), slow]));
   const perSecond = (rate) => `${compact(rate)} a second`;
   return h(
     "div",
@@ -49,16 +51,28 @@ function render(readings) {
     measure(
       "Request rate",
       steps.length ? perSecond(steps.at(-1).rate) : "–",
-      `${counted(counts.requests, "request")} and ${counted(counts.failures, "server error")} ${period}`,
+      `${counted(counts.requests, "request")} ${period}: ${whole(counts.refusals)} refused${denied}, ` +
+        `and ${counted(counts.failures, "server error")}`,
       { points: series((step) => step.rate), describe: perSecond },
     ),
     measure(
       "Latency, 95th percentile",
-      slow === null ? "–" : duration(slow),
-      slow === null ? "No requests yet" : `Median ${duration(median)} ${period}`,
-      { points: series((step) => step.slow), describe: duration, tickText: duration },
+      slow === null ? "–" : capitalised(between(slow)),
+      slow === null ? "No requests yet" : `Median ${between(median)} ${period}`,
+      {
+        points: series((step) => plotted(step.slow)),
+        describe: (value) => capitalised(between(ranges.get(value))),
+        tickText: duration,
+      },
     ),
   );
+}
+
+const plotted = (range) => range && (range.high === Infinity ? range.low : range.high);
+
+function between({ low, high }) {
+  if (high === Infinity) return `over ${duration(low)}`;
+  return low ? `${duration(low)} to ${duration(high)}` : `under ${duration(high)}`;
 }
 
 function measure(title, figure, note, series) {
