@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: install demo test wheels
+.PHONY: install demo test types wheels
 
 install: .venv/installed
 
@@ -14,12 +14,18 @@ install: .venv/installed
 demo: install
 	$(BIN)/deepcf demo --port $(PORT)
 
-test: install
+tests/node/node_modules: tests/node/package.json
+	if command -v npm >/dev/null; then npm install --prefix tests/node --no-package-lock --no-audit --no-fund && touch $@; fi
+
+test: install tests/node/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+types: install tests/node/node_modules
+	$(BIN)/python -m tests.support.typescript
 
 wheels: install
 	$(BIN)/python -m build --wheel --outdir dist .

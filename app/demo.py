@@ -1,9 +1,13 @@
 """A synthetic shop: every product, customer and order in it is generated."""
 
+from urllib.parse import quote
+
 import numpy as np
 
 from app.schemas.fields import now
+from app.schemas.placements import Definition, presets
 from app.schemas.records import Interaction, ItemChange
+from app.store import placements
 from app.store.engine.database import Database
 from app.store.interactions import add_interactions
 from app.store.items import change_items
@@ -21,6 +25,11 @@ RANGES = {"basic": 1.0, "classic": 1.8, "compact": 1.4, "pro": 3.0}
 # The first products of each department get used up, and are bought again.
 CONSUMABLES = 2
 CUSTOMERS, DAYS = 600, 180
+MORE_PLACEMENTS = {
+    "again": Definition(kind="buy-again", k=8),
+    "recent": Definition(kind="recently-viewed", k=8),
+    "together": Definition(kind="together", k=6),
+}
 
 
 def synthetic_shop(seed: int = 0) -> tuple[list[ItemChange], list[Interaction]]:
@@ -31,12 +40,17 @@ def synthetic_shop(seed: int = 0) -> tuple[list[ItemChange], list[Interaction]]:
         for place, product in enumerate(products.split(", ")):
             price = rng.uniform(4, 30)
             for level, (name, markup) in enumerate(RANGES.items()):
+                item_id = f"{name}-{product.replace(' ', '-')}"
+                shown = {
+                    "url": f"/shop/?item={item_id}",
+                    "image": _tile(product, department, level),
+                }
                 items.append(
                     ItemChange(
-                        item_id=f"{name}-{product.replace(' ', '-')}",
+                        item_id=item_id,
                         title=f"{name.title()} {product} (synthetic)",
                         categories=[category],
-                        attributes={"price": round(price * markup, 2), "range": name},
+                        attributes={"price": round(price * markup, 2), "range": name, **shown},
                     )
                 )
                 facts.append((department, level, place < CONSUMABLES))
@@ -56,11 +70,25 @@ def synthetic_shop(seed: int = 0) -> tuple[list[ItemChange], list[Interaction]]:
     return items, events
 
 
+def _tile(product: str, department: int, level: int) -> str:
+    """A picture in the department's colour, which is darker for a dearer range."""
+    colour = f"hsl({20 + 60 * department} 45% {88 - 7 * level}%)"
+    initials = "".join(word[0] for word in product.split()).upper()
+    return "data:image/svg+xml," + quote(
+        f"<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 10 10'><path d='M0 0h10v10H0' "
+        f"fill='{colour}'/><text x='5' y='6.2' font-size='3.4' font-family='sans-serif' "
+        f"text-anchor='middle' opacity='.6'>{initials}</text></svg>"
+    )
+
+
 def seed_demo(database: Database) -> bool:
     """Fills an empty database, and says whether it still needs a model."""
     with database.write() as transaction:
-        if not transaction.state.last_interaction:
-            items, events = synthetic_shop()
+        items, events = synthetic_shop()
+        if not transaction.state.placements_changed:  # also in the folder of an earlier release
             change_items(transaction, items, replace=True)
+            for name, definition in (presets() | MORE_PLACEMENTS).items():
+                placements.save(transaction, name, definition)
+        if not transaction.state.last_interaction:
             add_interactions(transaction, [events], all_or_nothing=True)
         return transaction.state.active_model is None

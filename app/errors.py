@@ -15,6 +15,28 @@ class NotFoundError(DeepCFError):
     """No such user, item, interaction or model version."""
 
 
+class ForbiddenError(DeepCFError):
+    """More than the caller's credential allows."""
+
+
+class CredentialError(DeepCFError):
+    """The credential is missing, wrong or no longer valid."""
+
+
+class LinkedVisitorError(CredentialError):
+    """Or whoever used the browser next could read that user's lists."""
+
+    def __init__(self) -> None:
+        super().__init__("This visitor was merged into a user, so their token no longer holds.")
+
+
+class RateLimitError(DeepCFError):
+    def __init__(self, message: str, seconds: int) -> None:
+        """The same request may succeed after so many seconds."""
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class ConflictError(DeepCFError):
     """A change that contradicts what is stored."""
 

@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from dotenv import dotenv_values
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    Field,
+    IPvAnyNetwork,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.schemas.fields import now
@@ -33,6 +41,10 @@ class Settings(BaseSettings):
     checkpoint_url: SecretStr | None = None
     api_key: SecretStr | None = None
     client_key: SecretStr | None = None
+    token_secret: SecretStr | None = None
+    write_key: SecretStr | None = None
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode] = Field(default_factory=list)
+    visitors_per_hour: PositiveInt = 100  # for one address
     cors_origins: Annotated[list[str], NoDecode] = Field(default_factory=list)
     log_format: Literal["json", "text"] | None = None  # by default, text only on a terminal
     model: ModelName = DEFAULT_MODEL
@@ -55,12 +67,12 @@ class Settings(BaseSettings):
             name = f"DEEPCF_{str(first['loc'][0]).upper()}"
             raise DeepCFError(f"The setting {name} is not valid: {first['msg']}.") from error
 
-    @field_validator("cors_origins", mode="before")
+    @field_validator("cors_origins", "trusted_proxies", mode="before")
     @classmethod
-    def _split_origins(cls, value: object) -> object:
+    def _split_addresses(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
-        return [origin.rstrip("/") for origin in value.replace(",", " ").split()]
+        return [one.rstrip("/") for one in value.replace(",", " ").split()]
 
     @field_validator("roles", mode="before")
     @classmethod

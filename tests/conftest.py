@@ -11,7 +11,8 @@ from app.store.engine.database import Database
 from app.store.interactions import add_interactions
 from deepcf.data.provenance import Provenance
 from tests.support import described
-from tests.support.planted import planted_checkpoint, planted_interactions
+from tests.support.credentials import KEYS, bearer
+from tests.support.planted import ITEM_IDS, planted_checkpoint, planted_interactions
 from tests.support.processes import Shell, is_a_setting
 from tests.support.servers import api_server, postgres_server, s3_server
 
@@ -124,4 +125,23 @@ def described_shop(database, settings):
     """A server with the planted shop that has a catalogue and orders, and its model."""
     described.install(database, settings)
     with api_server(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def more_settings():
+    return {}
+
+
+@pytest.fixture
+def guarded(settings, activate, more_settings):
+    """The admin of the planted shop behind keys, with a catalogue and the placement `home`."""
+    activate("itemknn")
+    given = settings.model_dump(exclude_defaults=True) | KEYS | more_settings
+    with api_server(Settings(**given)) as client:
+        client.headers.update(bearer("admin"))
+        attributes = {"price": 5, "cost": 2}
+        entries = [{"item_id": one, "attributes": attributes} for one in ITEM_IDS]
+        client.put("/items", json=entries).raise_for_status()
+        client.put("/placements/home", json={"k": 4}).raise_for_status()
         yield client

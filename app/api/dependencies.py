@@ -6,6 +6,7 @@ from urllib.parse import unquote_to_bytes
 from fastapi import Depends, Path, Request
 from pydantic import AfterValidator, GetPydanticSchema
 
+from app.api.caller import Caller
 from app.schemas.fields import checked_id
 from app.serving.service import Service
 
@@ -22,6 +23,10 @@ async def _service(request: Request) -> Service:
     return service
 
 
+async def _caller(request: Request) -> Caller:
+    return Caller(request.scope)
+
+
 def unparsed(schema: object) -> GetPydanticSchema:
     """For a `bytes` body that the service validates as this, in another process if it is large."""
     return GetPydanticSchema(lambda _, handler: handler(schema))
@@ -31,3 +36,4 @@ PathId = Annotated[
     str, Path(description="Percent-encoded: a slash is %2F."), AfterValidator(decoded_id)
 ]
 ServiceDep = Annotated[Service, Depends(_service)]
+CallerDep = Annotated[Caller, Depends(_caller)]

@@ -10,13 +10,25 @@ from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import ConflictError, InvalidInputError, LimitError, NotFoundError, UnavailableError
+from app.errors import (
+    ConflictError,
+    CredentialError,
+    ForbiddenError,
+    InvalidInputError,
+    LimitError,
+    NotFoundError,
+    RateLimitError,
+    UnavailableError,
+)
 
 MEDIA_TYPE = "application/problem+json"
 STATUSES: dict[type[Exception], int] = {
+    CredentialError: 401,
+    ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     LimitError: 422,
+    RateLimitError: 429,
     UnavailableError: 503,
     BrokenExecutor: 503,  # a process beside the worker was killed
 }
@@ -62,4 +74,7 @@ async def _respond(_: Request, error: Exception) -> Response:
         errors = [FieldError(field=field, message=message) for field, message in error.errors]
         return problem(422, str(error), errors)
     status = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
-    return problem(status, str(error), headers={"Retry-After": "1"} if status == 503 else None)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if status in (429, 503):
+        headers["Retry-After"] = str(error.seconds if isinstance(error, RateLimitError) else 1)
+    return problem(status, str(error), headers=headers)

@@ -7,10 +7,12 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app.api.access import AccessPolicy
 from app.api.access_log import AccessLogMiddleware
 from app.api.errors import handle_errors
+from app.api.rate_limits import VisitorLimits
 from app.api.routes import (
     dashboard,
     event_types,
@@ -19,8 +21,12 @@ from app.api.routes import (
     items,
     models,
     overview,
+    placements,
     recommendations,
+    storefront,
+    tracking,
     users,
+    visitors,
 )
 from app.api.routing import install_routes
 from app.logs import configure_logs
@@ -32,7 +38,10 @@ from deepcf import runtime
 # The busiest first.
 ROUTES = (
     recommendations,
+    placements,
     interactions,
+    visitors,
+    tracking,
     items,
     event_types,
     users,
@@ -46,23 +55,28 @@ ROUTES = (
 class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
-        schemes = {"HTTPBearer": {"type": "http", "scheme": "bearer"}}
-        document["components"]["securitySchemes"] = schemes
+        document["components"]["securitySchemes"] = {
+            "HTTPBearer": {"type": "http", "scheme": "bearer"},
+            "WriteKey": {"type": "http", "scheme": "basic"},
+        }
         return document
 
 
 def create_app(
-    settings: Settings, starting: Callable[[], AbstractContextManager[None]] = nullcontext
+    settings: Settings,
+    starting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    *,
+    demo: bool = False,
 ) -> FastAPI:
-    """The service starts within `starting`."""
+    """The service starts within `starting`. The demo has a storefront too."""
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with AsyncExitStack() as stack:
             with starting():
                 database = stack.enter_context(Database.open(settings, may_be_down=True))
                 service = await stack.enter_async_context(Service.running(database, settings))
-            yield {"service": service}
+            yield {"service": service, "visitor_limits": VisitorLimits(settings)}
 
     app = Application(
         title="DeepCF",
@@ -75,7 +89,11 @@ def create_app(
         # FastAPI's own traces would hold each path, and so the ids of users.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    install_routes(app, AccessPolicy(settings), [module.routes for module in ROUTES])
+    tables = [module.routes for module in ROUTES] + [storefront.routes] * demo
+    install_routes(app, AccessPolicy(settings), tables)
+    if settings.trusted_proxies:
+        proxies = list(map(str, settings.trusted_proxies))
+        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -89,9 +107,13 @@ def create_app(
     return app
 
 
-def create_worker() -> FastAPI:
+def create_worker(*, demo: bool = False) -> FastAPI:
     """The entry point of each of uvicorn's processes."""
     settings = Settings.load()
     configure_logs(settings.log_format)
     runtime.tune_for_serving()
-    return create_app(settings, runtime.loading_for_good)
+    return create_app(settings, runtime.loading_for_good, demo=demo)
+
+
+def create_demo_worker() -> FastAPI:
+    return create_worker(demo=True)

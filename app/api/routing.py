@@ -19,9 +19,11 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
+from app import limits
 from app.api.access import Access, AccessPolicy
 from app.api.bodies import BodyReader
-from app.api.dependencies import ServiceDep
+from app.api.caller import Caller
+from app.api.dependencies import CallerDep, ServiceDep
 from app.api.errors import DOCUMENTED
 from app.schemas.recommendations import Page
 from app.schemas.records import StrictModel
@@ -31,6 +33,8 @@ Endpoint = TypeVar("Endpoint", bound=Callable[..., Coroutine[Any, Any, Any]])
 Reader: TypeAlias = Callable[[Request, bytes], object]  # of one argument, given the body
 Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
 MAX_CACHED_QUERY = 1024
+BODY_BYTES = {Access.PUBLIC: limits.VISITOR_BODY_BYTES, Access.TRACKING: limits.TRACKING_BODY_BYTES}
+SCHEMES = {Access.TRACKING: "WriteKey"}
 
 
 @dataclass
@@ -72,9 +76,12 @@ class Route(APIRoute):
         self, app: FastAPI, policy: AccessPolicy, bodies: BodyReader, access: Access, **options: Any
     ) -> None:
         self._policy, self._bodies, self.access = policy, bodies, access
+        self._most_bytes = BODY_BYTES.get(access, limits.BODY_BYTES)
         options["dependencies"] = [*app.router.dependencies, *options.get("dependencies", ())]
         security: dict[str, Any] | None = (
-            None if access is Access.PUBLIC else {"security": [{"HTTPBearer": []}]}
+            None
+            if access is Access.PUBLIC
+            else {"security": [{SCHEMES.get(access, "HTTPBearer"): []}]}
         )
         super().__init__(**options, responses=DOCUMENTED, openapi_extra=security)
 
@@ -83,7 +90,7 @@ class Route(APIRoute):
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = scope["method"].replace("HEAD", "GET") in (self.methods or ())
-        self._policy.check(scope, self.access if declared else Access.ADMIN)
+        scope["visitor"] = self._policy.check(scope, self.access if declared else Access.ADMIN)
         if declared and self._direct:
             response = await self._direct(Request(scope, receive))
             await response(scope, receive, send)
@@ -110,7 +117,8 @@ class Route(APIRoute):
         async def handler(request: Request, **solved: object) -> Response:
             if self.body_field is None:
                 return await call(request, b"", solved)
-            async with self._bodies.read(request) as body:
+            most = limits.VISITOR_BODY_BYTES if request.scope["visitor"] else self._most_bytes
+            async with self._bodies.read(request, most) as body:
                 return await call(request, body, solved)
 
         unsolved = [one for one in parameters if one.name not in readers]
@@ -128,6 +136,8 @@ class Route(APIRoute):
             return lambda request, _: request
         if kind == ServiceDep:
             return lambda request, _: request.scope["state"]["service"]
+        if kind == CallerDep:
+            return lambda request, _: Caller(request.scope)
         if _is_marked(parameter, params.Depends):
             return None
         if _is_marked(parameter, params.Query):

@@ -7,6 +7,7 @@ import tempfile
 
 import uvicorn
 
+from app.api.tokens import MIN_SECRET_BYTES
 from app.logs import configure_logs
 from app.settings import Settings
 from app.store.engine.database import Database
@@ -16,11 +17,12 @@ from deepcf.errors import DeepCFError
 SHUTDOWN_SECONDS, START_SECONDS = 8, 60
 # Longer than proxies and clients keep an idle connection, or they would race its closing.
 KEEP_ALIVE_SECONDS = 75
+CREDENTIALS = ("api_key", "client_key", "write_key", "token_secret")
 
 
-def serve(settings: Settings, host: str, port: int, workers: int) -> None:
+def serve(settings: Settings, host: str, port: int, workers: int, *, demo: bool = False) -> None:
     check_exposure(settings, host)
-    check_keys(settings)
+    check_keys(settings.model_copy(update={"token_secret": None}) if demo else settings)
     check_port(host, port)
     with Database.open(settings, may_be_down=True):
         pass  # a database that cannot be used is one sentence here, not a worker's traceback
@@ -29,7 +31,7 @@ def serve(settings: Settings, host: str, port: int, workers: int) -> None:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         uvicorn.run(
-            "app.api.factory:create_worker",
+            f"app.api.factory:{'create_demo_worker' if demo else 'create_worker'}",
             factory=True,
             host=host,
             port=port,
@@ -58,9 +60,18 @@ def check_port(host: str, port: int) -> None:
 
 
 def check_keys(settings: Settings) -> None:
-    if settings.client_key and settings.api_key in (None, settings.client_key):
+    given = {name: key for name in CREDENTIALS if (key := getattr(settings, name))}
+    for name, key in given.items():
+        if settings.api_key is None or list(given.values()).index(key) < list(given).index(name):
+            raise DeepCFError(
+                f"DEEPCF_{name.upper()} limits nobody unless DEEPCF_API_KEY is set, and every key "
+                "and secret has a value of its own; set them."
+            )
+    secret = settings.token_secret
+    if secret and len(secret.get_secret_value().encode()) < MIN_SECRET_BYTES:
         raise DeepCFError(
-            "DEEPCF_CLIENT_KEY limits nobody unless DEEPCF_API_KEY is set to another value; set it."
+            f"DEEPCF_TOKEN_SECRET must have at least {MIN_SECRET_BYTES} characters, or anyone with "
+            "a token could guess it; use the output of `openssl rand -hex 32`."
         )
     if "*" in settings.cors_origins and settings.api_key is None:
         raise DeepCFError(

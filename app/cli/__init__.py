@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import data, evaluate, imports, models, recommend, serve
+from app.cli import data, evaluate, imports, models, placements, recommend, serve
 from app.logs import configure_logs
 from deepcf import runtime
 from training.cli import run_command
@@ -38,6 +38,7 @@ def main() -> None:
     app.callback()(_options)
     for module in (imports, data, models, evaluate, recommend, serve):
         app.add_typer(module.commands)
+    app.add_typer(placements.commands, name="placements")
     configure_logs(None)
     runtime.tune_for_rows()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))

@@ -56,6 +56,7 @@ def evaluate(
     value_column: Column = None,
     order_column: Column = None,
     price_column: Column = None,
+    list_id_column: Column = None,
     rating_column: Column = None,
     status_column: Column = None,
     cancelled_column: Column = None,

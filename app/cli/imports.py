@@ -55,6 +55,7 @@ def import_(
     event_id_column: Column = None,
     order_column: Column = None,
     price_column: Column = None,
+    list_id_column: Column = None,
     rating_column: Column = None,
     status_column: Column = None,
     cancelled_column: Column = None,

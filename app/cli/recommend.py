@@ -1,7 +1,7 @@
 """`deepcf recommend`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import TypeAdapter
@@ -12,6 +12,9 @@ from app.cli.output import Json, log, result, table
 from deepcf import runtime
 from deepcf.config import Seen
 from deepcf.errors import DeepCFError
+
+if TYPE_CHECKING:
+    from app.serving.export import Lists
 
 commands = typer.Typer()
 Rules = Annotated[
@@ -28,8 +31,14 @@ def recommend(
     output: Annotated[
         Path | None, typer.Option(help="JSON Lines, or CSV if it ends in .csv.")
     ] = None,
-    k: Annotated[int, typer.Option("--k", "-k", help="Items for each user.")] = 10,
-    seen: Annotated[Seen, typer.Option(rich_help_panel="Filters")] = "exclude",
+    placement: Annotated[
+        str | None, typer.Option(help="Give this placement's lists, as for a mailing.")
+    ] = None,
+    item_id: Annotated[
+        str | None, typer.Option("--item", help="The item that the placement is about.")
+    ] = None,
+    k: Annotated[int | None, typer.Option("--k", "-k", help="Items for each user: 10.")] = None,
+    seen: Annotated[Seen | None, typer.Option(rich_help_panel="Filters")] = None,
     category: Rules = None,
     require_category: Rules = None,
     exclude_category: Rules = None,
@@ -57,28 +66,39 @@ def recommend(
 
     from app.ingest.output import refuse_overwriting
     from app.schemas.fields import Id
-    from app.schemas.recommendations import Filters, ItemList
+    from app.schemas.placements import Context
+    from app.schemas.recommendations import ItemList
     from app.schemas.validation import validate, validate_options
-    from app.serving.export import lists_for, lists_for_all, write_lists
+    from app.serving.export import lister, lists_for, lists_for_all, write_lists
     from app.serving.service import Service
+    from app.store.placements import versions_of
 
     if bool(users) == everyone or (everyone and output is None and json):
         raise DeepCFError("Give either user ids or --all --output FILE.")
-    filters = validate_options(Filters, context.params)
+    if item_id and not placement:
+        raise DeepCFError("--item needs --placement.")
+    given = {name: one for name, one in context.params.items() if one is not False and one != ()}
+    asked = validate_options(Context, given)
     names = [validate(TypeAdapter(Id), name, "user id") for name in users or ()]
     runtime.tune_for_serving()
 
     async def run() -> list[tuple[str, ItemList]] | int:
         with open_app() as (settings, database), reading_bar() as progress:
             refuse_overwriting(output, settings)
+            columns = asked.fields
+            if placement is not None:
+                with database.read() as transaction:
+                    own = versions_of(transaction, placement)[0].parsed().filters.fields
+                columns = [*dict.fromkeys(own + asked.fields), "list_id"]
             async with Service.running(database, settings, online=False) as service:
-                lists = (
-                    lists_for_all(service, filters, progress)
+                listed = lister(service, placement, asked)
+                lists = _warning_once(
+                    lists_for_all(service, listed, progress)
                     if everyone
-                    else lists_for(service, names, filters)
+                    else lists_for(listed, names)
                 )
                 if output or everyone:
-                    return await write_lists(lists, output)
+                    return await write_lists(lists, output, columns)
                 return [one async for one in lists]
 
     if isinstance(results := asyncio.run(run()), int):
@@ -92,6 +112,16 @@ def recommend(
     )
     text = table(["User", "Source", "Item", "Score", "Title"], rows)
     result({"results": [{"user_id": name, **one} for name, one in results]}, text, as_json=json)
+
+
+async def _warning_once(lists: "Lists") -> "Lists":
+    """Every list has the same warnings."""
+    told = False
+    async for name, item_list in lists:
+        for warning in () if told else item_list.get("warnings", ()):
+            log(warning)
+        told = True
+        yield name, item_list
 
 
 def _rounded(score: float | None) -> str:

@@ -1,6 +1,7 @@
 """Commands that keep running."""
 
 import os
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -48,16 +49,17 @@ def demo(
 ) -> None:
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
     runtime.tune_for_training()
-    from app.api.server import check_port
+    from app.api import server
     from app.demo import seed_demo
     from app.jobs.train import TrainRequest, train_and_register
     from deepcf.config import DEFAULT_MODEL
 
-    check_port("127.0.0.1", port)
+    server.check_port("127.0.0.1", port)
     # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
     os.environ["DEEPCF_HOME"] = str(folder)
     os.environ["DEEPCF_DATABASE_URL"] = f"sqlite:///{folder / 'demo.sqlite'}"
     os.environ["DEEPCF_CHECKPOINT_URL"] = str(folder / "checkpoints")
+    os.environ["DEEPCF_TOKEN_SECRET"] = secrets.token_hex(32)
     with open_app() as (settings, database):
         if seed_demo(database):
             with progress_bar() as report:
@@ -65,10 +67,10 @@ def demo(
                 log(train_and_register(database, settings, request, report).message)
     key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
     address = f"http://127.0.0.1:{port}"
-    log(f"The shop is synthetic. Open {address}, or try:")
+    log(f"The shop is synthetic. Open {address} or its storefront {address}/shop/, or try:")
     log(f"  curl{key} '{address}/users/1/recommendations?k=3'")
     with subprocess.Popen([sys.executable, "-P", "-m", "app.cli", "worker"]) as own_worker:
         try:
-            serve(port=port)
+            server.serve(load_settings(), "127.0.0.1", port, workers=1, demo=True)
         finally:
             own_worker.terminate()

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal, TextIO, TypeAlias
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from app.errors import ConflictError
+from app.errors import ConflictError, LimitError
 from app.ingest.sources.table import Table
 from app.schemas.fields import Date, Id, iso_time, now
+from app.schemas.placements import Definition, PlacementName
 from app.schemas.records import ItemChange, Scale, StrictModel, TypeName
 from app.schemas.roles import StoredRole, type_key
 from app.schemas.usual_types import RoleName
-from app.store import erasures, history, items, users
+from app.store import erasures, history, items, placements, users
 from app.store.engine.database import Database, Transaction
 from app.store.event_types import list_types, read_roles, store_role
 from app.store.id_map import find_users
@@ -44,10 +45,7 @@ class _Merge(StrictModel):
     other_id: Id = Field(alias="from")
 
     def restore(self, transaction: Transaction) -> int:
-        # A link from before an erasure would bring the erased ids back.
-        ids = [self.user_id, self.other_id]
-        if erasures.erasure_times(transaction, ids).keys() - find_users(transaction, ids).keys():
-            raise ConflictError("the user was erased")
+        users.refuse_erased(transaction, [self.user_id, self.other_id])
         return users.merge(transaction, self.user_id, self.other_id)
 
 
@@ -74,7 +72,19 @@ class TypeRecord(StrictModel):
         return bool(self.role or self.scale) and store_role(transaction, stored)
 
 
-Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure
+class _Placement(StrictModel):
+    deepcf_record: Literal["placement"]
+    name: PlacementName
+    version: int = Field(ge=1, lt=2**30)
+    saved: Date
+    definition: Definition
+
+    def restore(self, transaction: Transaction) -> int:
+        version = (self.name, self.version, self.saved, self.definition.stored())
+        return placements.restore(transaction, placements.PlacementVersion(*version))
+
+
+Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure | _Placement
 _RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
 
 
@@ -117,7 +127,7 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
                         changed += record.restore(transaction)
                     elif record.deleted:
                         changed += items.delete_item(transaction, record.item_id)
-                except ConflictError as error:
+                except (ConflictError, LimitError) as error:
                     refused[place] = str(error)
     return changed, refused
 
@@ -131,6 +141,8 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
     for item in items.all_items(transaction):
         added = item.added is not None and iso_time(item.added)
         yield {KIND: "item", "deleted": item.deleted, **item.described(), "added": added}
+    for placement in placements.all_versions(transaction):
+        yield {KIND: "placement", **placement._asdict(), "saved": iso_time(placement.saved)}
     yield from _of_people(transaction, None)
     for hash_key, digest, time in erasures.all_erasures(transaction):
         yield {KIND: "erasure", "hash_key": hash_key, "digest": digest, "erased_until": time}

@@ -22,6 +22,7 @@ class Event(StrictModel):
     event_id: Id | None = Field(None, description="Makes a retry safe.")
     order_id: Id | None = Field(None, description="The same for the lines of one order.")
     price: Value | None = Field(None, description="Of one unit.")
+    list_id: Id | None = Field(None, description="Of the placement's list that showed the item.")
 
 
 def _as_many(body: object) -> object:
@@ -44,8 +45,8 @@ class EventBatch(RootModel[Annotated[EventList, BeforeValidator(_as_many, Event 
                 same = (user_id, item_id, kind, value, event_id)
                 time = repeats[same] = repeats.get(same, moment - 1) + 1
             content = (item_id, kind, time, value, event_id)
-            mark, order_id, price = fingerprint(*content, 0), event.order_id, event.price
-            rows.append(Interaction(user_id, *content, False, order_id, price, 0, given, mark))
+            details, mark = (event.order_id, event.price, event.list_id), fingerprint(*content, 0)
+            rows.append(Interaction(user_id, *content, False, *details, 0, given, mark))
         return rows
 
 

@@ -20,7 +20,23 @@ from app.schemas.records import Scalar, StrictModel
 from app.schemas.rules import Boost, Bound, Cap, Match
 from deepcf.config import Seen, Source
 
-Kind: TypeAlias = Literal["for-you", "similar", "together", "basket"]
+Kind: TypeAlias = Literal[
+    "for-you", "similar", "together", "basket", "recently-viewed", "trending", "newest"
+]
+ReasonKind: TypeAlias = Literal[
+    "history",
+    "repeat",
+    "similar",
+    "together",
+    "trend",
+    "taste",
+    "new",
+    "filler",
+    "viewed",
+    "pinned",
+    "explore",
+    "fallback",
+]
 CONTEXTS = ("history", "basket", "similar_to", "together_with")
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 
@@ -49,10 +65,9 @@ class Conditions(StrictModel):
     max: list[Bound] = repeatable("`price:50`, inclusive.")
 
 
-class Filters(Conditions):
-    """All of these apply before the list is cut to k. It can be stored as JSON."""
+class Rules(Conditions):
+    """All of these apply before the list is cut to its length. They can be stored as JSON."""
 
-    k: int = Field(10, ge=1, le=limits.K)
     seen: Seen = Field("exclude", description="`only` gives a buy-it-again list.")
     boost: list[Boost] = repeatable("`category:mugs:2` ranks mugs as if they were twice as likely.")
     cap: list[Cap] = repeatable(
@@ -64,6 +79,10 @@ class Filters(Conditions):
     variants: bool = Field(False, description="Treats the items of one group as unrelated.")
     explain: bool = Field(False, description="Gives each item a `reason`.")
     fields: list[Id] = repeatable("Attributes to return with each item, such as `price`.")
+
+
+class Filters(Rules):
+    k: int = Field(10, ge=1, le=limits.K)
 
 
 class Page(Filters):
@@ -104,12 +123,12 @@ class RecommendQuery(NamedTuple):
     history: Sequence[str] = ()  # item ids, after the user's own
     cursor: str | None = None
     model_version: str | None = None  # a loaded one; by default the active one
-    # Two other orders, for a query with no user and no history.
-    window: int | None = None
-    newest: bool = False
+    window: int | None = None  # of a trending list
     kind: Kind = "for-you"
-    subject: Sequence[str] = ()  # of any other kind: the item, or the basket's
+    subject: Sequence[str] = ()  # the item or the basket that it is about, which it leaves out
     further: Conditions | None = None  # to be met as well as those of `filters`
+    apart: Sequence[int] = ()  # the keys of items that are shown elsewhere
+    beside: Sequence[int] = ()  # of those that stand in the same list, and so count towards caps
 
 
 class RerankQuery(NamedTuple):
@@ -121,7 +140,7 @@ class RerankQuery(NamedTuple):
 
 
 class Reason(TypedDict):
-    kind: Literal["history", "repeat", "similar", "together", "trend", "taste", "new", "filler"]
+    kind: ReasonKind
     item_ids: NotRequired[list[str]]
 
 

@@ -32,6 +32,7 @@ class Interaction(NamedTuple):
     ordered: bool = False  # untimed, but known to come after the user's earlier rows
     order_id: str | None = None
     price: float | None = None
+    list_id: str | None = None  # of the list in which the user met the item
     occurrence: int = 0  # tells equal untimed rows of one file apart
     time_given: bool = True  # False where the server's clock supplied it
     fingerprint: int | None = None  # saves working it out while the write lock is held
@@ -49,6 +50,8 @@ class Interaction(NamedTuple):
             response["order_id"] = self.order_id
         if self.price is not None:
             response["price"] = self.price
+        if self.list_id is not None:
+            response["list_id"] = self.list_id
         return response
 
 
@@ -61,6 +64,7 @@ class InteractionResponse(TypedDict):
     event_id: str | None
     order_id: NotRequired[str]
     price: NotRequired[float]
+    list_id: NotRequired[str]
 
 
 class StrictModel(BaseModel):

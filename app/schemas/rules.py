@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 from pydantic_core import core_schema
 
 from app import limits
-from app.schemas.fields import checked_date, checked_text
+from app.schemas.fields import EARLIEST, LATEST, checked_date, checked_text, iso_time
 
 CATEGORY = "category"  # as a rule's name, it means the item's categories
 PUBLISHED = "published"  # its numbers are Unix seconds, and a bound on it may be a date
@@ -66,6 +66,11 @@ class Bound(Rule):
         if name == PUBLISHED and "-" in rest[1:]:
             return cls(name, checked_date(rest) / 1e6)
         return super().parse(text)
+
+    def __str__(self) -> str:
+        if self.name == PUBLISHED and EARLIEST <= (moment := self.number * 1e6) < LATEST:
+            return f"{self.name}:{iso_time(round(moment)).removesuffix('T00:00:00Z')}"
+        return super().__str__()
 
 
 @dataclass(frozen=True)

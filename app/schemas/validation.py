@@ -35,7 +35,9 @@ def validate_json(adapter: TypeAdapter[Value], body: bytes) -> Value:
 
 def validate_options(model: type[Model], arguments: Mapping[str, Any]) -> Model:
     """From those of a command's arguments that are the model's fields and were given."""
-    given = {name: arguments[name] for name in model.model_fields if arguments[name] is not None}
+    given = {
+        name: arguments[name] for name in model.model_fields if arguments.get(name) is not None
+    }
     try:
         return validate(TypeAdapter(model), given)
     except InvalidInputError as error:

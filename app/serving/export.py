@@ -1,56 +1,79 @@
 """Lists for many users, from the same service that the routes call, and files of them."""
 
+import asyncio
 import csv
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from pydantic_core import to_json
 
 from app.ingest.output import escape_formula, open_output
 from app.ingest.summary import ProgressCallback
-from app.schemas.recommendations import Filters, ItemList
+from app.schemas.placements import Context, PageQuery
+from app.schemas.recommendations import ItemList
 from app.serving.service import OFFLINE_BATCH_SIZE, Service
 from app.store.users import user_ids_after
 
+Lists: TypeAlias = AsyncIterator[tuple[str, ItemList]]  # each with its user's id
+# Gives the lists of some users, in order.
+Lister: TypeAlias = Callable[[list[str]], Awaitable[Sequence[ItemList]]]
 
-async def lists_for(
-    service: Service, user_ids: list[str], filters: Filters
-) -> AsyncIterator[tuple[str, ItemList]]:
+
+def lister(service: Service, placement: str | None, context: Context) -> Lister:
+    """Of a placement's lists, or else of the plain ones."""
+
+    async def plain(user_ids: list[str]) -> Sequence[ItemList]:
+        return [one async for part in service.recommend_batch(user_ids, context) for one in part]
+
+    async def of_placement(user_ids: list[str]) -> Sequence[ItemList]:
+        pages = (PageQuery([placement or ""], context, user_id) for user_id in user_ids)
+        return await asyncio.gather(*map(service.placement, pages))
+
+    return plain if placement is None else of_placement
+
+
+async def lists_for(listed: Lister, user_ids: list[str]) -> Lists:
     for start in range(0, len(user_ids), OFFLINE_BATCH_SIZE):
         names = user_ids[start : start + OFFLINE_BATCH_SIZE]
-        lists = [one async for part in service.recommend_batch(names, filters) for one in part]
-        for name, item_list in zip(names, lists, strict=True):
+        for name, item_list in zip(names, await listed(names), strict=True):
             item_list.pop("next_cursor", None)
             yield name, item_list
 
 
-async def lists_for_all(
-    service: Service, filters: Filters, progress: ProgressCallback
-) -> AsyncIterator[tuple[str, ItemList]]:
+async def lists_for_all(service: Service, listed: Lister, progress: ProgressCallback) -> Lists:
     """For every user who existed when it began."""
     key, end = -1, await service.read(lambda reading: reading.state.next_user)
     while users := await service.read(partial(user_ids_after, key=key, end=end)):
         key = max(users)
-        async for one in lists_for(service, list(users.values()), filters):
+        async for one in lists_for(listed, list(users.values())):
             yield one
         progress("recommending", key / end)
 
 
-async def write_lists(lists: AsyncIterator[tuple[str, ItemList]], path: Path | None) -> int:
+async def write_lists(lists: Lists, path: Path | None, more_columns: Sequence[str]) -> int:
+    """`more_columns` of a CSV are the items' fields, or `list_id`."""
     as_csv, count = path is not None and ".csv" in path.suffixes, 0
     with open_output(path) as file:
         writer = csv.writer(file)
         if as_csv:
-            writer.writerow(["user_id", "rank", "item_id", "score", "title"])
+            more = map(escape_formula, more_columns)
+            writer.writerow(["user_id", "rank", "item_id", "score", "title", *more])
         async for name, item_list in lists:
             count += 1
             if not as_csv:
                 file.write(to_json({"user_id": name, **item_list}).decode() + "\n")
                 continue
             for rank, entry in enumerate(item_list["items"], 1):
-                user, item, title = map(
-                    escape_formula, (name, entry["item_id"], entry.get("title", ""))
-                )
-                writer.writerow([user, rank, item, entry["score"], title])
+                cells = [name, rank, entry["item_id"], entry["score"], entry.get("title")]
+                if more_columns:
+                    known = {**entry.get("attributes", {}), "list_id": item_list.get("list_id")}
+                    cells += map(known.get, more_columns)
+                writer.writerow(map(_cell, cells))
     return count
+
+
+def _cell(value: object) -> object:
+    text = "|".join(map(str, value)) if type(value) is list else value
+    return escape_formula(text) if type(text) is str else text

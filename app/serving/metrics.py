@@ -30,6 +30,7 @@ class Metrics:
         requests = Counter("deepcf_requests", "Answers.", [*labels, "status"], registry=own)
         self._seconds, self._requests = cache(seconds.labels), cache(requests.labels)
         self.events = Counter("deepcf_events", "Events stored over HTTP.", registry=own)
+        self.tracked = Counter("deepcf_tracked", "Tracking calls.", ["outcome"], registry=own)
         lists = Counter("deepcf_lists", "Lists served.", ["source"], registry=own)
         self.lists = {source: lists.labels(source) for source in get_args(Source)}
 

@@ -6,10 +6,14 @@ from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from app.errors import NotFoundError
+from app.schemas.placements import PageLists, PageQuery, Placement
 from app.schemas.recommendations import Filters, ItemList, RecommendQuery, RerankQuery
 from app.schemas.rules import Cap
 from app.serving.lists.builder import ListBuilder
 from app.serving.lists.why_not import WhyNot, why_not
+from app.serving.placements import exploration
+from app.serving.placements.pages import PageBuilder
+from app.serving.placements.rules import warnings_of
 from app.serving.process_pool import DbProcessPool
 from app.serving.state.cache import ServingCache
 from app.serving.state.history_cache import NO_HISTORY, Loaded, PackedHistory
@@ -27,7 +31,8 @@ from deepcf.ranking.audience import audience_scores
 
 # In place of a list: the user's history is long and is being read. Ask again once it is done.
 PendingHistory: TypeAlias = Future[Loaded]
-Query: TypeAlias = RecommendQuery | RerankQuery
+Query: TypeAlias = RecommendQuery | RerankQuery | PageQuery
+Answer: TypeAlias = ItemList | PageLists | PendingHistory
 
 
 class Recommender:
@@ -62,6 +67,7 @@ class Recommender:
         """Does what the first requests would otherwise have to wait for, or do without."""
         self._no_model.warm_up()
         self.recommend([RecommendQuery(Filters(cap=[Cap("category", 1)]))])
+        exploration.warm_up()
 
     def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, PackedHistory | PendingHistory]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
@@ -74,17 +80,19 @@ class Recommender:
             self._cache.refresh(transaction)
             return self._cache.histories.read(transaction, set(user_ids))
 
-    def recommend(self, queries: Sequence[Query]) -> list[ItemList | PendingHistory]:
+    def recommend(self, queries: Sequence[Query]) -> list[Answer | Exception]:
         """Queries of one kind for one model are scored together."""
         results: list[Any] = self._histories(queries)
-        groups = defaultdict[tuple[str | None, str | None], list[int]](list)
+        groups = defaultdict[tuple[object, str | None], list[int]](list)
         for row, query in enumerate(queries):
             if type(results[row]) is PackedHistory:
-                kind = query.kind if isinstance(query, RecommendQuery) else None
-                groups[kind, query.model_version].append(row)
+                kind = query.kind if isinstance(query, RecommendQuery) else type(query)
+                groups[kind, getattr(query, "model_version", None)].append(row)
         for (shared_kind, version), rows in groups.items():
             builder = self._builder(version)
-            build: Any = builder.recommend if shared_kind else builder.rerank
+            build: Any = builder.rerank if shared_kind is RerankQuery else builder.recommend
+            if shared_kind is PageQuery:
+                build = PageBuilder(builder, self._cache.placements).fill
             lists = build([queries[row] for row in rows], [results[row] for row in rows])
             for row, item_list in zip(rows, lists, strict=True):
                 results[row] = item_list
@@ -95,6 +103,11 @@ class Recommender:
         if isinstance(history, PackedHistory):
             return why_not(self._builder(query.model_version), query, history, item_id)
         return history
+
+    def warnings(self, placement: Placement) -> list[str]:
+        self._histories([])
+        self._cache.read_clock()
+        return warnings_of(self._cache.catalogue, placement)
 
     def audience(self, item_id: str, seen: Seen | None) -> Floats:
         """A score for each user key."""

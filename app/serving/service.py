@@ -7,12 +7,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from app.errors import OverloadedError, UnavailableError
-from app.ingest import rejects, writer
+from app.ingest import rejects, tracking, visitors, writer
 from app.schemas.interactions import ItemsChanged, WriteResult
-from app.schemas.recommendations import Audience, AudienceQuery, Filters, ItemList, RecommendQuery
+from app.schemas.placements import PageLists, PageQuery, Placement, PlacementList, Visitor
+from app.schemas.recommendations import (
+    Audience,
+    AudienceQuery,
+    Filters,
+    ItemList,
+    RecommendQuery,
+    RerankQuery,
+)
 from app.schemas.records import Interaction
 from app.serving.batching import Batcher
 from app.serving.lists.audience import best_users
@@ -43,7 +51,7 @@ class Service:
         self.database, self.settings, self.metrics = database, settings, Metrics()
         self._pool, self._online = DbProcessPool(database), online
         self._recommender = Recommender(database, settings, self._pool if online else None)
-        self._reads = Batcher[Query, ItemList | PendingHistory](
+        self._reads = Batcher[Query, Any](
             self._recommender.recommend,
             READ_BATCH_SIZE if online else OFFLINE_BATCH_SIZE,
             READ_BLOCK_SECONDS,
@@ -81,10 +89,24 @@ class Service:
                 await service._loader.load(await service._loader.active_version())
             yield service
 
-    async def recommend(self, query: Query) -> ItemList:
-        item_list = await _await_history(lambda: self._reads.submit(query))
+    async def recommend(self, query: RecommendQuery | RerankQuery) -> ItemList:
+        item_list: ItemList = await _await_history(lambda: self._reads.submit(query))
         self.metrics.lists[item_list["source"]].inc()
         return item_list
+
+    async def page(self, query: PageQuery) -> PageLists:
+        page: PageLists = await _await_history(lambda: self._reads.submit(query))
+        for item_list in page["results"].values():
+            self.metrics.lists[item_list["source"]].inc()
+        return page
+
+    async def placement(self, query: PageQuery) -> PlacementList:
+        """Of a page with one row."""
+        (item_list,) = (await self.page(query))["results"].values()
+        return item_list
+
+    async def warnings(self, placement: Placement) -> list[str]:
+        return await self._call(self._reads.thread, partial(self._recommender.warnings, placement))
 
     async def recommend_batch(
         self, user_ids: Sequence[str], filters: Filters
@@ -118,9 +140,26 @@ class Service:
         self.metrics.events.inc(result["stored"])
         return result
 
+    async def record_for(self, visitor: Visitor, rows: Sequence[Interaction]) -> WriteResult:
+        roles = self.settings.roles
+        admitted = await self.read(lambda reading: visitors.admitted(reading, roles, visitor, rows))
+        result = await self._writes.submit(admitted)
+        self.metrics.events.inc(result["stored"])
+        return result
+
+    async def track(self, calls: tracking.Calls) -> tracking.Tracked:
+        store = partial(tracking.store_calls, overrides=self.settings.roles, calls=calls)
+        tracked = await self._store(store, len(calls.body))
+        self.metrics.events.inc(tracked["stored"])
+        for outcome in tracking.OUTCOMES:
+            self.metrics.tracked.labels(outcome).inc(tracked[outcome])
+        return tracked
+
     async def change_items(self, body: bytes, *, replace: bool) -> ItemsChanged:
-        store = partial(writer.store_items, body=body, replace=replace)
-        if len(body) > LARGE_BODY:
+        return await self._store(partial(writer.store_items, body=body, replace=replace), len(body))
+
+    async def _store(self, store: Callable[[Database], Result], size: int) -> Result:
+        if size > LARGE_BODY:
             return await asyncio.wrap_future(self._pool.submit(store))
         return await self._call(self._writes.thread, partial(store, self.database))
 

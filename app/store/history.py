@@ -28,6 +28,7 @@ INTERACTIONS = (
         _columns.ordered,
         _columns.order_id,
         _columns.price,
+        _columns.list_id,
     )
     .join_from(interactions, users, users.c.key == _columns.user_key)
     .join(items, items.c.key == _columns.item_key)

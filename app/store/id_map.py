@@ -40,6 +40,10 @@ class User(NamedTuple):
     owner: int
     revision: int  # of the last change to the owner's history, other than a new interaction
 
+    @property
+    def merged(self) -> bool:
+        return self.key != self.owner
+
 
 def find_users(
     transaction: Transaction, ids: Collection[str], *, guests: bool = False

@@ -21,8 +21,8 @@ WITH_EVENT_IDS = Prepared(
     INTERACTIONS.where(in_array(interactions.c.event_id), interactions.c.event_id.is_not(None))
 )
 # What takes no part in the rule for duplicates.
-DETAILS = (interactions.c.ordered, interactions.c.order_id, interactions.c.price)
-NO_DETAILS = (False, None, None)
+DETAILS = [interactions.c[name] for name in ("ordered", "order_id", "price", "list_id")]
+NO_DETAILS, DETAILS_AT = (False, None, None, None), slice(-1 - len(DETAILS), -1)
 COMPLETE = Prepared(
     update(interactions)
     .where(interactions.c.seq == bindparam("at"))
@@ -157,7 +157,9 @@ def _insert(
     if inserted < len(rows):
         new = set(connection.scalars(select(interactions.c.seq).where(interactions.c.seq >= first)))
         duplicates = [place for place in range(len(rows)) if first + place not in new]
-    looked_up = [at for at in duplicates if seqs is not None or values[at][-4:-1] != NO_DETAILS]
+    looked_up = [
+        at for at in duplicates if seqs is not None or values[at][DETAILS_AT] != NO_DETAILS
+    ]
     repeated = _complete(transaction, [(users[at], values[at]) for at in looked_up])
     if seqs is not None:
         seqs += [*new, *repeated]
@@ -188,14 +190,15 @@ def _complete(
     for user, values in duplicates:
         found = stored[values[1], values[2], values[-1]]
         seqs.append(seq := found[0])
-        if (given := values[-4:-1]) != (had := found[1:]) and seq not in changes:
+        if (given := values[DETAILS_AT]) != (had := found[1:]) and seq not in changes:
             now = (
                 bool(had[0] or given[0]),
                 had[1] or given[1],
                 given[2] if had[2] is None else had[2],
+                had[3] or given[3],
             )
             if now != had:
-                names = ("at", "ordered", "order_id", "price")
+                names = ("at", *(column.name for column in DETAILS))
                 changes[seq] = dict(zip(names, (seq, *now), strict=True))
                 owners.add(user.owner)
     if changes:

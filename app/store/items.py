@@ -36,6 +36,9 @@ FIELDS = Prepared(
         in_array(items.c.key)
     )
 )
+CATALOGUED = Prepared(
+    select(JsonAgg(items.c.id)).where(in_array(items.c.id), items.c.added.is_not(None))
+)
 COUNT_ATTRIBUTES = upserts(
     attribute_names,
     lambda insert: insert.on_conflict_do_update(
@@ -146,6 +149,11 @@ def get_item(transaction: Transaction, item_id: str) -> Item:
 
 def items_with_keys(transaction: Transaction, keys: Collection[int]) -> dict[int, Item]:
     return {item.key: item for item in _select(transaction, in_array(items.c.key, keys))}
+
+
+def catalogued_ids(transaction: Transaction, ids: Collection[str]) -> set[str]:
+    """Those that have a catalogue entry."""
+    return set(*CATALOGUED.columns(transaction.connection, array=ids))
 
 
 def fields_of(transaction: Transaction, keys: Collection[int]) -> dict[int, Fields]:

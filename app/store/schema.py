@@ -44,6 +44,7 @@ state = Table(
     Column("users_changed", Long, nullable=False, server_default="0"),
     Column("roles_changed", Long, nullable=False, server_default="0"),  # a revision too
     Column("first_model", Long),  # when one was first activated. Items added since are launches.
+    Column("placements_changed", Long, nullable=False, server_default="0"),  # a revision
 )
 
 _IS_GUEST = text("guest_order IS NOT NULL")
@@ -109,6 +110,7 @@ interactions = Table(
     Column("ordered", Boolean, nullable=False),  # untimed, and in order by `seq`
     Column("order_id", Text),
     Column("price", Double),
+    Column("list_id", Text),
     Column("fingerprint", Long, nullable=False),  # equal for duplicates of one user
     Index("ix_interactions_user", "user_key", "item_key", "fingerprint", unique=True),
     Index(
@@ -213,4 +215,14 @@ workers = Table(
     Column("id", Text, primary_key=True),
     Column("heartbeat", Long, nullable=False),  # in seconds, by the database's clock
     Column("job_id", Text),
+)
+
+# The highest version of each name is in force.
+placements = Table(
+    "placements",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("saved", Long, nullable=False),
+    Column("definition", Json, nullable=False),
 )

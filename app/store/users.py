@@ -10,7 +10,7 @@ from app.schemas.fields import now
 from app.store.daily_counts import remove_interactions
 from app.store.engine.database import Database, Transaction
 from app.store.engine.prepared import Prepared
-from app.store.erasures import Erasure, digest_of, event_name, remember
+from app.store.erasures import Erasure, digest_of, erasure_times, event_name, remember
 from app.store.id_map import NAMED, ensure_users, find_users, owners, touch_users
 from app.store.schema import interactions, items, users
 
@@ -48,6 +48,19 @@ def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
     )
     touch_users(transaction, [user.owner, other.key])
     return True
+
+
+def refuse_erased(transaction: Transaction, ids: list[str]) -> None:
+    """A link from before an erasure would bring the erased ids back."""
+    if erasure_times(transaction, ids).keys() - find_users(transaction, ids).keys():
+        raise ConflictError("the user was erased")
+
+
+def has_other_ids(transaction: Transaction, user_id: str) -> bool:
+    """Whether it was merged into another id, or another into it."""
+    user = find_users(transaction, [user_id]).get(user_id)
+    theirs = select(users.c.key).where(users.c.owner == user.owner).limit(2) if user else None
+    return theirs is not None and len(transaction.connection.execute(theirs).all()) > 1
 
 
 def erase(database: Database, user_id: str) -> Erased:

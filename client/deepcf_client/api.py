@@ -152,6 +152,94 @@ class Calls:
         return self._call("POST", "recommendations/why-not", body)
 
     @Operation
+    def placement_items(
+        self,
+        name: str,
+        user_id: Id | None = None,
+        *,
+        item_id: Id | None = None,
+        basket: Sequence[Id] | None = None,
+        **page: Unpack[Page],
+    ) -> Steps[schemas.PlacementList]:
+        """A placement's list. Filters apply besides its own."""
+        path = f"placements/{segment(name)}/items"
+        return self._get(path, user_id=user_id, item_id=item_id, basket=basket, **page)
+
+    @Operation
+    def page(
+        self,
+        placements: Sequence[str],
+        user_id: Id | None = None,
+        *,
+        item_id: Id | None = None,
+        basket: Sequence[Id] | None = None,
+        **filters: Unpack[Filters],
+    ) -> Steps[dict[str, schemas.PlacementList]]:
+        """The lists of several placements by name, with no item twice."""
+        body = _given(
+            placements=listed(placements), user_id=user_id, item_id=item_id, basket=basket
+        )
+        return dict((yield from self._call("POST", "pages", {**body, **filters}))["results"])
+
+    @Operation
+    def placements(self) -> Steps[list[schemas.Placement]]:
+        return list((yield from self._get("placements"))["placements"])
+
+    @Operation
+    def placement(self, name: str) -> Steps[schemas.Placement]:
+        """Its definition, with warnings about rules that match no item."""
+        return self._get(f"placements/{segment(name)}")
+
+    @Operation
+    def save_placement(self, name: str, definition: schemas.Definition) -> Steps[schemas.Placement]:
+        """It holds from the next call on every server."""
+        return self._call("PUT", f"placements/{segment(name)}", definition)
+
+    @Operation
+    def preview_placement(
+        self,
+        name: str,
+        definition: schemas.Definition,
+        user_id: Id | None = None,
+        *,
+        item_id: Id | None = None,
+        basket: Sequence[Id] | None = None,
+    ) -> Steps[schemas.PlacementList]:
+        """The list that a definition would give. Nothing is saved."""
+        body = _given(definition=definition, user_id=user_id, item_id=item_id, basket=basket)
+        return self._call("POST", f"placements/{segment(name)}/preview", body)
+
+    @Operation
+    def placement_versions(self, name: str) -> Steps[list[schemas.PlacementVersion]]:
+        """Newest first."""
+        return list((yield from self._get(f"placements/{segment(name)}/versions"))["versions"])
+
+    @Operation
+    def rollback_placement(self, name: str, version: int | None = None) -> Steps[schemas.Placement]:
+        """Saves an earlier version again, by default the one before."""
+        path = f"placements/{segment(name)}/rollback"
+        return self._call("POST", path, _given(version=version), repeatable=version is not None)
+
+    @Operation
+    def delete_placement(self, name: str) -> Steps[None]:
+        return self._call("DELETE", f"placements/{segment(name)}", repeatable=False)
+
+    @Operation
+    def presets(self) -> Steps[dict[str, schemas.Definition]]:
+        """Definitions for the usual pages."""
+        return dict((yield from self._get("presets"))["presets"])
+
+    @Operation
+    def new_visitor(self) -> Steps[schemas.Visitor]:
+        """An anonymous visitor's id, and a token that a client can take as its key."""
+        return self._call("POST", "visitors")
+
+    @Operation
+    def link_visitor(self, token: str) -> Steps[bool]:
+        """Merges that anonymous visitor into the user whose token is this client's key."""
+        return bool((yield from self._call("POST", "visitors/link", {"token": token}))["merged"])
+
+    @Operation
     def replace_items(self, items: Item | Iterable[Item]) -> Steps[int]:
         """Replaces each item, but for flags that are not given. Returns how many changed."""
         return self._change_items("PUT", items)

@@ -5,9 +5,12 @@ from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, Type
 
 Id: TypeAlias = str | int
 Scalar: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest"]
+Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest", "history"]
 Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
 Seen: TypeAlias = Literal["exclude", "include", "only"]
+PlacementKind: TypeAlias = Literal[
+    "for-you", "similar", "together", "basket", "buy-again", "recently-viewed", "trending", "newest"
+]
 Match = TypeVar("Match")
 
 
@@ -20,6 +23,7 @@ class Event(TypedDict, total=False):
     event_id: Id | None
     order_id: Id | None
     price: float | None
+    list_id: str | None
 
 
 class Item(TypedDict, total=False):
@@ -59,7 +63,20 @@ class Page(Filters, total=False):
 
 
 class Reason(TypedDict):
-    kind: Literal["history", "repeat", "similar", "together", "trend", "taste", "new", "filler"]
+    kind: Literal[
+        "history",
+        "repeat",
+        "similar",
+        "together",
+        "trend",
+        "taste",
+        "new",
+        "filler",
+        "viewed",
+        "pinned",
+        "explore",
+        "fallback",
+    ]
     item_ids: NotRequired[list[str]]
 
 
@@ -78,6 +95,40 @@ class ItemList(TypedDict):
     next_cursor: NotRequired[str]
     dropped: NotRequired[list[str]]
     warnings: NotRequired[list[str]]
+
+
+class PlacementList(ItemList):
+    list_id: str
+
+
+class Definition(TypedDict, total=False):
+    kind: PlacementKind
+    k: int
+    rules: dict[str, Any]
+    pins: list[dict[str, Any]]
+    explore: float
+    fallback: str | None
+
+
+class PlacementVersion(TypedDict):
+    name: str
+    version: int
+    saved: str
+    kind: PlacementKind
+    k: int
+    rules: dict[str, Any]
+    pins: list[dict[str, Any]]
+    explore: float
+    fallback: str | None
+
+
+class Placement(PlacementVersion):
+    warnings: list[str]
+
+
+class Visitor(TypedDict):
+    user_id: str
+    token: str
 
 
 class WhyNot(TypedDict):
@@ -135,6 +186,7 @@ class Interaction(TypedDict):
     event_id: str | None
     order_id: NotRequired[str]
     price: NotRequired[float]
+    list_id: NotRequired[str]
 
 
 class Stored(Interaction):

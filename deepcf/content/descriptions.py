@@ -97,6 +97,13 @@ class Content:
             self.labels = self.labels.with_terms(keys[changed], terms.labels)
             self.fingerprints[keys], self.version = fingerprints, self.version + 1
 
+    def first_of_groups(self, keys: Ints) -> Bools:
+        """Whether each is the first of its group among these, or has none."""
+        codes = self.groups[keys]
+        first: Bools = codes == NO_GROUP
+        first[np.unique(codes, return_index=True)[1]] = True
+        return first
+
     def variants_of(self, keys: Ints) -> Ints:
         """Every item of the groups that these items are in."""
         if self._by_group is None:

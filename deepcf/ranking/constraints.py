@@ -46,6 +46,7 @@ class RankRequest(NamedTuple):
     diversity: float | None = None
     usual_diversity: float = DEFAULT_DIVERSITY  # where that is None, and a default applies
     spare: int = 0  # further items that follow the list, to show what ties with its end
+    order: Ints | None = None  # the only candidates, best first, for a list that nothing scores
 
     def boosted_score(self, keys: Ints, scores: Floats) -> Floats:
         return scores if self.log_boost is None else scores + self.log_boost.take(keys)

@@ -177,7 +177,10 @@ class Ranker:
         ]
 
     def _unscored(self, request: RankRequest, masks: dict[int, Bools]) -> list[Ranked]:
-        return [self._trending(mask, request) for mask in masks.values()]
+        if (order := request.order) is None:
+            return [self._trending(mask, request) for mask in masks.values()]
+        parts = (order[mask[order]][: self._selection.length(request)] for mask in masks.values())
+        return [Ranked(keys, np.full(len(keys), np.nan, np.float32), "history") for keys in parts]
 
     def _best_of_all(
         self, scorer: Scorer[Any], retrieval_scores: Floats, eligible: Bools, request: RankRequest

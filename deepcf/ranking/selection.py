@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepcf.activity.view import LiveView
-from deepcf.arrays import Bools, Floats, Ints
-from deepcf.content.descriptions import NO_GROUP
+from deepcf.arrays import Bools, Floats
 from deepcf.ranking.constraints import Ranked, RankRequest
 from deepcf.ranking.diversity import MAX_DIVERSIFIED, diverse_picks
 
@@ -48,7 +47,7 @@ class Selection:
     def _choose(self, ranked: Ranked, request: RankRequest, eligible: Bools) -> Ranked | None:
         """None if it needs further candidates, for which it has narrowed `eligible`."""
         grouped, offered = self._groups(request), len(ranked.items)
-        ranked = _best_of_groups(ranked, self.live.content.groups) if grouped else ranked
+        ranked = ranked.at(self.live.content.first_of_groups(ranked.items)) if grouped else ranked
         if len(ranked.items) < min(request.k, offered):
             left_out = ranked.items[:0]
         else:
@@ -92,10 +91,3 @@ class Selection:
 
     def _groups(self, request: RankRequest) -> bool:
         return self.live.content.has_groups and not request.variants
-
-
-def _best_of_groups(ranked: Ranked, groups: Ints) -> Ranked:
-    codes = groups[ranked.items]
-    first = codes == NO_GROUP
-    first[np.unique(codes, return_index=True)[1]] = True
-    return ranked.at(first)

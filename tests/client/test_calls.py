@@ -10,14 +10,15 @@ from deepcf_client import APIError, encoding, schemas
 
 from app import limits
 from app.settings import Settings
+from tests.support.credentials import token_for
 from tests.support.lists import ids, ok, top
 from tests.support.planted import group_of
 from tests.support.processes import ROOT
 from tests.support.servers import api_server
 
 
-def test_it_covers_every_operation_of_the_openapi_document(shop, activate, connect, wire):
-    client = connect(shop.base_url, transport=wire)
+def test_it_covers_every_operation_of_the_openapi_document(guarded, activate, connect, wire):
+    shop, client = guarded, connect(guarded.base_url, "admin", transport=wire)
     client.live()
     first = client.ready()["model_version"]
 
@@ -46,7 +47,7 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
 
     assert client.replace_items([{"item_id": "g0-0", "title": "Mug", "categories": ["a"]}]) == 1
     assert client.update_items({"item_id": "g0-0", "attributes": {"price": 3}}) == 1
-    assert ids(client.trending(window="6h", category=["a", "b"], max=["price:5"])) == ["g0-0"]
+    assert ids(client.trending(window="6h", category=["a", "b"], max=["price:4"])) == ["g0-0"]
     assert client.newest(k=1)["source"] == "newest"
     assert client.find_items("mug")["matches"] == [client.item("g0-0")]
     assert (client.facets()["categories"], client.imports()) == (["a"], [])
@@ -64,6 +65,20 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
     assert client.find_users("memb")["matches"] == ["member"]
     assert client.erase("member") == {"interactions": 2, "merged_ids": ["7"]}
 
+    cart = client.save_placement("cart", client.presets()["cart"])
+    assert client.placements()[0] == client.placement("cart") == cart
+    assert ids(client.placement_items("cart", basket=["g1-0"], k=2)) == ids(
+        client.together("g1-0", k=2)
+    )
+    assert len(ids(client.preview_placement("cart", {"k": 3}, "u1"))) == 3
+    client.save_placement("cart", {"k": 1})
+    assert client.rollback_placement("cart")["k"] == 4
+    assert [one["k"] for one in client.placement_versions("cart")] == [4, 1, 4]
+    client.delete_placement("cart")
+    browser = connect(shop.base_url, token_for("u1"), transport=wire)
+    assert ids(browser.page(["home"])["home"]) == ids(client.recommend("u1", k=4))
+    assert browser.link_visitor(client.new_visitor()["token"])
+
     second = activate("itemknn")
     assert client.rollback() == first
     client.activate(second)
@@ -78,6 +93,7 @@ def test_it_covers_every_operation_of_the_openapi_document(shop, activate, conne
         f"{method.upper()} {re.sub('{.*?}', '[^/ ]+', path)}"
         for path, methods in ok(shop.get("/openapi.json"))["paths"].items()
         for method in methods
+        if not path.startswith("/v1/")  # for Segment's and RudderStack's own libraries
     ]
     assert [one for one in operations if not re.search(f"^{one}$", sent, re.M)] == []
 

@@ -32,8 +32,9 @@ PAGES = {
 }
 # These install software, need Docker or several GPUs, or take hours.
 NOT_RUN = re.compile(r"make |\S*pip |python3 -m venv |docker |torchrun |python -m benchmarks\.")
-# By test_real_data.py and test_backup.py.
-RUN_ELSEWHERE = {"docs/walkthrough.md", "docs/operations.md"}
+# By test_real_data.py and test_backup.py. The last names each shop's files, which
+# test_known_exports.py reads.
+RUN_ELSEWHERE = {"docs/walkthrough.md", "docs/operations.md", "docs/your-shop.md"}
 NEVER_END = {"serve", "worker"}
 ONE_EPOCH = {"train": ["--epochs", "1", "--force"], "evaluate": ["--config", "brief.toml"]}
 ADDRESS = "localhost:8000"

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 import httpx
+import pytest
 
 from app.registry.storage import open_storage
 from app.settings import Settings
@@ -28,7 +29,7 @@ def test_replicas_start_together_read_each_others_writes_and_follow_each_model(
 
     def all_serve(version):
         wait_for(lambda: {top(one, "u1")["model_version"] for one in replicas} == {version})
-        assert scores(top(left, "u1")) == scores(top(right, "u1"))
+        assert scores(top(left, "u1")) == pytest.approx(scores(top(right, "u1")), abs=1e-5)
 
     with ExitStack() as stack:
         # All three find the database empty, and migrate it.

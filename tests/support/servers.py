@@ -118,10 +118,16 @@ def s3_server(folder):
 
 
 @contextmanager
-def api_server(settings):
+def api_server(settings, **options):
     port = free_port()
     server = uvicorn.Server(
-        uvicorn.Config(create_app(settings), port=port, log_config=None, ws="none")
+        uvicorn.Config(
+            create_app(settings, **options),
+            port=port,
+            log_config=None,
+            ws="none",
+            proxy_headers=False,
+        )
     )
     thread = threading.Thread(target=server.run)
     thread.start()

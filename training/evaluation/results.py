@@ -150,10 +150,10 @@ class Evaluation(BaseModel):
 
     def failure(self, name: str) -> str | None:
         """Says so if the model is worse, beyond noise, than best-sellers or the active model."""
-        if (lead := self.ndcg_delta(name)) and lead.high < 0:
-            return self.verdict(name)
-        comparison = self.against_active
-        return comparison.verdict(self.k) if comparison and comparison.lost else None
+        lead, comparison = self.ndcg_delta(name), self.against_active
+        reasons = [self.verdict(name)] if lead and lead.high < 0 else []
+        reasons += [comparison.verdict(self.k)] if comparison and comparison.lost else []
+        return " ".join(reasons) or None
 
     def verdict(self, name: str) -> str:
         """Is this model better than showing best-sellers, and than the best other baseline?"""

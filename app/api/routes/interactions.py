@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.api.access import Access
-from app.api.dependencies import PathId, ServiceDep, unparsed
+from app.api.dependencies import CallerDep, PathId, ServiceDep, unparsed
 from app.api.routing import RouteTable
+from app.ingest.writer import parse_events
 from app.schemas.interactions import EventBatch, WriteResult
 from app.schemas.records import InteractionResponse, StrictModel
 from app.store import users
@@ -33,12 +34,17 @@ class InteractionPage(TypedDict):
     next_cursor: NotRequired[str]
 
 
-@routes.add("POST", "/interactions", Access.CLIENT, status_code=201)
+@routes.add("POST", "/interactions", Access.VISITOR, status_code=201)
 async def record(
-    events: Annotated[bytes, unparsed(EventBatch), Body(examples=[EXAMPLE])], service: ServiceDep
+    events: Annotated[bytes, unparsed(EventBatch), Body(examples=[EXAMPLE])],
+    caller: CallerDep,
+    service: ServiceDep,
 ) -> WriteResult:
     """Stores all of the events or none, and answers once they are durable."""
-    return await service.record(events)
+    if caller.visitor is None:
+        return await service.record(events)
+    caller.spend_on_events(caller.visitor, len(rows := parse_events(events)))
+    return await service.record_for(caller.visitor, rows)
 
 
 @routes.add("GET", "/users/{user_id}/interactions", Access.ADMIN)

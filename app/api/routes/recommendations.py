@@ -85,13 +85,14 @@ async def audience(
 @routes.add("GET", "/trending", Access.CLIENT)
 async def trending(page: Annotated[TrendingPage, Query()], service: ServiceDep) -> ItemList:
     """What is popular lately, at the time scale that suits the traffic or within a `window`."""
-    return await service.recommend(RecommendQuery(page, cursor=page.cursor, window=page.window))
+    query = RecommendQuery(page, cursor=page.cursor, window=page.window, kind="trending")
+    return await service.recommend(query)
 
 
 @routes.add("GET", "/newest", Access.CLIENT)
 async def newest(page: PageQuery, service: ServiceDep) -> ItemList:
     """What was most lately published, or else first seen."""
-    return await service.recommend(RecommendQuery(page, cursor=page.cursor, newest=True))
+    return await service.recommend(RecommendQuery(page, cursor=page.cursor, kind="newest"))
 
 
 def _about(item_id: str, kind: Kind, page: ProductPage) -> RecommendQuery:

@@ -1,6 +1,6 @@
 import { apiKey } from "./kit/api.js";
 import { h } from "./kit/dom.js";
-import { notice } from "./kit/parts.js";
+import { field, notice } from "./kit/parts.js";
 
 export function signIn(reason, done) {
   const input = h("input", { type: "password", required: true, autocomplete: "current-password" });
@@ -22,7 +22,7 @@ export function signIn(reason, done) {
     ),
     h("input", { autocomplete: "username", value: "DeepCF", hidden: true }), // for password managers
     reason && notice("bad", reason),
-    h("label", { class: "field" }, "API key", input),
+    field("API key", input),
     h("button", { class: "primary" }, "Continue"),
   );
 }

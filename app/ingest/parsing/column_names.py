@@ -67,6 +67,7 @@ EVENT_COLUMNS = {
         per_line=True,
     ),
     "price": ColumnSpec(_first_of("unitprice lineitemprice itemprice price"), per_line=True),
+    "list-id": ColumnSpec(["listid"], per_line=True),
     # An order line's title is read only to tell fees from products.
     "title": ColumnSpec(
         _first_of("productname itemname lineitemname producttitle itemtitle title description"),

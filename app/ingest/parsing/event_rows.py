@@ -21,8 +21,8 @@ from app.schemas.records import Interaction, derived_id, fingerprint
 from app.schemas.roles import Roles, type_key
 from app.store.refunds import VoidLine
 
-FIELDS = ("user", "item", "type", "time", "value", "event-id", "order", "price")
-DETAILS = FIELDS[-2:]  # a row whose cell for one of these cannot be read is stored without it
+FIELDS = ("user", "item", "type", "time", "value", "event-id", "order", "price", "list-id")
+DETAILS = FIELDS[-3:]  # a row whose cell for one of these cannot be read is stored without it
 RATING = "rating"
 VOID, NO_ITEM = "the order is cancelled, refunded or unpaid", "the event is about no product"
 TOO_OLD = "the event is older than DEEPCF_RETAIN_DAYS"
@@ -63,7 +63,7 @@ class EventParser:
         self.has_ratings = RATING in layout.columns and not options.type
         self.ids = {
             name: IdParser(spreadsheet=spreadsheet)
-            for name in ("user", "item", "type", "event-id", "order")
+            for name in ("user", "item", "type", "event-id", "order", "list-id")
         }
         self.times = TimeParser(options.time_format)
         self.numbers = {
@@ -109,9 +109,9 @@ class EventParser:
         if self.has_ratings:
             batch.own_types.extend(values["type"])
             values["type"] = with_ratings(values["type"], values["value"])
-        *content, orders, prices = values.values()
+        *content, orders, prices, lists = values.values()
         prints = map(fingerprint, *content[1:], occurrences)
-        fields = zip(*content, ordered, orders, prices, occurrences, repeat(True), prints)
+        fields = zip(*content, ordered, orders, prices, lists, occurrences, repeat(True), prints)
         batch.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
         return batch
 
@@ -153,7 +153,7 @@ class EventParser:
         self, cells: Cells, values: Values, oldest: int | None, batch: ParsedBatch
     ) -> set[int]:
         """The rows that are skipped or rejected."""
-        users, items, types, times, amounts, _, orders, _ = values.values()
+        users, items, types, times, amounts, _, orders, _, _ = values.values()
         faults, skipped = _faults(values), dict[int, str]()
 
         def is_return(at: int) -> bool:
@@ -195,7 +195,7 @@ class EventParser:
             time is None and (self._options.ordered or said is True)
             for time, said in zip(values["time"], cells["ordered"], strict=True)
         ]
-        occurrences, (*content, orders, _) = [0] * len(cells), values.values()
+        occurrences, (*content, orders, _, _) = [0] * len(cells), values.values()
         for at in compress(count(), map(self.repeated.__contains__, pairs_of(cells))):
             if values["time"][at] is None and values["event-id"][at] is None:
                 row = tuple(column[at] for column in content)

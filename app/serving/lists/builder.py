@@ -18,7 +18,7 @@ from app.serving.state.history_cache import NO_HISTORY, PackedHistory, pack, unp
 from app.serving.state.newest import NewestFirst
 from deepcf.activity.orders import Orders
 from deepcf.arrays import Ints, distinct
-from deepcf.data.events import Events
+from deepcf.data.events import Events, Role
 from deepcf.data.histories import SeenWindow
 from deepcf.models.related.base import RelatedItems
 from deepcf.models.related.basket import BasketCompletion
@@ -27,6 +27,13 @@ from deepcf.ranking.blend import blended
 from deepcf.ranking.constraints import NO_ITEMS, Ranked, RankRequest
 from deepcf.ranking.diversity import BASKET_DIVERSITY
 from deepcf.ranking.ranker import Ranker
+
+UNSCORED = ("trending", "newest", "recently-viewed")
+
+
+def add_cursor(item_list: ItemList, shown: Ints, keys: list[int], k: int) -> None:
+    if len(keys) == k and len(shown) + k <= limits.PAGED_ITEMS:
+        item_list["next_cursor"] = write_cursor(shown.tolist() + keys)
 
 
 @dataclass(frozen=True)
@@ -43,30 +50,40 @@ class ListBuilder:
         self, queries: Sequence[RecommendQuery], histories: Sequence[PackedHistory]
     ) -> list[ItemList]:
         """The queries are all of one kind."""
-        histories = list(map(self.with_request_history, queries, histories))
-        scorer, subjects = self.scorer(queries[0].kind), list(map(self.subject, queries, histories))
         shown = [read_cursor(one.cursor) if one.cursor else NO_ITEMS for one in queries]
-        requests, warnings = zip(*map(self.request, queries, shown), strict=True)
+        lists = []
+        for row, (item_list, keys) in enumerate(self.listed(queries, histories, shown)):
+            add_cursor(item_list, shown[row], keys, queries[row].filters.k)
+            lists.append(item_list)
+        self.add_fields(lists, [query.filters.fields for query in queries])
+        return lists
+
+    def listed(
+        self,
+        queries: Sequence[RecommendQuery],
+        histories: Sequence[PackedHistory],
+        shown: Sequence[Ints],
+    ) -> list[tuple[ItemList, list[int]]]:
+        """Each list with its items' keys, and as yet with no cursor or fields."""
+        kind, histories = queries[0].kind, list(map(self.with_request_history, queries, histories))
+        scorer, subjects = self.scorer(kind), list(map(self.subject, queries, histories))
+        requests, warnings = zip(*map(self.request, queries, shown, histories), strict=True)
+        about = None if kind == "for-you" else (scorer, unpack(subjects))
         lists, ids = [], self.catalogue.ids
-        about = (scorer, unpack(subjects)) if scorer else None
         for row, ranked in enumerate(
             self.ranker.top(unpack(histories), requests, self.window, about)
         ):
-            filters = queries[row].filters
             keys = ranked.items.tolist()
-            if queries[row].newest:
+            if kind == "newest":
                 ranked = Ranked(ranked.items, np.full(len(keys), np.nan), "newest")
-            item_list = self._list(ranked, [ids[key] for key in keys], keys)
-            if filters.explain:
+            item_list = self.item_list(ranked, [ids[key] for key in keys], keys)
+            if queries[row].filters.explain:
                 reasons = reasons_for(ranked, unpack([subjects[row]]), self.ranker, scorer, ids)
                 for entry, reason in zip(item_list["items"], reasons, strict=True):
                     entry["reason"] = reason
-            if len(keys) == filters.k and len(shown[row]) + filters.k <= limits.PAGED_ITEMS:
-                item_list["next_cursor"] = write_cursor(shown[row].tolist() + keys)
             if warnings[row]:
                 item_list["warnings"] = warnings[row]
-            lists.append(item_list)
-        self.add_fields(lists, [query.filters.fields for query in queries])
+            lists.append((item_list, keys))
         return lists
 
     def add_fields(self, lists: Sequence[ItemList], names: Sequence[Sequence[str]]) -> None:
@@ -106,7 +123,7 @@ class ListBuilder:
                 given = np.array([theirs[item_id] for item_id in kept[row]], dtype=float)
                 ranked = blended(ranked, given, queries[row].weight)
             ids = list(map(kept[row].__getitem__, ranked.items.tolist()))
-            lists.append(self._list(ranked, ids, candidates[row][ranked.items].tolist()))
+            lists.append(self.item_list(ranked, ids, candidates[row][ranked.items].tolist()))
             lists[-1]["dropped"] = dropped[row]
         return lists
 
@@ -122,12 +139,15 @@ class ListBuilder:
         """None where it is the ranker's own."""
         if kind == "similar":
             return SimilarItems(self.ranker.model, self.ranker.live, self.orders)
-        return None if kind == "for-you" else BasketCompletion(self.ranker.model, self.orders)
+        of_orders = kind in ("together", "basket")
+        return BasketCompletion(self.ranker.model, self.orders) if of_orders else None
 
     def subject(self, query: RecommendQuery, history: PackedHistory) -> PackedHistory:
         """The history that is scored. It ends in the item or the basket that the list is about."""
         if query.kind == "for-you":
             return history
+        if query.kind in UNSCORED:
+            return NO_HISTORY
         keys = distinct(self.catalogue.keys(query.subject))
         keys = keys[(keys >= 0) & ~np.isin(keys, self.catalogue.content.fees)]
         personal = query.kind == "basket" and len(keys)
@@ -138,20 +158,27 @@ class ListBuilder:
         sent = Events.of(history.owner, keys, start + steps)
         return PackedHistory(history.owner, history.events + pack(sent))
 
-    def request(self, query: RecommendQuery, shown: Ints) -> tuple[RankRequest, list[str]]:
+    def request(
+        self, query: RecommendQuery, shown: Ints, history: PackedHistory
+    ) -> tuple[RankRequest, list[str]]:
         """Also gives the list's warnings."""
         apart = np.append(shown, self.catalogue.keys(query.subject)) if query.subject else shown
-        request, warnings = build_rank_request(self.catalogue, query.filters, query.further, apart)
+        apart = np.append(apart, query.apart) if query.apart else apart
+        request, warnings = build_rank_request(self.catalogue, query, apart)
         if query.kind in ("together", "basket"):
             request = request._replace(usual_diversity=BASKET_DIVERSITY)
-        elif query.newest:
+        elif query.kind == "recently-viewed":
+            events = unpack([history]).events
+            viewed = dict.fromkeys(events.item[events.role == Role.BROWSED][::-1].tolist())
+            request = request._replace(order=np.fromiter(viewed, np.int32))
+        elif query.kind == "newest":
             merit = self.newest.merit(self.catalogue, self.ranker.trend.activity)
             request = request._replace(merit=merit)
         elif query.window:
             request = request._replace(merit=self.ranker.trend.within(query.window))
         return request, warnings
 
-    def _list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
+    def item_list(self, ranked: Ranked, ids: list[str], keys: list[int]) -> ItemList:
         scores, titles = ranked.scores.tolist(), self.catalogue.titles
         if math.isnan(sum(scores)):
             scores = [None if math.isnan(score) else score for score in scores]

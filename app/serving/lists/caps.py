@@ -1,5 +1,7 @@
 """Keeps a list within its caps: at most so many items for each value."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from app.schemas.recommendations import Filters
@@ -12,7 +14,9 @@ from deepcf.ranking.constraints import Ranked
 class Caps:
     """A `PostFilter` for one list. If too few items fit, the best of the skipped ones follow."""
 
-    def __init__(self, catalogue: Catalogue, filters: Filters) -> None:
+    def __init__(self, catalogue: Catalogue, filters: Filters, beside: Sequence[int] = ()) -> None:
+        """The items `beside` are in the list already, and count towards its caps."""
+        self._beside = np.array(beside, dtype=np.int32)
         self._attributes = [catalogue.attribute(cap.name) for cap in filters.cap]
         self._limits, self._k = np.array([cap.count for cap in filters.cap]), filters.k
         self._earlier: tuple[Ranked, Ranked] | None = None  # the first candidates, and the chosen
@@ -22,20 +26,26 @@ class Caps:
         keys, scores, source = (
             _joined(self._earlier[1], candidates) if self._earlier else candidates
         )
-        values = self._values_of(keys)
-        places, full = _choose(values, self._limits, len(keys), self._k)
+        places, filled = self.fitting(keys, self._k)
         chosen = Ranked(keys[places], scores[places], source)
         if len(places) == self._k:
             return chosen
         if len(candidates.items) < self._k:
             rest = np.flatnonzero(~np.isin(first.items, chosen.items))[: self._k - len(places)]
             return _joined(chosen, Ranked(first.items[rest], first.scores[rest], source))
-        self._earlier, filled = (first, chosen), values[full].tolist()
+        self._earlier = (first, chosen)
         excluded = [
-            attribute.coded([code for _, own, code in filled if own == cap])
+            attribute.coded([code for _, own, code in filled.tolist() if own == cap])
             for cap, attribute in enumerate(self._attributes)
         ]
         return np.concatenate([chosen.items, *excluded])
+
+    def fitting(self, keys: Ints, k: int) -> tuple[Ints, Ints]:
+        """The first k places that fit, and the values that then fill a cap."""
+        fixed = len(self._beside)
+        values = self._values_of(np.append(self._beside, keys) if fixed else keys)
+        places, full = _choose(values, self._limits, fixed + len(keys), fixed + k, fixed)
+        return places[fixed:] - fixed, values[full]
 
     def _values_of(self, keys: Ints) -> Ints:
         parts = [
@@ -73,8 +83,11 @@ def _values(indexed_keys: Ints, codes: Ints, keys: Ints, cap: int) -> Ints:
 
 
 @kernel
-def _choose(values: Ints, limits: np.ndarray, count: int, k: int) -> tuple[Ints, Bools]:
-    """The first k places that fit, and the rows of `values` that filled a cap."""
+def _choose(values: Ints, limits: np.ndarray, count: int, k: int, fixed: int) -> tuple[Ints, Bools]:
+    """The first k places that fit, and the rows of `values` that filled a cap.
+
+    The first `fixed` places count as fitting.
+    """
     used = {(-1, 0): 0}
     chosen, full = np.empty(k, dtype=np.int64), np.zeros(len(values), dtype=np.bool_)
     size = end = 0
@@ -83,7 +96,7 @@ def _choose(values: Ints, limits: np.ndarray, count: int, k: int) -> tuple[Ints,
         while end < len(values) and values[end, 0] == place:
             fits = fits and used.get((values[end, 1], values[end, 2]), 0) < limits[values[end, 1]]
             end += 1
-        if fits:
+        if fits or place < fixed:
             chosen[size] = place
             size += 1
             for at in range(start, end):

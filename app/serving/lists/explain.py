@@ -33,6 +33,8 @@ def reasons_for(
     """`history` is the one that was scored, by `chosen` or else by the ranker's own scorers."""
     if ranked.source == "newest":
         return [{"kind": "new"} for _ in ranked.items]
+    if ranked.source == "history":
+        return [{"kind": "viewed"} for _ in ranked.items]
     trend, new = ranker.trend.scores(), ranker.live.indices(ranked.items) >= ranker.live.n_trained
     had = np.isin(ranked.items, history.events.item[history.events.consumed])
     if ranked.source == "trending":

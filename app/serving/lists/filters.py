@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.schemas.recommendations import Conditions, Filters
+from app.schemas.recommendations import Conditions, Filters, RecommendQuery
 from app.schemas.rules import CATEGORY, Match
 from app.serving.lists.caps import Caps
 from app.serving.state.catalogue import Catalogue, CompiledRules
@@ -30,9 +30,10 @@ class Test(NamedTuple):
 
 
 def build_rank_request(
-    catalogue: Catalogue, filters: Filters, further: Conditions | None, apart: Ints
+    catalogue: Catalogue, query: RecommendQuery, apart: Ints
 ) -> tuple[RankRequest, list[str]]:
     """Also gives the warnings. The items `apart` are left out with their variants."""
+    filters, further = query.filters, query.further
     excluded, named = NO_ITEMS, filters.exclude + further.exclude if further else filters.exclude
     if named or len(apart):
         excluded, apart = (
@@ -45,7 +46,7 @@ def build_rank_request(
         filters.seen,
         excluded,
         log_boost,
-        Caps(catalogue, filters) if filters.cap else None,
+        Caps(catalogue, filters, query.beside) if filters.cap else None,
         None,
         apart,
         filters.variants,

@@ -10,7 +10,7 @@ from app.schemas.recommendations import Filters, RecommendQuery
 from app.serving.lists.builder import ListBuilder
 from app.serving.lists.filters import tests_of
 from app.serving.state.catalogue import Catalogue
-from app.serving.state.history_cache import PackedHistory, unpack
+from app.serving.state.history_cache import NO_HISTORY, PackedHistory, unpack
 from deepcf.arrays import Ints
 from deepcf.config import Source
 from deepcf.data.events import Role
@@ -136,7 +136,7 @@ def _barred(
 ) -> Status | None:
     """What makes the item ineligible, if anything does."""
     (key,), events, live = keys, history.events, builder.ranker.live
-    request, _ = builder.request(query, NO_ITEMS)
+    request, _ = builder.request(query, NO_ITEMS, NO_HISTORY)
     eligible = Eligibility(history, builder.window, live)
     if key < 0:
         return "unknown"

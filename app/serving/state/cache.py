@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from app.schemas.fields import now
+from app.schemas.placements import Placement
 from app.schemas.roles import Roles
 from app.schemas.usual_types import RoleName
 from app.serving.process_pool import DbProcessPool
@@ -13,6 +14,7 @@ from app.store.engine.database import State, Transaction
 from app.store.event_arrays import events_after
 from app.store.event_types import read_roles
 from app.store.items import item_pages
+from app.store.placements import PlacementVersion, in_force
 
 
 class ServingCache:
@@ -22,6 +24,8 @@ class ServingCache:
         self._overrides, self._pool, self.roles = overrides, pool, Roles(overrides)
         self.catalogue, self.histories = Catalogue(), HistoryCache(self.roles, pool)
         self.live = LiveState(overrides, pool)
+        self.placements: dict[str, Placement] = {}
+        self._versions: dict[str, PlacementVersion] = {}
         self.state: State | None = None
 
     def refresh(self, transaction: Transaction) -> None:
@@ -31,6 +35,8 @@ class ServingCache:
             self.catalogue.update(pages, new.next_item, new.first_model)
         if old is None or old.roles_changed != new.roles_changed:
             self.roles = read_roles(transaction, self._overrides)
+        if old is None or old.placements_changed != new.placements_changed:
+            self._read_placements(transaction)
         if old is None or not _can_follow(old, new):
             # An erased user leaves every cache, asked about or not.
             self.histories = HistoryCache(self.roles, self._pool)
@@ -39,6 +45,14 @@ class ServingCache:
             self.histories.extend(new_events)
         self.live.follow(transaction, self.roles, self.catalogue.catalogued, new_events)
         self.state = new
+
+    def _read_placements(self, transaction: Transaction) -> None:
+        versions = {one.name: one for one in in_force(transaction)}
+        self.placements = {
+            name: self.placements[name] if one == self._versions.get(name) else one.parsed()
+            for name, one in versions.items()
+        }
+        self._versions = versions
 
     def read_clock(self) -> int:
         """The time now. Items come and go with it."""

@@ -34,6 +34,7 @@ Entry: TypeAlias = tuple[int, int, bytes]
 class PackedHistory(NamedTuple):
     owner: int
     events: bytes
+    merged: bool = False  # whether the id that asked for it was merged into another
 
 
 class Loaded(NamedTuple):
@@ -45,7 +46,7 @@ NO_HISTORY = PackedHistory(-1, b"")
 
 
 def unpack(histories: Sequence[PackedHistory]) -> Histories:
-    owners, parts = zip(*histories, strict=True)
+    owners, parts, _ = zip(*histories, strict=True)
     users, lengths = np.array(owners, np.int32), np.array(list(map(len, parts))) // EVENT.itemsize
     rows = np.frombuffer(b"".join(parts), EVENT)
     columns = {name: rows[name].copy() for name in EVENT.names or ()}
@@ -65,8 +66,9 @@ class HistoryCache:
 
     def __init__(self, roles: Roles, pool: DbProcessPool | None) -> None:
         self._roles, self._pool = roles, pool
-        # By id: the owner, their revision, and the `users_changed` at which those were read.
-        self._users = LRUCache[str, tuple[int, int, int]](CACHED_USERS)
+        # By id: the owner, their revision, the `users_changed` at which those were read, and
+        # whether the id was merged.
+        self._users = LRUCache[str, tuple[int, int, int, bool]](CACHED_USERS)
         self._entries = LRUCache[int, Entry](
             CACHED_BYTES, lambda entry: min(len(entry[2]) + ENTRY_BYTES, CACHED_BYTES)
         )
@@ -92,12 +94,12 @@ class HistoryCache:
         found = {}
         for name in user_ids:
             try:
-                owner, revision, checked = self._users[name]
+                owner, revision, checked, merged = self._users[name]
                 entry = self._entries[owner]
             except KeyError:
                 continue
             if checked == users_changed and entry[0] == revision:
-                found[name] = PackedHistory(owner, entry[2])
+                found[name] = PackedHistory(owner, entry[2], merged)
         return found
 
     def read(
@@ -112,7 +114,7 @@ class HistoryCache:
         entries: dict[int, Entry | Future[Loaded]] = {}
         stale = {}
         for name, user in users.items():
-            self._users[name] = (user.owner, user.revision, changed)
+            self._users[name] = (user.owner, user.revision, changed, user.merged)
             if (entry := self._entries.get(user.owner)) and entry[0] == user.revision:
                 entries[user.owner] = entry
             else:
@@ -123,7 +125,9 @@ class HistoryCache:
                 self._entries[owner] = loaded
         for name, user in users.items():
             one = entries[user.owner]
-            found[name] = one if isinstance(one, Future) else PackedHistory(user.owner, one[2])
+            found[name] = (
+                one if isinstance(one, Future) else PackedHistory(user.owner, one[2], user.merged)
+            )
         return found
 
     def _load(

@@ -43,6 +43,7 @@ class State(NamedTuple):
     users_changed: int
     roles_changed: int
     first_model: int | None
+    placements_changed: int
 
 
 @dataclass

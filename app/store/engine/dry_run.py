@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection
+from typing_extensions import override
 
 from app.store import schema
 from app.store.engine.database import Database, Transaction
@@ -41,9 +42,11 @@ class _TempTableDatabase(Database):
             connection.exec_driver_sql(f"CREATE TEMP TABLE {name} (LIKE {real} INCLUDING ALL)")
             connection.exec_driver_sql(f"INSERT INTO {name} SELECT * FROM {real}")
 
+    @override
     def read(self) -> AbstractContextManager[Transaction]:  # type: ignore[override]
         return self.write()
 
+    @override
     @contextmanager
-    def _writing(self) -> Iterator[Connection]:
+    def write_unrevised(self) -> Iterator[Connection]:
         yield self._connection  # never committed

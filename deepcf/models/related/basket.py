@@ -14,12 +14,16 @@ from deepcf.content.profile import BEST, LASTING
 from deepcf.data.events import DAY
 from deepcf.data.histories import Histories
 from deepcf.models.base import Model
-from deepcf.models.layers.basket_network import BasketNetwork
+from deepcf.models.layers.basket_network import FIRST_OWN, INITIAL_WEIGHTS, BasketNetwork
 from deepcf.models.related.base import RelatedItems, Subject
 from deepcf.topk import best_allowed
 
 TRENDS = [*map(list(HALF_LIVES).index, ("14_days", "90_days")), ALL_TIME]
 OWN_HALF_LIFE = 45 * DAY
+# So that the basket leads, the customer's own purchases add at most this much to a score, and more
+# by the share of the basket that they have bought before.
+MAX_LIFT, FAMILIAR_LIFT = 2.0, 9.0
+SHARE_OF_BASKET = list(INITIAL_WEIGHTS).index("own.share_of_basket") - FIRST_OWN
 
 
 class Basket(Subject):
@@ -72,7 +76,13 @@ class Basket(Subject):
         return self.live.indices(keys), shared
 
     def scores(self, candidates: Ints) -> Floats:
-        return self.network.forward(torch.from_numpy(self.features(candidates))).detach().numpy()
+        features = torch.from_numpy(self.features(candidates))
+        scores = self.network.forward(features)
+        if len(self.had):
+            features[:, FIRST_OWN:] = 0
+            most = MAX_LIFT + FAMILIAR_LIFT * float(self.own[0, SHARE_OF_BASKET])
+            scores = scores.minimum(self.network.forward(features) + most)
+        return scores.detach().numpy()
 
 
 def _own_features(history: Histories, basket: Basket) -> tuple[Ints, Floats]:

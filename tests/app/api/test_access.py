@@ -1,19 +1,23 @@
 """The client key, CORS, overload, and what a request leaves behind in metrics and logs."""
 
 import json
+import re
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import jwt
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from app import limits
+from app.api.factory import ROUTES
 from app.api.server import check_keys
 from app.serving import batching, service
 from app.settings import Settings
 from deepcf.errors import DeepCFError
+from tests.support.credentials import SECRET, bearer, token_for
 from tests.support.lists import ok, post, refused, top
 from tests.support.processes import answers, wait_for
 from tests.support.servers import api_server
@@ -36,18 +40,17 @@ def samples(client):
     }
 
 
-def test_the_client_key_can_only_post_events_and_read_lists(tmp_path):
-    with api_server(Settings(home=tmp_path, api_key="admin", client_key="shop")) as api:
-        api.headers["Authorization"] = "Bearer shop"
-        allowed = {
-            f"{method.upper()} {path}"
-            for path, methods in ok(api.get("/openapi.json"))["paths"].items()
-            for method in methods
-            if api.request(method, path.replace("{", "").replace("}", "")).status_code != 403
-        }
-        refused(api.get("/users/a%2Frecommendations"), 403, "client key")
-    assert allowed == {
+def test_each_credential_opens_just_its_own_routes(guarded):
+    public = {"GET /health/live", "GET /health/ready", "POST /visitors", "GET /", "GET /docs"}
+    public |= {"GET /deepcf.js", "GET /deepcf.d.ts"}
+    public |= {"GET /static/{name:path}", "GET /static/swagger-ui{name}"}
+    of_tokens = {
         "POST /interactions",
+        "GET /placements/{name}/items",
+        "POST /pages",
+        "POST /visitors/link",
+    }
+    lists = {
         "GET /users/{user_id}/recommendations",
         "POST /users/{user_id}/rerank",
         "POST /recommendations",
@@ -56,16 +59,49 @@ def test_the_client_key_can_only_post_events_and_read_lists(tmp_path):
         "GET /items/{item_id}/together",
         "GET /trending",
         "GET /newest",
-        "GET /health/live",
-        "GET /health/ready",
     }
+    every = {f"{row['methods'][0]} {row['path']}" for one in ROUTES for row in one.routes.rows}
+    tracking = {route for route in every if route.startswith("POST /v1/")}
+    unsigned = jwt.encode({"sub": "u1", "exp": 2**32}, None, "none")
+    opens = {
+        "admin": every - tracking,
+        "client": public | of_tokens | lists,
+        "write": public | tracking,
+        token_for("u1"): public | of_tokens,
+        ok(guarded.post("/visitors"))["token"]: public | of_tokens,
+        token_for("u1", seconds=-1): public,
+        token_for("u1", "another secret, that is as long as ours"): public,
+        token_for("u1", seconds=None): public,
+        unsigned: public,
+        SECRET: public,
+        None: public,
+    }
+    del guarded.headers["Authorization"]
+
+    def is_open(route, credential):
+        method, path = re.sub("{.*?}", "x", route).split()
+        answer = guarded.request(method, path, headers=bearer(credential) if credential else {})
+        return answer.status_code not in (401, 403)
+
+    for credential, expected in opens.items():
+        assert {route for route in every if is_open(route, credential)} == expected, credential
+    refused(guarded.get("/users/a%2Frecommendations", headers=bearer("client")), 403, "client key")
 
 
 @pytest.mark.parametrize(
-    "unsafe", [{"client_key": "k"}, {"client_key": "k", "api_key": "k"}, {"cors_origins": "*"}]
+    "unsafe",
+    [
+        {"client_key": "k"},
+        {"client_key": "k", "api_key": "k"},
+        {"cors_origins": "*"},
+        {"token_secret": SECRET},
+        {"write_key": "k"},
+        {"write_key": "k", "client_key": "k", "api_key": "a"},
+        {"token_secret": "short", "api_key": "a"},
+    ],
 )
 def test_settings_that_would_leave_the_data_open_are_refused(unsafe):
-    with pytest.raises(DeepCFError, match="DEEPCF_API_KEY"):
+    with pytest.raises(DeepCFError, match=r"DEEPCF_API_KEY|32 characters"):
         check_keys(Settings(**unsafe))
 
 

@@ -41,7 +41,7 @@ def test_a_bad_field_is_named(api):
             "2024-02-30",
             time.time() + 90_000,
             1e300,
-            -1e18,
+            -1e19,
             float("nan"),
             True,
             "0001-01-01T00:00+23:00",

@@ -5,7 +5,7 @@ import { select } from "../kit/parts.js";
 import { currentPlace, remember } from "../kit/places.js";
 import { RULE_NAMES, ruleEditor } from "./rules.js";
 
-const SEEN = { exclude: "Not yet seen", include: "Seen or not", only: "Buy it again" };
+export const SEEN = { exclude: "Not yet seen", include: "Seen or not", only: "Buy it again" };
 
 /** `values()` gives the filters as the API takes them. */
 export function filters(signal, onchange, { withSeen }) {

@@ -13,24 +13,24 @@ const REASONS = {
   new: "New",
   taste: "Suits the history as a whole",
   filler: "Only fills the list",
+  viewed: "Looked at",
+  pinned: "Pinned",
+  explore: "Explored: new or little known",
+  fallback: "From the fallback",
 };
 
 /** `names` has titles by id. `action(entry)` gives a control for a row. */
-export function rankedList(answer, { names, action, expected = "model" }) {
+export function rankedList(answer, { names, action, namesFallback = true }) {
   const { items, warnings = [] } = answer;
   const row = (entry) => [
     itemLabel(entry),
     reason(entry.reason, names),
-    h(
-      "span",
-      { class: "score", title: "Score" },
-      entry.score === null ? badge("plain", "No score") : entry.score.toFixed(2),
-    ),
+    h("span", { class: "score", title: "Score" }, entry.score?.toFixed(2) ?? "–"),
     action?.(entry),
   ];
   return [
     warnings.map((text) => notice("warn", verbatim(text))),
-    expected === "model" && fallback(answer),
+    namesFallback && fallback(answer),
     items.length
       ? rows(items, (entry) => entry.item_id, row, { tag: "ol", kind: "ranked" })
       : empty("No item is eligible", "Remove a filter, or add items."),

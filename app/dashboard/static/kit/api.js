@@ -19,6 +19,7 @@ export function onKeyRefused(listener) {
 export const get = (path, query) => ({ method: "GET", path, query });
 export const post = (path, body) => ({ method: "POST", path, body });
 export const put = (path, body) => ({ method: "PUT", path, body });
+export const remove = (path) => ({ method: "DELETE", path });
 
 export function queryString(parameters = {}) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) =>
@@ -38,7 +39,7 @@ export async function call(request, signal) {
   const headers = key
     ? { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(key))}` }
     : {};
-  const reads = request.method === "GET" || request.path.startsWith("recommendations");
+  const reads = request.method === "GET" || /^recommendations|\/preview$/.test(request.path);
   const timeout = AbortSignal.timeout(1000 * (reads ? SECONDS.reading : SECONDS.writing));
   const options = {
     method: request.method,
@@ -51,7 +52,7 @@ export async function call(request, signal) {
     throw new Error("The server does not answer. Check that it is running.", { cause });
   };
   const response = await fetch(urlOf(request), options).catch(silent);
-  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const isJson = response.headers.get("Content-Type")?.includes("json") && response.status !== 204;
   const answer = await (isJson ? response.json() : response.text()).catch(silent);
   if (response.ok) return answer;
   if (response.status === 401) keyRefused(key && "That key is not right.");

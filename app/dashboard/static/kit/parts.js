@@ -35,6 +35,8 @@ export function rows(entries, keyOf, render, { tag = "ul", kind = "" } = {}) {
   );
 }
 
+export const field = (label, control) => h("label", { class: "field" }, label, control);
+
 export function notice(tone, ...content) {
   return h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
 }

@@ -15,3 +15,14 @@ def upgrade() -> None:
         sa.Column("heartbeat", Long, nullable=False),
         sa.Column("job_id", sa.Text),
     )
+    op.create_table(
+        "placements",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("version", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("saved", Long, nullable=False),
+        sa.Column("definition", sa.JSON(none_as_null=True), nullable=False),
+    )
+    op.add_column(
+        "state", sa.Column("placements_changed", Long, nullable=False, server_default="0")
+    )
+    op.add_column("interactions", sa.Column("list_id", sa.Text))

@@ -34,4 +34,5 @@ def page(browsers, engine, context_options):
         opened.on("console", lambda message: problems.append(message.text))
         opened.on("dialog", lambda dialog: dialog.accept())
         yield opened
-    assert [text for text in problems if "Failed to load resource" not in text] == []
+    expected = ("Failed to load resource", "DeepCF:")  # the second is the script's own warning
+    assert [text for text in problems if not text.startswith(expected)] == []

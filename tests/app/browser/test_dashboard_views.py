@@ -240,6 +240,7 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
     post(shop, long, long, type=long)
     described = {"categories": [long], "attributes": {long: long}}
     ok(shop.patch("/items", json=[{"item_id": one, **described} for one in (long, "g0-0")]))
+    ok(shop.put("/placements/home", json={"pins": [{"item_id": long, "position": 1}]}))
     page.route("**/*", proxy)
     page.set_viewport_size({"width": 360, "height": 740})
     for view in (
@@ -251,6 +252,8 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
         f"explore?user=u0&seen=include&category={long}&cap={long}y:1",
         "models",
         "data",
+        "placements",
+        "placements?name=home",
     ):
         page.goto(f"{prefix}#/{view}")
         expect(page).to_have_title(re.compile(view.partition("?")[0], re.I))

@@ -1,0 +1,166 @@
+"""Fills a batch of pages. The first rows of all of them are scored together, and so on down."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from app.errors import LinkedVisitorError
+from app.schemas.cursor import read_cursor
+from app.schemas.placements import OF_OWN_ITEMS, PageLists, PageQuery, Placement
+from app.schemas.recommendations import ListEntry, ReasonKind, RecommendQuery
+from app.serving.lists.builder import ListBuilder
+from app.serving.lists.caps import Caps
+from app.serving.placements import exploration
+from app.serving.placements.row import Row
+from app.serving.placements.rules import query_for
+from app.serving.state.history_cache import PackedHistory, unpack
+from app.store.placements import no_placement
+from deepcf.arrays import Bools, Floats, Ints
+from deepcf.errors import DeepCFError
+from deepcf.ranking.constraints import NO_ITEMS, Eligibility
+
+
+@dataclass(frozen=True)
+class PageBuilder:
+    lists: ListBuilder
+    placements: Mapping[str, Placement]
+
+    def fill(
+        self, pages: Sequence[PageQuery], histories: Sequence[PackedHistory]
+    ) -> list[PageLists | DeepCFError]:
+        planned = list(map(self._rows_of, pages, histories))
+        valid = [rows for rows in planned if isinstance(rows, list)]
+        for depth in range(max(map(len, valid), default=0)):
+            self._fill([_next_row(rows, depth) for rows in valid if depth < len(rows)])
+        return [
+            self._finished(rows, page) if isinstance(rows, list) else rows
+            for rows, page in zip(planned, pages, strict=True)
+        ]
+
+    def _rows_of(self, page: PageQuery, history: PackedHistory) -> list[Row] | DeepCFError:
+        if page.visitor and page.visitor.anonymous and history.merged:
+            return LinkedVisitorError()
+        shown, rows = read_cursor(page.cursor) if page.cursor else NO_ITEMS, []
+        for one in page.rows:
+            if (placement := self.placements.get(one) if isinstance(one, str) else one) is None:
+                return no_placement(str(one))
+            try:
+                query = query_for(placement, page)
+            except DeepCFError as error:
+                return error
+            rows.append(Row(placement, query, history, shown, self._pins(placement)))
+        return rows
+
+    def _pins(self, placement: Placement) -> dict[int, int]:
+        pins, key_of = dict[int, int](), self.lists.catalogue.key_of
+        for position, item_id, start, until in placement.pins:
+            if start <= self.lists.window.now < until and item_id in key_of:
+                pins.setdefault(key_of[item_id], position)
+        return pins
+
+    def _fill(self, rows: list[Row]) -> None:
+        if special := [row for row in rows if row.pins or row.placement.definition.explore]:
+            self._fix_places(special)
+        self._extend((row, row.rest()) for row in rows)
+        short = [row for row in rows if row.room and row.placement.definition.fallback]
+        self._extend((row, _fallback_query(row)) for row in short)
+
+    def _extend(self, asked: Iterable[tuple[Row, RecommendQuery]]) -> None:
+        by_kind = defaultdict[str, list[tuple[Row, RecommendQuery]]](list)
+        for pair in asked:
+            by_kind[pair[1].kind].append(pair)
+        for pairs in by_kind.values():
+            rows, queries = zip(*pairs, strict=True)
+            histories, shown = [row.history for row in rows], [row.shown for row in rows]
+            lists = self.lists.listed(queries, histories, shown)
+            for row, (item_list, keys) in zip(rows, lists, strict=True):
+                for entry in item_list["items"] if row.item_list else ():
+                    entry["reason"] = {"kind": "fallback"}
+                row.extend(item_list, keys)
+
+    def _fix_places(self, rows: list[Row]) -> None:
+        """Places the pins, and then the explored items. Both must be eligible as any item must."""
+        lists = self.lists
+        histories = unpack([row.history for row in rows])
+        eligible = Eligibility(histories, lists.window, lists.ranker.live)
+        exploring = defaultdict[str, list[tuple[Row, int, list[int], Ints]]](list)
+        for at, row in enumerate(rows):
+            mask = eligible(at, lists.request(row.rest(), row.shown, row.history)[0])
+            self._place_pins(row, mask)
+            if share := row.placement.definition.explore:
+                about = (row.placement.name, row.query.user_id, row.query.subject, len(row.shown))
+                seed = exploration.seed_of(lists.window.now, *about)
+                places = exploration.places_for(share, row.query.filters.k, row.fixed, seed)
+                if places and len(keys := self._candidates(row, mask, seed, len(places))):
+                    exploring[row.query.kind].append((row, seed, places, keys))
+        for group in exploring.values():
+            subjects = unpack([lists.subject(row.query, row.history) for row, *_ in group])
+            scorer = lists.scorer(group[0][0].query.kind)
+            scored = lists.ranker.rerank(subjects, [keys for *_, keys in group], scorer)
+            for (row, seed, places, keys), (order, scores, _) in zip(group, scored, strict=True):
+                self._place_explored(row, places, keys[order], scores, seed)
+
+    def _place_pins(self, row: Row, eligible: Bools) -> None:
+        """One whose place is taken gets the next. One for a later page is kept for that."""
+        for key, position in row.pins.items():
+            if eligible[key]:
+                wanted = count(max(position - 1 - len(row.shown), 0))
+                place = next(one for one in wanted if one not in row.fixed)
+                if place < row.query.filters.k:
+                    row.fixed[place] = key, self._entry(key, "pinned")
+                else:
+                    row.apart.append(key)
+
+    def _candidates(self, row: Row, eligible: Bools, seed: int, places: int) -> Ints:
+        catalogue, people = self.lists.catalogue, self.lists.ranker.trend.activity.tables.people
+        if row.pins:
+            eligible[pinned := np.fromiter(row.pins, np.int64)] = False
+            eligible[catalogue.content.variants_of(pinned)] = False
+        size, launched = max(exploration.CANDIDATES, 3 * places), catalogue.content.launched
+        return exploration.candidates_for(
+            eligible, catalogue.catalogued, launched, people, seed, size
+        )
+
+    def _place_explored(
+        self, row: Row, places: list[int], keys: Ints, scores: Floats, seed: int
+    ) -> None:
+        catalogue, filters = self.lists.catalogue, row.query.filters
+        keys = keys[exploration.drawn_order(keys, scores, catalogue.content.launched, seed)]
+        if catalogue.content.has_groups and not filters.variants:
+            keys = keys[catalogue.content.first_of_groups(keys)]
+        if filters.cap:
+            keys = keys[Caps(catalogue, filters, row.beside).fitting(keys, len(places))[0]]
+        for place, key in zip(places, keys.tolist(), strict=False):
+            row.fixed[place] = key, self._entry(key, "explore")
+
+    def _entry(self, key: int, reason: ReasonKind) -> ListEntry:
+        entry = ListEntry(item_id=self.lists.catalogue.ids[key], score=None)
+        if title := self.lists.catalogue.titles[key]:
+            entry["title"] = title
+        entry["reason"] = {"kind": reason}
+        return entry
+
+    def _finished(self, rows: list[Row], page: PageQuery) -> PageLists:
+        results = {row.placement.name: row.finished() for row in rows}
+        self.lists.add_fields([*results.values()], [row.query.filters.fields for row in rows])
+        for item_list in results.values() if page.visitor else ():
+            item_list.pop("warnings", None)  # they quote the placement's rules
+        return {"results": results}
+
+
+def _next_row(rows: list[Row], depth: int) -> Row:
+    """It leaves out the items of the rows above it, and those that are pinned below it."""
+    row = rows[depth]
+    row.apart += (key for above in rows[:depth] for key in above.beside)
+    row.apart += (key for below in rows[depth + 1 :] for key in below.pins if key not in row.pins)
+    return row
+
+
+def _fallback_query(row: Row) -> RecommendQuery:
+    """A list of the user's own items has run out of those, so the rest must be others."""
+    definition = row.placement.definition
+    query = row.rest(seen="exclude") if definition.kind in OF_OWN_ITEMS else row.rest()
+    return query._replace(kind=definition.fallback or query.kind, window=None)

@@ -1,0 +1,1 @@
+"""What shops' pages load: the script, the API's TypeScript types, and the demo's storefront."""
