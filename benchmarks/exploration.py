@@ -1,11 +1,12 @@
 """Does exploration find good new items, and what does it cost? A simulation with planted appeal.
 
 Visitors of the demo's shop see the top of a placement, and buy each item with a chance that follows
-from their taste and the item's appeal. Of the new items, a few have much appeal and most have little.
+from their taste and its appeal. Of the new items, a few have much appeal and most have little.
 """
 
 import argparse
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def launch(client: Client, seed: int) -> dict[str, float]:
 def simulate(client: Client, share: float, visitors: int, seed: int) -> list[float]:
     appeal, rng = launch(client, seed), np.random.default_rng(seed)
     client.save_placement("home", {"k": K, "explore": share, "rules": {"fields": ["category"]}})
-    purchases, ranked = np.zeros(visitors), Counter[str]()
+    purchases, ranked, sold = np.zeros(visitors), Counter[str](), Counter[str]()
     for visitor in range(visitors):
         department = rng.choice(list(DEPARTMENTS))
         product = rng.choice(DEPARTMENTS[department].split(", ")).replace(" ", "-")
@@ -52,10 +53,12 @@ def simulate(client: Client, share: float, visitors: int, seed: int) -> list[flo
             if luck < appeal.get(entry["item_id"], OLD_APPEAL) * (1 if suits else OTHER_DEPARTMENT):
                 client.record({"user_id": user, "item_id": entry["item_id"]})
                 purchases[visitor] += 1
+                sold[entry["item_id"]] += 1
             if visitor >= 0.75 * visitors and "reason" not in entry:
                 ranked[entry["item_id"]] += 1
     # Found: in the last quarter, the model itself shows it to a tenth of its department's visitors.
     enough = visitors / 4 / len(DEPARTMENTS) / 10
+    print(" ", sorted(sold[one] for one in appeal)[-8:], file=sys.stderr)
     found = [
         sum(ranked[one] >= enough for one in appeal if appeal[one] == kind)
         for kind in (GOOD_APPEAL, POOR_APPEAL)

@@ -34,9 +34,8 @@ def cases(client: Client, port: int) -> list[Case]:
     started = time.monotonic()
     for name, definition in definitions.items():
         client.save_placement(name, definition)
-    print(
-        f"Saving each of {len(definitions)}: {(time.monotonic() - started) / len(definitions) * 1000:.0f} ms"
-    )
+    each = (time.monotonic() - started) / len(definitions)
+    print(f"Saving each of {len(definitions)} placements took {each * 1000:.0f} ms.")
 
     def gets(name: str, path: str) -> Case:
         return Case(

@@ -16,7 +16,10 @@ CANDIDATES = 24  # at least, of the new items and again of the others
 # An item is little known while it has had fewer people than the mean item, or than this.
 FEW_PEOPLE = 10
 # Of the softmax over the candidates' scores. At 1, each is drawn as often as it is likely to suit.
-TEMPERATURE = 1.0
+TEMPERATURE = 0.5
+# New items start with equal chances, so those that people take up have earned more of them. A new
+# item's chance grows as this power of one more than its people.
+MOMENTUM = 2.0
 EVEN_AT = 4  # so many new items get half of the places, and the old ones the other half
 
 
@@ -37,7 +40,7 @@ def places_for(share: float, k: int, taken: Collection[int], seed: int) -> list[
 def candidates_for(
     eligible: Bools, catalogued: Bools, launched: Bools, people: Ints, seed: int, count: int
 ) -> Ints:
-    """A sample of the new items, and one of the others, in which fewer people weigh more.
+    """A sample of the new items, and one of the others that favours those with fewer people.
 
     Each item draws its own lot, so that a change to one item leaves the rest of the sample alone.
     """
@@ -49,7 +52,8 @@ def candidates_for(
     keys, lots = np.full((2, count), -1), np.full((2, count), np.inf)
     for key in range(len(eligible)):
         if eligible[key] and catalogued[key] and people[key] < limit:
-            lot, kind, at = _uniform(seed, key) * (1 + people[key]), int(launched[key]), count - 1
+            kind, at = int(launched[key]), count - 1
+            lot = _uniform(seed, key) * (1.0 + people[key]) ** (-MOMENTUM if kind else 1.0)
             if lot < lots[kind, at]:
                 while at and lot < lots[kind, at - 1]:
                     keys[kind, at], lots[kind, at] = keys[kind, at - 1], lots[kind, at - 1]
@@ -60,18 +64,20 @@ def candidates_for(
 
 
 @kernel
-def drawn_order(keys: Ints, scores: Floats, launched: Bools, seed: int) -> Ints:
+def drawn_order(keys: Ints, scores: Floats, launched: Bools, people: Ints, seed: int) -> Ints:
     """The places of the candidates, as drawn one by one from the softmax of their scores.
 
     A new item has had no chance to earn a score like an old one's, so each kind has a softmax of
     its own. One that the model cannot score is taken to be as good as its kind's best.
     """
     merits, is_new = np.empty(len(keys)), launched[keys]
+    earned = MOMENTUM * np.log1p(people[keys]) * is_new
     for kind in (is_new, ~is_new):
         own = scores[kind].astype(np.float64) / TEMPERATURE
         if len(own):
             own -= 0.0 if np.isnan(own).all() else np.nanmax(own)
             own[np.isnan(own)] = 0
+            own += earned[kind]
             merits[kind] = own - np.log(np.exp(own).sum())
     merits[is_new] += np.log(max(is_new.sum(), 1) / EVEN_AT)
     for at in range(len(keys)):
@@ -90,6 +96,6 @@ def _uniform(seed: int, key: int) -> float:
 
 def warm_up() -> None:
     """Has the kernels compiled, or read from disk."""
-    flags = np.ones(2, dtype=bool)
-    keys = candidates_for(flags, flags, flags, np.zeros(2, np.int32), 0, CANDIDATES)
-    drawn_order(keys, np.zeros(2, np.float32), flags, len(places_for(1, 2, (), 0)))
+    flags, people = np.ones(2, dtype=bool), np.zeros(2, np.int32)
+    keys = candidates_for(flags, flags, flags, people, 0, CANDIDATES)
+    drawn_order(keys, np.zeros(2, np.float32), flags, people, len(places_for(1, 2, (), 0)))

@@ -128,7 +128,11 @@ class PageBuilder:
         self, row: Row, places: list[int], keys: Ints, scores: Floats, seed: int
     ) -> None:
         catalogue, filters = self.lists.catalogue, row.query.filters
-        keys = keys[exploration.drawn_order(keys, scores, catalogue.content.launched, seed)]
+        launched, people = (
+            catalogue.content.launched,
+            self.lists.ranker.trend.activity.tables.people,
+        )
+        keys = keys[exploration.drawn_order(keys, scores, launched, people, seed)]
         if catalogue.content.has_groups and not filters.variants:
             keys = keys[catalogue.content.first_of_groups(keys)]
         if filters.cap:
