@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from deepcf_client import Client
 
-from app.demo import DEPARTMENTS, RANGES, seed_demo
+from app.demo.shop import DEPARTMENTS, RANGES, seed_demo
 from benchmarks.installation import Installation, copy_of
 
 K, NEW_ITEMS, GOOD_EVERY = 8, 48, 8

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.demo import synthetic_shop
+from app.demo.shop import synthetic_shop
 from benchmarks.datasets import LAST_EVENT, REPLAYED, load
 from deepcf.data.events import Events
 from deepcf.runtime import tune_for_training

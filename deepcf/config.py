@@ -94,4 +94,6 @@ class KnnConfig(ModelConfig):
 # Whether a list leaves out the items that its user has seen, allows them, or holds nothing else.
 Seen: TypeAlias = Literal["exclude", "include", "only"]
 # What put a list in its order. Similarity and orders do so on their own before there is a model.
-Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest", "history"]
+Source: TypeAlias = Literal[
+    "model", "similarity", "orders", "trending", "newest", "history", "none"
+]

@@ -23,6 +23,7 @@ from app.api.routes import (
     overview,
     placements,
     recommendations,
+    results,
     storefront,
     tracking,
     users,
@@ -46,6 +47,7 @@ ROUTES = (
     event_types,
     users,
     models,
+    results,
     overview,
     health,
     dashboard,
@@ -76,7 +78,7 @@ def create_app(
             with starting():
                 database = stack.enter_context(Database.open(settings, may_be_down=True))
                 service = await stack.enter_async_context(Service.running(database, settings))
-            yield {"service": service, "visitor_limits": VisitorLimits(settings)}
+            yield {"service": service, "visitor_limits": VisitorLimits(settings), "demo": demo}
 
     app = Application(
         title="DeepCF",

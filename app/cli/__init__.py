@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli import data, evaluate, imports, models, placements, recommend, serve
+from app.cli import data, evaluate, imports, models, placements, recommend, results, serve
 from app.logs import configure_logs
 from deepcf import runtime
 from training.cli import run_command
@@ -36,7 +36,7 @@ def main() -> None:
         pretty_exceptions_enable=False,
     )
     app.callback()(_options)
-    for module in (imports, data, models, evaluate, recommend, serve):
+    for module in (imports, data, models, evaluate, recommend, results, serve):
         app.add_typer(module.commands)
     app.add_typer(placements.commands, name="placements")
     configure_logs(None)

@@ -47,9 +47,9 @@ def prune(
     ],
     json: Json = False,
 ) -> None:
-    """Delete the events from before a date, for good. Lists and writes go on meanwhile."""
+    """Delete the events and recorded lists from before a date, for good. Their totals stay."""
+    from app.results import retention
     from app.schemas.fields import iso_time, moment_of, now
-    from app.store import removal
 
     try:
         moment = moment_of(datetime.fromisoformat(before))
@@ -57,8 +57,8 @@ def prune(
         raise DeepCFError("--before must be a date such as 2025-01-31.") from None
     if moment > now():
         raise DeepCFError("--before is in the future, so every event would go; give a past date.")
-    with open_app() as (_, database):
-        removed = sum(removal.prune(database, moment))
+    with open_app() as (settings, database):
+        removed = sum(retention.prune(database, settings, moment))
     text = f"Deleted {removed:,} events from before {iso_time(moment)}."
     result({"deleted": removed}, text, as_json=json)
 

@@ -50,7 +50,8 @@ def demo(
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
     runtime.tune_for_training()
     from app.api import server
-    from app.demo import seed_demo
+    from app.demo.shop import seed_demo
+    from app.demo.traffic import simulate_traffic
     from app.jobs.train import TrainRequest, train_and_register
     from deepcf.config import DEFAULT_MODEL
 
@@ -65,9 +66,11 @@ def demo(
             with progress_bar() as report:
                 request = TrainRequest(DEFAULT_MODEL, "cpu", Options(), force=True)
                 log(train_and_register(database, settings, request, report).message)
+        simulate_traffic(database, settings)
     key = ' -H "Authorization: Bearer $DEEPCF_API_KEY"' if settings.api_key else ""
     address = f"http://127.0.0.1:{port}"
-    log(f"The shop is synthetic. Open {address} or its storefront {address}/shop/, or try:")
+    log(f"The shop and its traffic are made up. Open {address},")
+    log(f"or the storefront at {address}/shop/, or try:")
     log(f"  curl{key} '{address}/users/1/recommendations?k=3'")
     with subprocess.Popen([sys.executable, "-P", "-m", "app.cli", "worker"]) as own_worker:
         try:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, TextIO, TypeAlias
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from app.errors import ConflictError, LimitError
+from app.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
+from app.ingest import result_records as results
 from app.ingest.sources.table import Table
 from app.schemas.fields import Date, Id, iso_time, now
 from app.schemas.placements import Definition, PlacementName
@@ -18,7 +19,7 @@ from app.store.engine.database import Database, Transaction
 from app.store.event_types import list_types, read_roles, store_role
 from app.store.id_map import find_users
 
-KIND = "deepcf_record"
+KIND = results.KIND
 RECORDS_PER_COMMIT = 500
 
 
@@ -84,7 +85,17 @@ class _Placement(StrictModel):
         return placements.restore(transaction, placements.PlacementVersion(*version))
 
 
-Record: TypeAlias = TypeRecord | _Item | _Merge | _Erasure | _Placement
+Record: TypeAlias = (
+    TypeRecord
+    | _Item
+    | _Merge
+    | _Erasure
+    | _Placement
+    | results.TotalRecord
+    | results.ExperimentRecord
+    | results.ExposureRecord
+    | results.ListRecord
+)
 _RECORD = TypeAdapter[Record](Annotated[Record, Field(discriminator=KIND)])
 
 
@@ -127,7 +138,7 @@ def restore(database: Database, records: Sequence[Record]) -> tuple[int, dict[in
                         changed += record.restore(transaction)
                     elif record.deleted:
                         changed += items.delete_item(transaction, record.item_id)
-                except (ConflictError, LimitError) as error:
+                except (ConflictError, InvalidInputError, LimitError, NotFoundError) as error:
                     refused[place] = str(error)
     return changed, refused
 
@@ -143,14 +154,18 @@ def _records(transaction: Transaction) -> Iterator[dict[str, Any]]:
         yield {KIND: "item", "deleted": item.deleted, **item.described(), "added": added}
     for placement in placements.all_versions(transaction):
         yield {KIND: "placement", **placement._asdict(), "saved": iso_time(placement.saved)}
+    yield from results.results_in_all(transaction)  # before the merges, which keep their arms
     yield from _of_people(transaction, None)
     for hash_key, digest, time in erasures.all_erasures(transaction):
         yield {KIND: "erasure", "hash_key": hash_key, "digest": digest, "erased_until": time}
 
 
 def _of_user(transaction: Transaction, user_id: str) -> Iterator[dict[str, Any]]:
+    ids = {user_id}
     if user := find_users(transaction, [user_id]).get(user_id):
         yield from _of_people(transaction, user.owner)
+        ids.update(*users.all_merges(transaction, user.owner))
+    yield from results.results_of(transaction, sorted(ids))
 
 
 def _of_people(transaction: Transaction, owner: int | None) -> Iterator[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """Files that the commands write."""
 
+import csv
 import gzip
+import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -44,3 +46,14 @@ def refuse_overwriting(output: Path | None, settings: Settings, *inputs: Path | 
 def escape_formula(text: str) -> str:
     """A CSV cell that a spreadsheet will show as text, not run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def csv_cell(value: object) -> object:
+    text = "|".join(map(str, value)) if type(value) is list else value
+    return escape_formula(text) if type(text) is str else text
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    writer = csv.writer(text := io.StringIO())
+    writer.writerows([columns, *([csv_cell(row.get(name)) for name in columns] for row in rows)])
+    return text.getvalue()

@@ -4,9 +4,9 @@ import logging
 import time
 from collections.abc import Iterator
 
+from app.results.retention import prune
 from app.settings import Settings
 from app.store.engine.database import Database
-from app.store.removal import prune
 
 log = logging.getLogger("deepcf")
 CHECK_SECONDS = 3_600.0
@@ -23,7 +23,7 @@ class Retention:
         started, oldest = time.monotonic(), self._settings.oldest_kept()
         if oldest is None or started < self._next_check:
             return False
-        steps, self._steps = self._steps or prune(self._database, oldest), None  # if it fails
+        steps, self._steps = self._steps or prune(self._database, self._settings, oldest), None
         for removed in steps:
             self._removed += removed
             if time.monotonic() > started + seconds:

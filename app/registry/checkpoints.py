@@ -19,7 +19,7 @@ from deepcf.errors import CheckpointError
 from deepcf.files import PARTIAL, atomically, discard, locked, scratch_in
 
 VERSION = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
-CACHED = 2  # the active model, and the one that a rollback would want
+CACHED = 2  # the active model, and the one that a rollback or an experiment would want
 # Anything younger may belong to a training that is about to register it.
 STALE_SECONDS = 3600
 

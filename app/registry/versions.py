@@ -52,8 +52,6 @@ def describe_versions(transaction: Transaction) -> list[ModelVersionResponse]:
 
 def activate(database: Database, settings: Settings, version: str | None) -> Activated:
     """Activates a version that loads or, given none, rolls back to the one before."""
-    from app.registry.checkpoints import Checkpoints
-
     rolling_back = version is None
     with database.read() as transaction:
         active = models.active_version(transaction)
@@ -64,6 +62,17 @@ def activate(database: Database, settings: Settings, version: str | None) -> Act
                 "`deepcf models list`."
             )
         models.get_version(transaction, version)
+    check_loads(settings, version)
+    with database.write() as transaction:
+        if rolling_back and active and transaction.state.active_model != active.version:
+            raise ConflictError("The active model changed meanwhile; see `deepcf models list`.")
+        models.activate(transaction, version, rolling_back=rolling_back)
+    return Activated(version, activated=True)
+
+
+def check_loads(settings: Settings, version: str) -> None:
+    from app.registry.checkpoints import Checkpoints
+
     try:
         Checkpoints(settings).check(version)
     except CheckpointError as error:
@@ -73,11 +82,6 @@ def activate(database: Database, settings: Settings, version: str | None) -> Act
             f"The checkpoint could not be copied to be checked ({error}); check the permissions "
             "and the free space of DEEPCF_HOME."
         ) from error
-    with database.write() as transaction:
-        if rolling_back and active and transaction.state.active_model != active.version:
-            raise ConflictError("The active model changed meanwhile; see `deepcf models list`.")
-        models.activate(transaction, version, rolling_back=rolling_back)
-    return Activated(version, activated=True)
 
 
 def prune(database: Database, settings: Settings) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
@@ -26,7 +26,7 @@ from app.schemas.recommendations import Filters, ItemList, Kind, Page, Rules, Sh
 from app.schemas.records import StrictModel
 from app.schemas.validation import validate
 
-PlacementKind: TypeAlias = Literal[Kind, "buy-again"]
+PlacementKind: TypeAlias = Literal[Kind, "buy-again", "none"]
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 OF_OWN_ITEMS = ("buy-again", "recently-viewed")
 USUAL_SEEN = {"basket": "include", "recently-viewed": "include", "buy-again": "only"}
@@ -158,6 +158,7 @@ class Placement:
                 checked_date(pin.until) if pin.until else float("inf"),
             )
             for pin in sorted(definition.pins, key=lambda pin: pin.position)
+            if definition.kind != "none"
         ]
         filters = Filters.model_validate({"k": definition.k, "seen": seen} | given)
         window = checked_duration(rules.window) if rules.window else None
@@ -226,9 +227,15 @@ class PageQuery(NamedTuple):
     cursor: str | None = None
     visitor: Visitor | None = None  # if it came with a token, which may only narrow the rules
 
+    @property
+    def person(self) -> str | None:
+        """Whom its lists are recorded for. A visitor who has not consented is nobody."""
+        return None if self.visitor and self.visitor.read_only else self.user_id
+
 
 class PlacementList(ItemList):
     list_id: str
+    arm: NotRequired[str]
 
 
 class PageLists(TypedDict):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from pydantic_core import to_json
 
-from app.ingest.output import escape_formula, open_output
+from app.ingest.output import csv_cell, open_output
 from app.ingest.summary import ProgressCallback
 from app.schemas.placements import Context, PageQuery
 from app.schemas.recommendations import ItemList
@@ -29,7 +29,9 @@ def lister(service: Service, placement: str | None, context: Context) -> Lister:
 
     async def of_placement(user_ids: list[str]) -> Sequence[ItemList]:
         pages = (PageQuery([placement or ""], context, user_id) for user_id in user_ids)
-        return await asyncio.gather(*map(service.placement, pages))
+        lists = await asyncio.gather(*map(service.placement, pages))
+        await service.recorder.record()
+        return lists
 
     return plain if placement is None else of_placement
 
@@ -58,7 +60,7 @@ async def write_lists(lists: Lists, path: Path | None, more_columns: Sequence[st
     with open_output(path) as file:
         writer = csv.writer(file)
         if as_csv:
-            more = map(escape_formula, more_columns)
+            more = map(csv_cell, more_columns)
             writer.writerow(["user_id", "rank", "item_id", "score", "title", *more])
         async for name, item_list in lists:
             count += 1
@@ -70,10 +72,5 @@ async def write_lists(lists: Lists, path: Path | None, more_columns: Sequence[st
                 if more_columns:
                     known = {**entry.get("attributes", {}), "list_id": item_list.get("list_id")}
                     cells += map(known.get, more_columns)
-                writer.writerow(map(_cell, cells))
+                writer.writerow(map(csv_cell, cells))
     return count
-
-
-def _cell(value: object) -> object:
-    text = "|".join(map(str, value)) if type(value) is list else value
-    return escape_formula(text) if type(text) is str else text

@@ -1,11 +1,12 @@
 """Turns a batch of queries into lists, from caches that it first proves fresh."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeAlias
 
 from app.errors import NotFoundError
+from app.schemas.list_ids import Served, signer_for
 from app.schemas.placements import PageLists, PageQuery, Placement
 from app.schemas.recommendations import Filters, ItemList, RecommendQuery, RerankQuery
 from app.schemas.rules import Cap
@@ -13,6 +14,7 @@ from app.serving.lists.builder import ListBuilder
 from app.serving.lists.why_not import WhyNot, why_not
 from app.serving.placements import exploration
 from app.serving.placements.pages import PageBuilder
+from app.serving.placements.planning import Planner
 from app.serving.placements.rules import warnings_of
 from app.serving.process_pool import DbProcessPool
 from app.serving.state.cache import ServingCache
@@ -20,7 +22,7 @@ from app.serving.state.history_cache import NO_HISTORY, Loaded, PackedHistory
 from app.serving.state.newest import NewestFirst
 from app.serving.state.served_model import ServedModel
 from app.settings import Settings
-from app.store.engine.database import Database, StatePoller
+from app.store.engine.database import Database, State, StatePoller
 from app.store.items import Fields, fields_of
 from deepcf.arrays import Floats
 from deepcf.checkpoint import Checkpoint
@@ -33,6 +35,8 @@ from deepcf.ranking.audience import audience_scores
 PendingHistory: TypeAlias = Future[Loaded]
 Query: TypeAlias = RecommendQuery | RerankQuery | PageQuery
 Answer: TypeAlias = ItemList | PageLists | PendingHistory
+
+MAX_UNRECORDED = 200_000  # lists, while the database takes no writes. The oldest are then lost.
 
 
 class Recommender:
@@ -47,6 +51,7 @@ class Recommender:
     def __init__(self, database: Database, settings: Settings, pool: DbProcessPool | None) -> None:
         self._database, self.poller = database, StatePoller(database)
         self._overrides, self._pool = settings.roles, pool
+        self.served = deque[Served](maxlen=MAX_UNRECORDED)  # any thread may take from it
         days = settings.repeat_after_days
         self._repeat_after = None if days is None else round(days * DAY)
         self._reset()
@@ -62,6 +67,15 @@ class Recommender:
         if all(model.cache is self._cache for model in models.values()):
             self.models, self.version = dict(models), active
         self.refresh()
+
+    @property
+    def tested_versions(self) -> set[str]:
+        return {version for one, _ in self._cache.tests.values() for version in one.versions}
+
+    @property
+    def state(self) -> State | None:
+        """As of the last refresh."""
+        return self._cache.state
 
     def warm_up(self) -> None:
         """Does what the first requests would otherwise have to wait for, or do without."""
@@ -92,7 +106,7 @@ class Recommender:
             builder = self._builder(version)
             build: Any = builder.rerank if shared_kind is RerankQuery else builder.recommend
             if shared_kind is PageQuery:
-                build = PageBuilder(builder, self._cache.placements).fill
+                build = self._page_builder(builder).fill
             lists = build([queries[row] for row in rows], [results[row] for row in rows])
             for row, item_list in zip(rows, lists, strict=True):
                 results[row] = item_list
@@ -142,6 +156,16 @@ class Recommender:
         return ListBuilder(
             catalogue, model.ranker, orders, version, self._newest, window, self._read_fields
         )
+
+    def _page_builder(self, active: ListBuilder) -> PageBuilder:
+        cache, builders = self._cache, {None: active, active.version: active}
+        assert cache.state is not None
+
+        def builder_for(version: str | None) -> ListBuilder:
+            return builders.get(version) or builders.setdefault(version, self._builder(version))
+
+        planner = Planner(cache.placements, cache.tests, self.models, builder_for)
+        return PageBuilder(active, planner, signer_for(cache.state.erasure_key), self.served.append)
 
     def _read_fields(self, keys: Collection[int]) -> dict[int, Fields]:
         with self._database.read() as transaction:

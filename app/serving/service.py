@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 from app.errors import OverloadedError, UnavailableError
 from app.ingest import rejects, tracking, visitors, writer
+from app.results.experiments import ExperimentResult, describe
 from app.schemas.interactions import ItemsChanged, WriteResult
 from app.schemas.placements import PageLists, PageQuery, Placement, PlacementList, Visitor
 from app.schemas.recommendations import (
@@ -29,10 +30,12 @@ from app.serving.metrics import DatabaseMetrics, Metrics
 from app.serving.model_loader import ModelLoader
 from app.serving.process_pool import DbProcessPool
 from app.serving.recommender import PendingHistory, Query, Recommender
+from app.serving.recorder import Recorder
 from app.serving.status import Status, shell_command
 from app.settings import Settings
 from app.store.engine.database import Database, Transaction
-from app.store.users import Erased, erase
+from app.store.results.experiments import all_experiments, get_experiment
+from app.store.users import Erased, erase, merge
 from app.store.workers import answering
 
 Result = TypeVar("Result")
@@ -66,6 +69,8 @@ class Service:
         self._loader = ModelLoader(
             database, settings, self._recommender, self._reads.thread, self._threads
         )
+        pool = self._pool if online else None
+        self.recorder = Recorder(database, settings, self._recommender, pool, self._threads)
         # An erasure by a process that has since died may have left its rows in SQLite's log.
         self._wal_truncated = False
 
@@ -83,11 +88,16 @@ class Service:
                 stack.enter_context(threads)
             if online:
                 await service._loader.follow()
-                for watch in (service._watch_database, service._tidy):
+                recording = (service.recorder.keep_recording, service.recorder.keep_crediting)
+                for watch in (service._watch_database, service._tidy, *recording):
                     stack.callback(asyncio.create_task(watch()).cancel)
             else:
                 await service._loader.load(await service._loader.active_version())
-            yield service
+                await service._loader.follow_tests()
+            try:
+                yield service
+            finally:
+                await service.recorder.close()
 
     async def recommend(self, query: RecommendQuery | RerankQuery) -> ItemList:
         item_list: ItemList = await _await_history(lambda: self._reads.submit(query))
@@ -149,6 +159,7 @@ class Service:
 
     async def track(self, calls: tracking.Calls) -> tracking.Tracked:
         store = partial(tracking.store_calls, overrides=self.settings.roles, calls=calls)
+        await self.recorder.record()  # as before any merge
         tracked = await self._store(store, len(calls.body))
         self.metrics.events.inc(tracked["stored"])
         for outcome in tracking.OUTCOMES:
@@ -176,6 +187,27 @@ class Service:
                 return change(transaction)
 
         return await self._call(self._writes.thread, run)
+
+    async def merge(self, user_id: str, other_id: str) -> bool:
+        await self.recorder.record()  # so that the person keeps the arms that they have met
+        return await self.write(lambda writing: merge(writing, user_id, other_id))
+
+    async def experiments(self, name: str | None = None) -> list[ExperimentResult]:
+        """One by name, or all."""
+        await self.recorder.settle(experiments=True)
+        unloaded = self._recommender.tested_versions - self._recommender.models.keys()
+
+        def read(transaction: Transaction) -> list[ExperimentResult]:
+            found = [get_experiment(transaction, name)] if name else all_experiments(transaction)
+            return [describe(transaction, one, unloaded) for one in found]
+
+        return await self.read(read)
+
+    async def change_experiment(self, change: Callable[[Database, Settings], None]) -> None:
+        """Returns once this server has loaded the models that are then needed."""
+        await self.recorder.record()
+        await self._call(self._threads, partial(change, self.database, self.settings))
+        await self._loader.follow()
 
     async def erase(self, user_id: str) -> Erased:
         def run() -> Erased:

@@ -25,6 +25,7 @@ class Status:
     problem: str | None  # why they differ, unless the active one is only still loading
     workers: Workers
     command: str  # runs `deepcf` on this server's data, in a POSIX shell
+    demo: bool = False  # whether its shop and its traffic are made up
 
 
 def training_needs(transaction: Transaction, settings: Settings) -> list[str]:

@@ -18,6 +18,11 @@ FIND_USERS = Prepared(
     .join_from(users, owners, owners.c.key == users.c.owner)
     .where(in_array(users.c.id))
 )
+FIND_PEOPLE = Prepared(
+    select(*map(JsonAgg, (users.c.id, owners.c.key, owners.c.revision, owners.c.id, owners.c.arms)))
+    .join_from(users, owners, owners.c.key == users.c.owner)
+    .where(in_array(users.c.id))
+)
 FIND_GUESTS = Prepared(
     select(
         *map(JsonAgg, (users.c.guest_order, users.c.key, users.c.owner, users.c.revision))
@@ -45,6 +50,13 @@ class User(NamedTuple):
         return self.key != self.owner
 
 
+class Owner(NamedTuple):
+    key: int
+    revision: int
+    id: str
+    arms: str | None
+
+
 def find_users(
     transaction: Transaction, ids: Collection[str], *, guests: bool = False
 ) -> dict[str, User]:
@@ -52,6 +64,11 @@ def find_users(
     query = FIND_GUESTS if guests else FIND_USERS
     found, *columns = query.columns(transaction.connection, array=ids)
     return dict(zip(found, map(User, *columns), strict=True))
+
+
+def find_people(transaction: Transaction, ids: Collection[str]) -> dict[str, Owner]:
+    found, *columns = FIND_PEOPLE.columns(transaction.connection, array=ids)
+    return dict(zip(found, map(Owner, *columns), strict=True))
 
 
 def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:

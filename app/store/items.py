@@ -17,6 +17,7 @@ from app.store.engine.bulk import JsonAgg, in_array, upserts
 from app.store.engine.database import Transaction
 from app.store.engine.prepared import Prepared
 from app.store.id_map import ensure_items
+from app.store.results.prices import note_prices
 from app.store.schema import attribute_names, items
 from deepcf.arrays import Ints
 
@@ -92,6 +93,7 @@ def change_items(
     were = [before[item.id] for item in different]
     _count_attributes(transaction, were, different, restored is None)
     _save(transaction, different)
+    note_prices(transaction, zip(were, different, strict=True))
     if record:
         record(transaction, list(zip(were, different, strict=True)))
     return transaction.state.next_item - first_new + sum(item.key < first_new for item in different)
@@ -120,6 +122,7 @@ def revert_items(transaction: Transaction, changes: Sequence[tuple[Item, Item]])
         reverted.append(Item(**fields))
     _count_attributes(transaction, were, reverted, limited=False)
     _save(transaction, reverted)
+    note_prices(transaction, zip(were, reverted, strict=True))
     return len(reverted)
 
 
@@ -169,7 +172,8 @@ def delete_item(transaction: Transaction, item_id: str) -> bool:
     key = ensure_items(transaction, [item_id])[item_id]
     (item,) = _select(transaction, items.c.key == key)
     _count_attributes(transaction, [item], [], limited=False)
-    _save(transaction, [Item(key, item_id, None, None, None, available=True, deleted=True)])
+    _save(transaction, [gone := Item(key, item_id, None, None, None, available=True, deleted=True)])
+    note_prices(transaction, [(item, gone)])
     return not item.deleted
 
 

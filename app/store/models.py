@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select, update
 from app.errors import NotFoundError
 from app.schemas.fields import now
 from app.store.engine.database import Transaction
+from app.store.results.experiments import tested_versions
 from app.store.schema import models
 
 
@@ -62,10 +63,11 @@ def prune_versions(transaction: Transaction, keep: int) -> list[str]:
     """Forgets old versions, and returns them. No number of trials displaces a good one.
 
     It keeps the newest `keep` that were activated and as many that were refused, the active one,
-    the one before it, and the newest that passed the gate.
+    the one before it, those under test, and the newest that passed the gate.
     """
     versions, active = list_versions(transaction), transaction.state.active_model
     needed = {active} | {version.previous for version in versions if version.version == active}
+    needed |= tested_versions(transaction)
     accepted, refused = (
         [one for one in versions if bool(one.refusal) is no] for no in (False, True)
     )

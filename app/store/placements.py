@@ -10,6 +10,7 @@ from app.errors import ConflictError, LimitError, NotFoundError
 from app.schemas.fields import iso_time, now
 from app.schemas.placements import Definition, Placement, StoredPlacement
 from app.store.engine.database import Transaction
+from app.store.results.experiments import refuse_if_tested
 from app.store.schema import placements
 
 _columns = placements.c
@@ -92,6 +93,7 @@ def restore(transaction: Transaction, exported: PlacementVersion) -> bool:
 
 def remove(transaction: Transaction, name: str) -> None:
     """With all of its versions."""
+    refuse_if_tested(transaction, [name])
     if not transaction.connection.execute(delete(placements).where(_columns.name == name)).rowcount:
         raise no_placement(name)
     transaction.set_state(placements_changed=transaction.state.revision)
@@ -99,6 +101,7 @@ def remove(transaction: Transaction, name: str) -> None:
 
 def _add(transaction: Transaction, new: PlacementVersion) -> PlacementVersion:
     connection = transaction.connection
+    refuse_if_tested(transaction, [new.name])
     others = select(func.count(_columns.name.distinct())).where(_columns.name != new.name)
     if connection.execute(others).scalar_one() >= limits.PLACEMENTS:
         raise LimitError(f"name: there are {limits.PLACEMENTS} placements, which is the limit.")

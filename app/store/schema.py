@@ -1,8 +1,9 @@
 """The tables. Times are Unix microseconds.
 
-Every write but a worker's heartbeat first locks the one row of `state`. So writes commit in the
-order of their revision and sequence numbers on both databases, a reader can follow a table by
-those, and no two writers can deadlock.
+Every write first locks the one row of `state`. So writes commit in the order of their revision
+and sequence numbers on both databases, a reader can follow a table by those, and no two writers
+can deadlock. Heartbeats and results are the exceptions, as no cache follows them. Whatever writes
+results locks the row of `results_state`, after that of `state` if it needs both.
 """
 
 from sqlalchemy import (
@@ -22,7 +23,7 @@ from sqlalchemy import (
     true,
 )
 
-REVISION = "0008"  # of the last migration
+REVISION = "0009"  # of the last migration
 metadata = MetaData()
 # SQLite makes a key the row's own address only when its type is spelled INTEGER.
 Long = BigInteger().with_variant(Integer, "sqlite")
@@ -58,6 +59,7 @@ users = Table(
     Column("owner", Integer, nullable=False, index=True),
     Column("revision", Long, nullable=False),  # on an owner: raised by a merge or a withdrawal
     Column("guest_order", Text),  # each order with no user has a row of its own
+    Column("arms", Text),  # on an owner: those that a merge has fixed, as `experiment:arm ...`
     Index(
         "ix_users_guest_order",
         "guest_order",
@@ -225,4 +227,105 @@ placements = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("saved", Long, nullable=False),
     Column("definition", Json, nullable=False),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # random: it seeds the arms
+    Column("name", Text, nullable=False, unique=True),
+    Column("definition", Json, nullable=False),
+    Column("started", Long, nullable=False),
+    Column("stopped", Long),
+    Column("adopted", Text),
+    Column("cap", Double),  # on one person's revenue, fixed from the spending before it started
+)
+
+# When each id was first shown a list of an experiment, and what the person has done since.
+_IS_NEW = text("counted IS NULL")
+exposures = Table(
+    "exposures",
+    metadata,
+    Column("experiment", Integer, primary_key=True, autoincrement=False),
+    Column("user_id", Text, primary_key=True, index=True),  # who may have no row in `users`
+    Column("arm", Integer, nullable=False),
+    Column("time", Long, nullable=False),
+    Column("counted", Boolean),  # whether it is the person's first. Null until that is known.
+    *(
+        Column(name, Double, nullable=False, server_default="0")
+        for name in ("bought", "bought_before", "revenue", "revenue_before")
+    ),
+    # Where it interleaves: their clicks on the items of each arm.
+    Column("first_clicks", Double, nullable=False, server_default="0"),
+    Column("second_clicks", Double, nullable=False, server_default="0"),
+    Index("ix_exposures_new", "experiment", sqlite_where=_IS_NEW, postgresql_where=_IS_NEW),
+)
+
+# The sums over each arm's exposures, as they last stood on each day.
+experiment_days = Table(
+    "experiment_days",
+    metadata,
+    Column("experiment", Integer, primary_key=True, autoincrement=False),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("sums", Json, nullable=False),
+)
+
+results_state = Table(
+    "results_state",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    # How far the crediting has followed `interactions`, `user_changes` and the roles.
+    Column("last_interaction", Long, nullable=False),
+    Column("users_changed", Long, nullable=False),
+    Column("roles_changed", Long, nullable=False),
+    Column("pruned_before", Long, nullable=False),  # earlier credits are in the totals alone
+    Column("changes", Long, nullable=False),  # raised whenever an exposure's figures change
+    Column("summed", Long, nullable=False),  # `changes`, when the experiments were last summed
+)
+
+recorded_lists = Table(
+    "recorded_lists",
+    metadata,
+    Column("id", Long, primary_key=True, autoincrement=False),  # its second, then random bits
+    Column("user_hash", Long, index=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# Each click and credited purchase, so that a later change can take it out of the totals again.
+credits = Table(
+    "credits",
+    metadata,
+    Column("seq", Long, primary_key=True, autoincrement=False),
+    Column("user_key", Integer, nullable=False, index=True),
+    Column("time", Long, nullable=False),
+    Column("placement", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("item_key", Integer, nullable=False),
+    Column("purchase", Boolean, nullable=False),
+    Column("revenue", Double, nullable=False),
+)
+
+# Revenue is in whole ten-thousandths, so that adding and taking back leave no rounding error.
+daily_results = Table(
+    "daily_results",
+    metadata,
+    Column("dimension", Text, primary_key=True),  # model, position or item
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("placement", Text, primary_key=True),
+    Column("name", Text, primary_key=True),  # a version, a position or an item's key
+    Column("lists", Long, nullable=False),
+    Column("clicks", Long, nullable=False),
+    Column("purchases", Long, nullable=False),
+    Column("revenue", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+past_prices = Table(
+    "past_prices",
+    metadata,
+    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    Column("until", Long, primary_key=True, autoincrement=False),
+    Column("price", Double, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -12,6 +12,8 @@ from app.store.engine.database import Database, Transaction
 from app.store.engine.prepared import Prepared
 from app.store.erasures import Erasure, digest_of, erasure_times, event_name, remember
 from app.store.id_map import NAMED, ensure_users, find_users, owners, touch_users
+from app.store.results.experiments import keep_arms
+from app.store.results.lists import erase_results
 from app.store.schema import interactions, items, users
 
 USERS_PER_PAGE = 1536
@@ -43,6 +45,7 @@ def merge(transaction: Transaction, user_id: str, other_id: str) -> bool:
         return False
     if other.owner != other.key:
         raise ConflictError("from: that id is already merged into another user.")
+    keep_arms(transaction, user.owner, other.key)
     transaction.connection.execute(
         update(users).where(users.c.owner == other.key).values(owner=user.owner)
     )
@@ -68,6 +71,7 @@ def erase(database: Database, user_id: str) -> Erased:
     with database.write() as transaction:
         connection, ids, removed, moment = transaction.connection, [user_id], 0, now()
         ahead: Sequence[tuple[str, int]] = []
+        keys: Sequence[int] = []
         if user := find_users(transaction, ids).get(user_id):
             # A client's clock may run ahead. Those events are remembered one by one, so that they
             # stay erased and the user's next events are still stored.
@@ -78,8 +82,12 @@ def erase(database: Database, user_id: str) -> Erased:
             ).all()
             removed = remove_interactions(transaction, _of(user.owner))
             touch_users(transaction, [user.owner])
-            theirs = delete(users).where(users.c.owner == user.owner).returning(users.c.id)
-            ids = sorted(connection.scalars(theirs))
+            theirs = delete(users).where(users.c.owner == user.owner)
+            keys, gone = zip(
+                *connection.execute(theirs.returning(users.c.key, users.c.id)), strict=True
+            )
+            ids = sorted(gone)
+        erase_results(transaction, ids, keys)
         key = transaction.state.erasure_key
         names = [*ids, *(event_name(name, *event) for name in ids for event in ahead)]
         remember(transaction, [Erasure(key, digest_of(key, name), moment) for name in names])

@@ -861,6 +861,94 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/reports/{by}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Report
+         * @description Lists, clicks, purchases and credited revenue. Credited revenue is not extra revenue.
+         */
+        get: operations["report_reports__by__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/experiments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Experiments
+         * @description Newest first.
+         */
+        get: operations["list_experiments_experiments_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/experiments/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Experiment
+         * @description Its verdict and figures, which hold however often you look.
+         */
+        get: operations["get_experiment_experiments__name__get"];
+        /**
+         * Start Experiment
+         * @description Starts it. Its placements cannot be edited, or join another experiment, until it stops.
+         */
+        put: operations["start_experiment_experiments__name__put"];
+        post?: never;
+        /**
+         * Delete Experiment
+         * @description Deletes a stopped one with its figures.
+         */
+        delete: operations["delete_experiment_experiments__name__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/experiments/{name}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stop Experiment
+         * @description Stops it, and adopts an arm if one is named.
+         */
+        post: operations["stop_experiment_experiments__name__stop_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/overview/status": {
         parameters: {
             query?: never;
@@ -1139,6 +1227,57 @@ export interface components {
              */
             by_validation?: boolean;
         };
+        /**
+         * Arm
+         * @description What it changes of each placement. Of the `rules`, it replaces only those that it names.
+         */
+        Arm: {
+            /**
+             * Share
+             * @description By default all are equal.
+             */
+            share?: number | null;
+            /**
+             * Model Version
+             * @description By default, the active one.
+             */
+            model_version?: string | number | null;
+            /**
+             * Kind
+             * @description `none` gives an empty list.
+             */
+            kind?: ("for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again" | "none") | null;
+            /** K */
+            k?: number | null;
+            rules?: components["schemas"]["PlacementRules"] | null;
+            /** Pins */
+            pins?: components["schemas"]["Pin"][] | null;
+            /** Explore */
+            explore?: number | null;
+            /** Fallback */
+            fallback?: ("for-you" | "trending" | "newest") | null;
+        };
+        /** ArmResult */
+        ArmResult: {
+            /** Settings */
+            settings: {
+                [key: string]: unknown;
+            };
+            /** Share */
+            share: number;
+            /** Users */
+            users: number;
+            /** Conversion */
+            conversion: number;
+            /** Revenue Per User */
+            revenue_per_user: number;
+            /** Clicks */
+            clicks?: number;
+            /** Lift */
+            lift: {
+                [key: string]: components["schemas"]["Lift"];
+            };
+        };
         /** Audience */
         Audience: {
             /** Users */
@@ -1293,7 +1432,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again";
+            kind: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again" | "none";
             /** K */
             k: number;
             /** Rules */
@@ -1325,6 +1464,19 @@ export interface components {
             /** Events */
             events: number;
         };
+        /** DayResult */
+        DayResult: {
+            /** Day */
+            day: string;
+            /** Users */
+            users: number;
+            /** Lift */
+            lift: {
+                [key: string]: {
+                    [key: string]: components["schemas"]["Lift"];
+                };
+            };
+        };
         /** Days */
         Days: {
             /** Days */
@@ -1350,7 +1502,7 @@ export interface components {
              * @default for-you
              * @enum {string}
              */
-            kind?: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again";
+            kind?: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again" | "none";
             /**
              * K
              * @default 10
@@ -1488,6 +1640,79 @@ export interface components {
             /** Events */
             events: number;
         };
+        /**
+         * ExperimentDefinition
+         * @example {
+         *       "arms": {
+         *         "control": {
+         *           "kind": "trending"
+         *         },
+         *         "model": {}
+         *       },
+         *       "placements": [
+         *         "home"
+         *       ]
+         *     }
+         */
+        ExperimentDefinition: {
+            /** Placements */
+            placements: string[];
+            /**
+             * Method
+             * @default split
+             * @enum {string}
+             */
+            method?: "split" | "interleave";
+            /**
+             * Arms
+             * @description The first is the control.
+             */
+            arms: {
+                [key: string]: components["schemas"]["Arm"];
+            };
+        };
+        /** ExperimentResult */
+        ExperimentResult: {
+            /** Name */
+            name: string;
+            /** Placements */
+            placements: string[];
+            /**
+             * Method
+             * @enum {string}
+             */
+            method: "split" | "interleave";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "stopped";
+            /** Started */
+            started: string;
+            /** Stopped */
+            stopped: string | null;
+            /** Adopted */
+            adopted: string | null;
+            /** Verdict */
+            verdict: string;
+            /** Winner */
+            winner: string | null;
+            /** Warnings */
+            warnings: string[];
+            /** Revenue Cap */
+            revenue_cap: number | null;
+            /** Arms */
+            arms: {
+                [key: string]: components["schemas"]["ArmResult"];
+            };
+            /** History */
+            history: components["schemas"]["DayResult"][];
+        };
+        /** Experiments */
+        Experiments: {
+            /** Experiments */
+            experiments: components["schemas"]["ExperimentResult"][];
+        };
         /** Facet */
         Facet: {
             /** Name */
@@ -1617,7 +1842,7 @@ export interface components {
              * Source
              * @enum {string}
              */
-            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history";
+            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history" | "none";
             /** Items */
             items: components["schemas"]["ListEntry"][];
             /** Next Cursor */
@@ -1696,6 +1921,15 @@ export interface components {
         Jobs: {
             /** Jobs */
             jobs: components["schemas"]["JobResponse"][];
+        };
+        /** Lift */
+        Lift: {
+            /** Estimate */
+            estimate: number | null;
+            /** Low */
+            low: number | null;
+            /** High */
+            high: number | null;
         };
         /** LinkRequest */
         LinkRequest: {
@@ -1955,7 +2189,7 @@ export interface components {
              * Source
              * @enum {string}
              */
-            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history";
+            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history" | "none";
             /** Items */
             items: components["schemas"]["ListEntry"][];
             /** Next Cursor */
@@ -1966,6 +2200,8 @@ export interface components {
             warnings?: string[];
             /** List Id */
             list_id: string;
+            /** Arm */
+            arm?: string;
         };
         /** PlacementRules */
         PlacementRules: {
@@ -2403,6 +2639,57 @@ export interface components {
              */
             together_with?: string | number | null;
         };
+        /** Report */
+        Report: {
+            /**
+             * Placements
+             * @description Under the name of the report.
+             */
+            placements?: components["schemas"]["ReportRow"][];
+            /**
+             * Days
+             * @description Under the name of the report.
+             */
+            days?: components["schemas"]["ReportRow"][];
+            /**
+             * Positions
+             * @description Under the name of the report.
+             */
+            positions?: components["schemas"]["ReportRow"][];
+            /**
+             * Items
+             * @description Under the name of the report.
+             */
+            items?: components["schemas"]["ReportRow"][];
+            /**
+             * Models
+             * @description Under the name of the report.
+             */
+            models?: components["schemas"]["ReportRow"][];
+            /** Note */
+            note: string;
+        };
+        /** ReportRow */
+        ReportRow: {
+            /** Name */
+            name: string;
+            /** Title */
+            title?: string | null;
+            /** Lists */
+            lists: number;
+            /** Clicks */
+            clicks: number;
+            /** Purchases */
+            purchases: number;
+            /** Revenue */
+            revenue: number;
+            /** Click Rate */
+            click_rate: number | null;
+            /** Purchase Rate */
+            purchase_rate: number | null;
+            /** Revenue Per List */
+            revenue_per_list: number | null;
+        };
         /**
          * RerankRequest
          * @example {
@@ -2465,6 +2752,19 @@ export interface components {
             workers: components["schemas"]["Workers"];
             /** Command */
             command: string;
+            /**
+             * Demo
+             * @default false
+             */
+            demo?: boolean;
+        };
+        /** Stop */
+        Stop: {
+            /**
+             * Adopt
+             * @description The arm whose settings the placements then take.
+             */
+            adopt?: string | null;
         };
         /** StoredInteraction */
         StoredInteraction: {
@@ -2501,7 +2801,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again";
+            kind: "for-you" | "similar" | "together" | "basket" | "recently-viewed" | "trending" | "newest" | "buy-again" | "none";
             /** K */
             k: number;
             /** Rules */
@@ -2616,7 +2916,7 @@ export interface components {
              * Source
              * @enum {string}
              */
-            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history";
+            source: "model" | "similarity" | "orders" | "trending" | "newest" | "history" | "none";
         };
         /**
          * WhyNotRequest
@@ -4491,6 +4791,204 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["JobResponse"];
+                };
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    report_reports__by__get: {
+        parameters: {
+            query?: {
+                /** @description The first day, in UTC. */
+                from?: string | number | null;
+                /** @description The last day, which is included. */
+                to?: string | number | null;
+                placement?: string | null;
+                limit?: number;
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                by: "placements" | "days" | "positions" | "items" | "models";
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Report"];
+                };
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    list_experiments_experiments_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Experiments"];
+                };
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    get_experiment_experiments__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExperimentResult"];
+                };
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    start_experiment_experiments__name__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ExperimentDefinition"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExperimentResult"];
+                };
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    delete_experiment_experiments__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A problem document that names the cause. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    stop_experiment_experiments__name__stop_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Stop"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExperimentResult"];
                 };
             };
             /** @description A problem document that names the cause. */

@@ -4,7 +4,7 @@
   if (window.deepcf) return;
   const { src, dataset: options } = document.currentScript;
   const base = new URL(".", src);
-  const [VISITOR, CLICK] = [`deepcf-visitor ${base}`, `deepcf-click ${base}`];
+  const VISITOR = `deepcf-visitor ${base}`;
   const CONTEXT = ["item", "basket", "category", "k"];
   let consented = options.consent === "true";
   let userToken = options.token;
@@ -16,9 +16,8 @@
   // With no value it reads. Storage may be blocked or full.
   function stored(name, value) {
     try {
-      const area = name === CLICK ? sessionStorage : localStorage;
-      if (value === undefined) return JSON.parse(area.getItem(name));
-      value ? area.setItem(name, JSON.stringify(value)) : area.removeItem(name);
+      if (value === undefined) return JSON.parse(localStorage.getItem(name));
+      value ? localStorage.setItem(name, JSON.stringify(value)) : localStorage.removeItem(name);
     } catch {}
   }
 
@@ -71,13 +70,12 @@
     }
   }
 
-  async function track(type, item, listId) {
-    if (!consented) return void (held = [...held.slice(-19), [type, item, listId]]);
-    const item_id = String(item);
-    const click = stored(CLICK);
-    if (type === "click") stored(CLICK, { item_id, list_id: listId });
-    const list_id = listId ?? (click?.item_id === item_id ? click.list_id : null);
-    await send("interactions", ({ user_id }) => ({ user_id, item_id, type, list_id })).catch(warn);
+  async function track(type, item, list_id) {
+    if (!consented) return void (held = [...held.slice(-19), [type, item, list_id]]);
+    // With that id, a double click counts once.
+    const event_id = list_id && `${type} ${list_id.slice(0, 16)} ${item}`.slice(0, 256);
+    const event = { item_id: String(item), type, list_id, event_id };
+    await send("interactions", ({ user_id }) => ({ user_id, ...event })).catch(warn);
   }
 
   // Rows that ask the same are filled in one call. Each call leaves out what is shown above.
@@ -204,7 +202,7 @@
     userId: async () => (await (identity ??= identify())).user_id,
     consent(given) {
       const waiting = held.splice(0);
-      if (given !== true) for (const name of [VISITOR, CLICK]) stored(name, null);
+      if (given !== true) stored(VISITOR, null);
       if (consented === (consented = given === true)) return Promise.resolve();
       return Promise.all([changed(), ...waiting.map((event) => consented && track(...event))]);
     },

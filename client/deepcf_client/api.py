@@ -1,7 +1,8 @@
 """Every operation of the API."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from datetime import date
+from typing import Any, Literal, Unpack
 
 import httpx
 
@@ -228,6 +229,50 @@ class Calls:
     def presets(self) -> Steps[dict[str, schemas.Definition]]:
         """Definitions for the usual pages."""
         return dict((yield from self._get("presets"))["presets"])
+
+    @Operation
+    def report(
+        self,
+        by: Literal["placements", "days", "positions", "items", "models"] = "placements",
+        *,
+        start: date | str | None = None,
+        end: date | str | None = None,
+        placement: str | None = None,
+        limit: int | None = None,
+    ) -> Steps[list[schemas.ReportRow]]:
+        """Lists, clicks, purchases and credited revenue, from one UTC day to another, inclusive."""
+        query: dict[str, Any] = {"from": start, "to": end, "placement": placement, "limit": limit}
+        return list((yield from self._get(f"reports/{by}", **query))[by])
+
+    @Operation
+    def experiments(self) -> Steps[list[schemas.Experiment]]:
+        return list((yield from self._get("experiments"))["experiments"])
+
+    @Operation
+    def experiment(self, name: str) -> Steps[schemas.Experiment]:
+        return self._get(f"experiments/{segment(name)}")
+
+    @Operation
+    def start_experiment(
+        self,
+        name: str,
+        placements: Sequence[str],
+        arms: Mapping[str, schemas.Arm],
+        *,
+        method: Literal["split", "interleave"] = "split",
+    ) -> Steps[schemas.Experiment]:
+        """The first arm is the control."""
+        body = {"placements": listed(placements), "method": method, "arms": dict(arms)}
+        return self._call("PUT", f"experiments/{segment(name)}", body)
+
+    @Operation
+    def stop_experiment(self, name: str, *, adopt: str | None = None) -> Steps[schemas.Experiment]:
+        """With `adopt`, its placements take that arm's settings."""
+        return self._call("POST", f"experiments/{segment(name)}/stop", _given(adopt=adopt))
+
+    @Operation
+    def delete_experiment(self, name: str) -> Steps[None]:
+        return self._call("DELETE", f"experiments/{segment(name)}", repeatable=False)
 
     @Operation
     def new_visitor(self) -> Steps[schemas.Visitor]:

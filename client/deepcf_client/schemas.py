@@ -5,11 +5,21 @@ from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, Type
 
 Id: TypeAlias = str | int
 Scalar: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal["model", "similarity", "orders", "trending", "newest", "history"]
+Source: TypeAlias = Literal[
+    "model", "similarity", "orders", "trending", "newest", "history", "none"
+]
 Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
 Seen: TypeAlias = Literal["exclude", "include", "only"]
 PlacementKind: TypeAlias = Literal[
-    "for-you", "similar", "together", "basket", "buy-again", "recently-viewed", "trending", "newest"
+    "for-you",
+    "similar",
+    "together",
+    "basket",
+    "buy-again",
+    "recently-viewed",
+    "trending",
+    "newest",
+    "none",
 ]
 Match = TypeVar("Match")
 
@@ -99,6 +109,7 @@ class ItemList(TypedDict):
 
 class PlacementList(ItemList):
     list_id: str
+    arm: NotRequired[str]
 
 
 class Definition(TypedDict, total=False):
@@ -124,6 +135,61 @@ class PlacementVersion(TypedDict):
 
 class Placement(PlacementVersion):
     warnings: list[str]
+
+
+class ReportRow(TypedDict):
+    name: str
+    title: NotRequired[str | None]
+    lists: int
+    clicks: int
+    purchases: int
+    revenue: float
+    click_rate: float | None
+    purchase_rate: float | None
+    revenue_per_list: float | None
+
+
+class Arm(Definition, total=False):
+    share: float
+    model_version: str
+
+
+class Lift(TypedDict):
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+class ArmResult(TypedDict):
+    settings: dict[str, Any]
+    share: float
+    users: int
+    conversion: float
+    revenue_per_user: float
+    clicks: NotRequired[int]
+    lift: dict[str, Lift]
+
+
+class DayResult(TypedDict):
+    day: str
+    users: int
+    lift: dict[str, dict[str, Lift]]
+
+
+class Experiment(TypedDict):
+    name: str
+    placements: list[str]
+    method: Literal["split", "interleave"]
+    status: Literal["running", "stopped"]
+    started: str
+    stopped: str | None
+    adopted: str | None
+    verdict: str
+    winner: str | None
+    warnings: list[str]
+    revenue_cap: float | None
+    arms: dict[str, ArmResult]
+    history: list[DayResult]
 
 
 class Visitor(TypedDict):
@@ -292,6 +358,7 @@ class Status(TypedDict):
     problem: str | None
     workers: Workers
     command: str
+    demo: bool
 
 
 class Facet(TypedDict):

@@ -74,6 +74,11 @@ def test_it_covers_every_operation_of_the_openapi_document(guarded, activate, co
     client.save_placement("cart", {"k": 1})
     assert client.rollback_placement("cart")["k"] == 4
     assert [one["k"] for one in client.placement_versions("cart")] == [4, 1, 4]
+    test = client.start_experiment("test", ["cart"], {"none": {"kind": "none"}, "cart": {}})
+    assert client.experiments() == [client.experiment("test")] == [test]
+    assert client.stop_experiment("test", adopt="cart")["adopted"] == "cart"
+    client.delete_experiment("test")
+    assert [row["lists"] for row in client.report(start=moment.date(), placement="cart")] == [1]
     client.delete_placement("cart")
     browser = connect(shop.base_url, token_for("u1"), transport=wire)
     assert ids(browser.page(["home"])["home"]) == ids(client.recommend("u1", k=4))

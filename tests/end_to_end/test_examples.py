@@ -20,7 +20,7 @@ import pytest
 import torch
 
 from app.cli import main
-from app.demo import seed_demo, synthetic_shop
+from app.demo.shop import seed_demo, synthetic_shop
 from app.settings import Settings
 from app.store.engine.database import Database
 from tests.support.processes import ROOT, Shell, wait_for

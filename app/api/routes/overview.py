@@ -1,9 +1,9 @@
 """Routes for the dashboard. Ids go in the query: a browser drops `.` and `..` from a path."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, get_args
 
-from fastapi import Query
+from fastapi import Query, Request
 from pydantic import AfterValidator, Field
 
 from app.api.access import Access
@@ -50,9 +50,9 @@ class Imports:
 
 
 @routes.add("GET", "/overview/status", Access.ADMIN)
-async def status(service: ServiceDep) -> Status:
+async def status(request: Request, service: ServiceDep) -> Status:
     """The model that this server really serves, and the workers that are answering."""
-    return await service.status()
+    return replace(await service.status(), demo=request.state.demo)
 
 
 @routes.add("GET", "/overview/totals", Access.ADMIN)

@@ -26,9 +26,7 @@ class MergeResponse(TypedDict):
 @routes.add("POST", "/users/{user_id}/merge", Access.ADMIN)
 async def merge(user_id: PathId, body: MergeRequest, service: ServiceDep) -> MergeResponse:
     """Makes another id's events, past and future, this user's. A repeat gives `merged: false`."""
-    return {
-        "merged": await service.write(lambda writing: users.merge(writing, user_id, body.other_id))
-    }
+    return {"merged": await service.merge(user_id, body.other_id)}
 
 
 @routes.add("DELETE", "/users/{user_id}", Access.ADMIN)

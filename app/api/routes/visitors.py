@@ -15,7 +15,6 @@ from app.api.routes.users import MergeResponse
 from app.api.routing import RouteTable
 from app.errors import ForbiddenError
 from app.schemas.records import StrictModel
-from app.store import users
 
 routes = RouteTable("visitors")
 FILES = StaticFiles(directory=Path(web.__file__).parent)
@@ -54,8 +53,7 @@ async def link_visitor(asked: LinkRequest, caller: CallerDep, service: ServiceDe
     if user is None or user.anonymous or not visitor.anonymous or visitor.read_only:
         raise ForbiddenError("Send a user's token as the bearer, and a visitor's in the body.")
     caller.spend_on_events(user, 1)
-    ids = (user.user_id, visitor.user_id)
-    return {"merged": await service.write(lambda writing: users.merge(writing, *ids))}
+    return {"merged": await service.merge(user.user_id, visitor.user_id)}
 
 
 @routes.add("GET", "/deepcf.js", Access.PUBLIC, include_in_schema=False)

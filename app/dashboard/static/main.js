@@ -9,10 +9,13 @@ import { currentPlace, place } from "./kit/places.js";
 import { models } from "./models/models.js";
 import { overview } from "./overview/overview.js";
 import { placements } from "./placements/placements.js";
+import { results } from "./results/results.js";
 import { signIn } from "./sign-in.js";
 import { warning } from "./status.js";
 
-const VIEWS = new Map(Object.entries({ overview, explore, playground, placements, models, data }));
+const VIEWS = new Map(
+  Object.entries({ overview, explore, playground, placements, results, models, data }),
+);
 const main = document.querySelector("main");
 const signOut = document.querySelector("#forget-key");
 let visit = new AbortController();

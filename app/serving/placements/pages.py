@@ -1,32 +1,34 @@
 """Fills a batch of pages. The first rows of all of them are scored together, and so on down."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
-from app.errors import LinkedVisitorError
-from app.schemas.cursor import read_cursor
-from app.schemas.placements import OF_OWN_ITEMS, PageLists, PageQuery, Placement
+from app.schemas.list_ids import Served, Signer
+from app.schemas.placements import OF_OWN_ITEMS, PageLists, PageQuery, PlacementList
 from app.schemas.recommendations import ListEntry, ReasonKind, RecommendQuery
 from app.serving.lists.builder import ListBuilder
 from app.serving.lists.caps import Caps
 from app.serving.placements import exploration
+from app.serving.placements.planning import Planner
 from app.serving.placements.row import Row
-from app.serving.placements.rules import query_for
 from app.serving.state.history_cache import PackedHistory, unpack
-from app.store.placements import no_placement
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.errors import DeepCFError
-from deepcf.ranking.constraints import NO_ITEMS, Eligibility
+from deepcf.ranking.constraints import Eligibility
+
+NOT_RECORDED = "preview"
 
 
 @dataclass(frozen=True)
 class PageBuilder:
-    lists: ListBuilder
-    placements: Mapping[str, Placement]
+    lists: ListBuilder  # of the active model
+    planner: Planner
+    signer: Signer
+    record: Callable[[Served], None]
 
     def fill(
         self, pages: Sequence[PageQuery], histories: Sequence[PackedHistory]
@@ -34,48 +36,37 @@ class PageBuilder:
         planned = list(map(self._rows_of, pages, histories))
         valid = [rows for rows in planned if isinstance(rows, list)]
         for depth in range(max(map(len, valid), default=0)):
-            self._fill([_next_row(rows, depth) for rows in valid if depth < len(rows)])
-        return [
-            self._finished(rows, page) if isinstance(rows, list) else rows
-            for rows, page in zip(planned, pages, strict=True)
-        ]
+            level = (_next_row(rows, depth) for rows in valid if depth < len(rows))
+            self._fill([row for row in level if row.placement.definition.kind != "none"])
+        return self._finished(planned, pages)
 
     def _rows_of(self, page: PageQuery, history: PackedHistory) -> list[Row] | DeepCFError:
-        if page.visitor and page.visitor.anonymous and history.merged:
-            return LinkedVisitorError()
-        shown, rows = read_cursor(page.cursor) if page.cursor else NO_ITEMS, []
-        for one in page.rows:
-            if (placement := self.placements.get(one) if isinstance(one, str) else one) is None:
-                return no_placement(str(one))
-            try:
-                query = query_for(placement, page)
-            except DeepCFError as error:
-                return error
-            rows.append(Row(placement, query, history, shown, self._pins(placement)))
-        return rows
-
-    def _pins(self, placement: Placement) -> dict[int, int]:
-        pins, key_of = dict[int, int](), self.lists.catalogue.key_of
-        for position, item_id, start, until in placement.pins:
-            if start <= self.lists.window.now < until and item_id in key_of:
-                pins.setdefault(key_of[item_id], position)
-        return pins
+        try:
+            return self.planner.rows_of(page, history)
+        except DeepCFError as error:
+            return error
 
     def _fill(self, rows: list[Row]) -> None:
         if special := [row for row in rows if row.pins or row.placement.definition.explore]:
             self._fix_places(special)
+        rivals = [(row, row.rival) for row in rows if row.rival]
+        for row, rival in rivals:
+            rival.apart, rival.fixed = row.apart, row.fixed
+        rows = rows + [rival for _, rival in rivals]
         self._extend((row, row.rest()) for row in rows)
-        short = [row for row in rows if row.room and row.placement.definition.fallback]
+        short = [row for row in rows if row.placement.definition.fallback and row.room]
         self._extend((row, _fallback_query(row)) for row in short)
+        for row, rival in rivals:
+            row.interleave(rival, self._seed(row))
 
     def _extend(self, asked: Iterable[tuple[Row, RecommendQuery]]) -> None:
-        by_kind = defaultdict[str, list[tuple[Row, RecommendQuery]]](list)
-        for pair in asked:
-            by_kind[pair[1].kind].append(pair)
-        for pairs in by_kind.values():
+        alike = defaultdict[object, list[tuple[Row, RecommendQuery]]](list)
+        for row, query in asked:
+            alike[query.kind, row.lists.version].append((row, query))
+        for pairs in alike.values():
             rows, queries = zip(*pairs, strict=True)
             histories, shown = [row.history for row in rows], [row.shown for row in rows]
-            lists = self.lists.listed(queries, histories, shown)
+            lists = rows[0].lists.listed(queries, histories, shown)
             for row, (item_list, keys) in zip(rows, lists, strict=True):
                 for entry in item_list["items"] if row.item_list else ():
                     entry["reason"] = {"kind": "fallback"}
@@ -83,25 +74,27 @@ class PageBuilder:
 
     def _fix_places(self, rows: list[Row]) -> None:
         """Places the pins, and then the explored items. Both must be eligible as any item must."""
-        lists = self.lists
         histories = unpack([row.history for row in rows])
-        eligible = Eligibility(histories, lists.window, lists.ranker.live)
-        exploring = defaultdict[str, list[tuple[Row, int, list[int], Ints]]](list)
+        eligible = Eligibility(histories, self.lists.window, self.lists.ranker.live)
+        exploring = defaultdict[object, list[tuple[Row, int, list[int], Ints]]](list)
         for at, row in enumerate(rows):
-            mask = eligible(at, lists.request(row.rest(), row.shown, row.history)[0])
+            mask = eligible(at, row.lists.request(row.rest(), row.shown, row.history)[0])
             self._place_pins(row, mask)
             if share := row.placement.definition.explore:
-                about = (row.placement.name, row.query.user_id, row.query.subject, len(row.shown))
-                seed = exploration.seed_of(lists.window.now, *about)
+                seed = self._seed(row)
                 places = exploration.places_for(share, row.query.filters.k, row.fixed, seed)
                 if places and len(keys := self._candidates(row, mask, seed, len(places))):
-                    exploring[row.query.kind].append((row, seed, places, keys))
+                    exploring[row.query.kind, row.lists.version].append((row, seed, places, keys))
         for group in exploring.values():
+            lists, kind = group[0][0].lists, group[0][0].query.kind
             subjects = unpack([lists.subject(row.query, row.history) for row, *_ in group])
-            scorer = lists.scorer(group[0][0].query.kind)
-            scored = lists.ranker.rerank(subjects, [keys for *_, keys in group], scorer)
+            scored = lists.ranker.rerank(subjects, [keys for *_, keys in group], lists.scorer(kind))
             for (row, seed, places, keys), (order, scores, _) in zip(group, scored, strict=True):
                 self._place_explored(row, places, keys[order], scores, seed)
+
+    def _seed(self, row: Row) -> int:
+        about = (row.placement.name, row.query.user_id, row.query.subject, len(row.shown))
+        return exploration.seed_of(self.lists.window.now, *about)
 
     def _place_pins(self, row: Row, eligible: Bools) -> None:
         """One whose place is taken gets the next. One for a later page is kept for that."""
@@ -147,12 +140,32 @@ class PageBuilder:
         entry["reason"] = {"kind": reason}
         return entry
 
-    def _finished(self, rows: list[Row], page: PageQuery) -> PageLists:
-        results = {row.placement.name: row.finished() for row in rows}
-        self.lists.add_fields([*results.values()], [row.query.filters.fields for row in rows])
-        for item_list in results.values() if page.visitor else ():
-            item_list.pop("warnings", None)  # they quote the placement's rules
-        return {"results": results}
+    def _finished(
+        self, planned: Sequence[list[Row] | DeepCFError], pages: Sequence[PageQuery]
+    ) -> list[PageLists | DeepCFError]:
+        answers, lists, fields, served = list[PageLists | DeepCFError](), [], [], []
+        for rows, page in zip(planned, pages, strict=True):
+            results: dict[str, PlacementList] = {}
+            answers.append({"results": results} if isinstance(rows, list) else rows)
+            for row in rows if isinstance(rows, list) else ():
+                item_list, shown = row.finished()
+                list_id, record = self.signer.issue(shown, page.person, self.lists.window.now)
+                if isinstance(page.rows[0], str):
+                    served.append(record)
+                else:
+                    list_id = NOT_RECORDED
+                answer: PlacementList = {**item_list, "list_id": list_id}  # type: ignore[typeddict-item]
+                results[shown.placement] = answer
+                if row.experiment:
+                    answer["arm"] = "interleaved" if row.rival else row.experiment.arms[row.arm]
+                if page.visitor:
+                    answer.pop("warnings", None)  # they quote the placement's rules
+                lists.append(answer)
+                fields.append(row.query.filters.fields)
+        self.lists.add_fields(lists, fields)
+        for record in served:  # last, since a batch that fails is filled again
+            self.record(record)
+        return answers
 
 
 def _next_row(rows: list[Row], depth: int) -> Row:

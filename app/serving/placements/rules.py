@@ -24,7 +24,7 @@ def query_for(placement: Placement, page: PageQuery) -> RecommendQuery:
     if page.visitor:
         changes["fields"] = filters.fields or CARD_FIELDS
         _check_token(filters.k, changes["fields"], context)
-    if kind == "buy-again":
+    if kind in ("buy-again", "none"):
         kind = "for-you"
         changes.pop("seen", None)
     subject = [*context.basket, context.item_id] if context.item_id else context.basket

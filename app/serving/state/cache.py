@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from app.schemas.experiments import Experiment, Variant
 from app.schemas.fields import now
 from app.schemas.placements import Placement
 from app.schemas.roles import Roles
@@ -15,6 +16,7 @@ from app.store.event_arrays import events_after
 from app.store.event_types import read_roles
 from app.store.items import item_pages
 from app.store.placements import PlacementVersion, in_force
+from app.store.results.experiments import running
 
 
 class ServingCache:
@@ -25,6 +27,7 @@ class ServingCache:
         self.catalogue, self.histories = Catalogue(), HistoryCache(self.roles, pool)
         self.live = LiveState(overrides, pool)
         self.placements: dict[str, Placement] = {}
+        self.tests: dict[str, tuple[Experiment, list[Variant]]] = {}  # by placement
         self._versions: dict[str, PlacementVersion] = {}
         self.state: State | None = None
 
@@ -53,6 +56,11 @@ class ServingCache:
             for name, one in versions.items()
         }
         self._versions = versions
+        self.tests = {
+            name: (experiment, experiment.variants_of(self.placements[name]))
+            for experiment in running(transaction)
+            for name in experiment.definition.placements
+        }
 
     def read_clock(self) -> int:
         """The time now. Items come and go with it."""

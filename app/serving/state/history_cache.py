@@ -12,7 +12,7 @@ from app.schemas.roles import Roles
 from app.serving.process_pool import DbProcessPool
 from app.store.engine.database import Database, Transaction
 from app.store.event_arrays import events_after, events_of, have_more_events
-from app.store.id_map import User, find_users
+from app.store.id_map import User, find_people
 from deepcf.arrays import Ints, offsets_of, run_starts
 from deepcf.data.events import UNORDERED, Events, Role
 from deepcf.data.histories import Histories
@@ -34,7 +34,8 @@ Entry: TypeAlias = tuple[int, int, bytes]
 class PackedHistory(NamedTuple):
     owner: int
     events: bytes
-    merged: bool = False  # whether the id that asked for it was merged into another
+    main_id: str | None = None  # if the id that asked for it was merged into that one
+    arms: str | None = None  # those that a merge has fixed
 
 
 class Loaded(NamedTuple):
@@ -46,7 +47,7 @@ NO_HISTORY = PackedHistory(-1, b"")
 
 
 def unpack(histories: Sequence[PackedHistory]) -> Histories:
-    owners, parts, _ = zip(*histories, strict=True)
+    owners, parts, *_ = zip(*histories, strict=True)
     users, lengths = np.array(owners, np.int32), np.array(list(map(len, parts))) // EVENT.itemsize
     rows = np.frombuffer(b"".join(parts), EVENT)
     columns = {name: rows[name].copy() for name in EVENT.names or ()}
@@ -67,8 +68,8 @@ class HistoryCache:
     def __init__(self, roles: Roles, pool: DbProcessPool | None) -> None:
         self._roles, self._pool = roles, pool
         # By id: the owner, their revision, the `users_changed` at which those were read, and
-        # whether the id was merged.
-        self._users = LRUCache[str, tuple[int, int, int, bool]](CACHED_USERS)
+        # the last two fields of a `PackedHistory`.
+        self._users = LRUCache[str, tuple[int, int, int, str | None, str | None]](CACHED_USERS)
         self._entries = LRUCache[int, Entry](
             CACHED_BYTES, lambda entry: min(len(entry[2]) + ENTRY_BYTES, CACHED_BYTES)
         )
@@ -94,12 +95,12 @@ class HistoryCache:
         found = {}
         for name in user_ids:
             try:
-                owner, revision, checked, merged = self._users[name]
+                owner, revision, checked, main_id, arms = self._users[name]
                 entry = self._entries[owner]
             except KeyError:
                 continue
             if checked == users_changed and entry[0] == revision:
-                found[name] = PackedHistory(owner, entry[2], merged)
+                found[name] = PackedHistory(owner, entry[2], main_id, arms)
         return found
 
     def read(
@@ -110,23 +111,24 @@ class HistoryCache:
         found: dict[str, PackedHistory | Future[Loaded]] = {**self.cached(user_ids, changed)}
         if not (missing := [name for name in user_ids if name not in found]):
             return found
-        users = find_users(transaction, missing)
+        people = find_people(transaction, missing)
         entries: dict[int, Entry | Future[Loaded]] = {}
-        stale = {}
-        for name, user in users.items():
-            self._users[name] = (user.owner, user.revision, changed, user.merged)
-            if (entry := self._entries.get(user.owner)) and entry[0] == user.revision:
-                entries[user.owner] = entry
+        stale, extras = {}, {}
+        for name, (owner, revision, main_id, arms) in people.items():
+            extras[name] = (None if main_id == name else main_id, arms)
+            self._users[name] = (owner, revision, changed, *extras[name])
+            if (entry := self._entries.get(owner)) and entry[0] == revision:
+                entries[owner] = entry
             else:
-                stale[user.owner] = user._replace(key=user.owner)
+                stale[owner] = User(owner, owner, revision)
         for owner, loaded in self._load(transaction, list(stale.values())).items():
             entries[owner] = loaded
             if not isinstance(loaded, Future):
                 self._entries[owner] = loaded
-        for name, user in users.items():
-            one = entries[user.owner]
+        for name, (owner, *_) in people.items():
+            one = entries[owner]
             found[name] = (
-                one if isinstance(one, Future) else PackedHistory(user.owner, one[2], user.merged)
+                one if isinstance(one, Future) else PackedHistory(owner, one[2], *extras[name])
             )
         return found
 

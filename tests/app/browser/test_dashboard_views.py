@@ -241,6 +241,7 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
     described = {"categories": [long], "attributes": {long: long}}
     ok(shop.patch("/items", json=[{"item_id": one, **described} for one in (long, "g0-0")]))
     ok(shop.put("/placements/home", json={"pins": [{"item_id": long, "position": 1}]}))
+    ok(shop.get("/placements/home/items"))
     page.route("**/*", proxy)
     page.set_viewport_size({"width": 360, "height": 740})
     for view in (
@@ -252,6 +253,7 @@ def test_behind_a_prefix_on_a_phone_every_view_fits_and_asks_nothing_elsewhere(s
         f"explore?user=u0&seen=include&category={long}&cap={long}y:1",
         "models",
         "data",
+        "results",
         "placements",
         "placements?name=home",
     ):

@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from app.demo import seed_demo
+from app.demo.shop import seed_demo
 from app.settings import Settings
 from tests.support.browser import in_both_browsers
 from tests.support.credentials import SECRET, token_for
@@ -87,7 +87,7 @@ def test_a_visitor_consents_clicks_away_and_logs_in(guarded, show, page):
     ] == [
         ("view", "g2-1", None),
         ("click", clicked, list_id),
-        ("view", clicked, list_id),
+        ("view", clicked, None),
     ]
     page.evaluate("deepcf.logout()")
     assert page.evaluate("deepcf.userId()") not in (visitor, "顧客")

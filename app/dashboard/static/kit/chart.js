@@ -9,6 +9,7 @@ const number = new Intl.NumberFormat("en", { notation: "compact", maximumSignifi
 
 /**
  * Each point is `{label, value}`, and may have a longer `caption`. A null value is a gap.
+ * A line's points may have an interval from `low` to `high`, which is drawn as a band.
  * `describe` words one value.
  */
 export function chart(given) {
@@ -44,7 +45,9 @@ export function chart(given) {
 
   function draw() {
     const width = node.clientWidth;
-    const values = points.map(({ value }) => value).filter((value) => value !== null);
+    // The first intervals are far wider than the last, so they may run off the chart.
+    const bounds = points.slice(points.length >> 1).flatMap(({ low, high }) => [low, high]);
+    const values = [...points.map(({ value }) => value), ...bounds].filter((one) => one != null);
     ticks = ticksFor(values, fromZero);
     const grid = ticks.map((tick) => [
       svg("line", {
@@ -67,7 +70,9 @@ export function chart(given) {
       picture,
       grid,
       labels,
-      bars ? drawBars(points, x, y, step()) : drawLine(points, x, y),
+      bars
+        ? drawBars(points, x, y, step())
+        : [drawBand(points, x, y, ticks), drawLine(points, x, y)],
       marker,
     );
     if (chosen !== null) choose(place());
@@ -100,7 +105,7 @@ export function chart(given) {
 function drawBars(points, x, y, step) {
   const width = Math.min(step * 0.74, 40);
   return points.map(({ value }, at) => {
-    const height = value ? Math.max(y(0) - y(value), 1.5) : 0; // one event among millions still shows
+    const height = value > 0 ? Math.max(y(0) - y(value), 1.5) : 0; // one event among millions still shows
     return svg("rect", {
       class: "bar",
       x: x(at) - width / 2,
@@ -110,6 +115,16 @@ function drawBars(points, x, y, step) {
       rx: Math.min(width / 4, 3),
     });
   });
+}
+
+function drawBand(points, x, y, ticks) {
+  const known = [...points.entries()].filter(([, { low }]) => low != null);
+  const corner = (at, value, shift) =>
+    `${x(at) + shift},${y(Math.min(Math.max(value ?? Infinity, ticks[0]), ticks.at(-1)))}`;
+  const edge = (name) =>
+    known.flatMap(([at, point]) => [-3, 3].map((shift) => corner(at, point[name], shift)));
+  const outline = [...edge("high"), ...edge("low").reverse()].join(" ");
+  return known.length > 0 && svg("polygon", { class: "band", points: outline });
 }
 
 function drawLine(points, x, y) {
@@ -129,8 +144,8 @@ function drawLine(points, x, y) {
 
 /** About four round values that enclose the data. */
 function ticksFor(values, fromZero) {
-  const low = fromZero || !values.length ? 0 : Math.min(...values);
-  const span = Math.max(low, ...values) - low || Math.abs(low) || 1;
+  const low = fromZero || !values.length ? Math.min(0, ...values) : Math.min(...values);
+  const span = Math.max(fromZero ? 0 : low, ...values) - low || Math.abs(low) || 1;
   const power = 10 ** Math.floor(Math.log10(span / 4));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= span / 4);
   const first = Math.floor(low / step);

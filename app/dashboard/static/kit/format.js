@@ -20,3 +20,14 @@ export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? 
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 export const duration = (seconds) =>
   seconds < 1 ? `${compact(seconds * 1000)} ms` : `${compact(seconds)} s`;
+export const money = new Intl.NumberFormat(LOCALE, {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+}).format;
+export const rate = new Intl.NumberFormat(LOCALE, { style: "percent", minimumFractionDigits: 1 })
+  .format;
+export const change = new Intl.NumberFormat(LOCALE, {
+  style: "percent",
+  signDisplay: "exceptZero",
+  maximumFractionDigits: 1,
+}).format;

@@ -15,6 +15,7 @@ export const KINDS = {
   "recently-viewed": "Recently viewed",
   trending: "Trending",
   newest: "Newest",
+  none: "Switched off",
 };
 const FALLBACKS = {
   "": "Stays short",

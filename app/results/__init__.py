@@ -1,0 +1,1 @@
+"""What the recommendations earn: attribution, reports and experiments."""

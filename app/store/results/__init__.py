@@ -1,0 +1,1 @@
+"""Recorded lists, their credits and totals, and experiments."""
