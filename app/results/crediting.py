@@ -18,6 +18,7 @@ from app.schemas.usual_types import RoleName
 from app.store.engine.database import Database, Transaction
 from app.store.event_types import read_roles
 from app.store.id_map import changed_users
+from app.store.removal import yielding
 from app.store.results import experiments, lists, people
 from app.store.results.prices import Prices
 from app.store.results.progress import read_progress, set_progress, writing_results
@@ -63,11 +64,9 @@ def prune(database: Database, overrides: Mapping[str, RoleName], before: int) ->
             transaction, pruned_before=max(before, read_progress(transaction).pruned_before)
         )
     while True:
-        started = time.monotonic()
-        with writing_results(database) as transaction:
+        with yielding(), writing_results(database) as transaction:
             if not lists.prune_some(transaction, before):
                 return
-        time.sleep((time.monotonic() - started) / 2)  # the lock is not fair to those who wait
         yield 0
 
 
@@ -85,7 +84,7 @@ def _steps(database: Database, overrides: Mapping[str, RoleName]) -> Iterator[No
         with database.read() as transaction:
             keys += people.people_with_acts(transaction, roles, first, done)
         while keys:
-            with writing_results(database) as transaction:
+            with yielding(), writing_results(database) as transaction:
                 _recredit(transaction, roles, keys[-PEOPLE_PER_COMMIT:])
             del keys[-PEOPLE_PER_COMMIT:]
         with writing_results(database) as transaction:
@@ -94,7 +93,7 @@ def _steps(database: Database, overrides: Mapping[str, RoleName]) -> Iterator[No
         if done < state.last_interaction:
             yield
     while exposed:
-        with writing_results(database) as transaction:
+        with yielding(), writing_results(database) as transaction:
             new = people.new_exposures(transaction, PEOPLE_PER_COMMIT)
             people.save_exposures(transaction, [one._replace(counted=True) for one, _ in new])
             _recredit(transaction, roles, [key for _, key in new if key is not None])

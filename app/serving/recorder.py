@@ -13,7 +13,7 @@ from app.results import crediting
 from app.serving.process_pool import DbProcessPool
 from app.serving.recommender import Recommender
 from app.settings import Settings
-from app.store.engine.database import Database
+from app.store.engine.database import Database, State
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
@@ -35,7 +35,9 @@ class Recorder:
         self._database, self._roles, self._recommender = database, settings.roles, recommender
         self._pool, self._threads = pool, threads
         self._recording, self._crediting = asyncio.Lock(), asyncio.Lock()
-        self._last_interaction, self._behind = 0, False
+        self._settling: set[asyncio.Task[None]] = set()
+        self._credited: State | None = None  # as of the last catching up
+        self._behind = False
 
     async def record(self) -> None:
         """Stores the lists given so far. If that fails, they wait for the next time."""
@@ -53,6 +55,8 @@ class Recorder:
     async def settle(self, *, experiments: bool = False) -> None:
         """Brings the results up to date for a reader, as far as that can be done quickly."""
         work = asyncio.create_task(self._logged(self._settle(experiments)))
+        self._settling.add(work)
+        work.add_done_callback(self._settling.discard)
         await asyncio.wait(
             [work], timeout=2 * PATIENCE_SECONDS if experiments else PATIENCE_SECONDS
         )
@@ -72,15 +76,17 @@ class Recorder:
                 await self._logged(self._settle(due))
 
     async def close(self) -> None:
+        for work in self._settling:
+            work.cancel()
         await self._logged(self.record())
 
     async def _settle(self, experiments: bool) -> None:
-        await self.record()
+        await asyncio.shield(self.record())
         async with self._crediting:
-            last = state.last_interaction if (state := self._recommender.state) else 0
-            heavy = self._behind or 0 < self._last_interaction < last - FEW
+            state = self._recommender.state
+            heavy = self._behind or _is_much(self._credited, state)
             catch_up = partial(crediting.catch_up, overrides=self._roles, seconds=PATIENCE_SECONDS)
-            self._behind, self._last_interaction = not await self._run(catch_up, heavy=heavy), last
+            self._behind, self._credited = not await self._run(catch_up, heavy=heavy), state
             if experiments:
                 await self._run(crediting.sum_experiments, heavy=False)
 
@@ -97,3 +103,10 @@ class Recorder:
             pass  # it is tried again, and the loader logs what is wrong with the database
         except Exception:
             log.exception("Recording results failed.")
+
+
+def _is_much(old: State | None, new: State | None) -> bool:
+    """Whether many events have come since. Removing many takes several transactions."""
+    if old is None or new is None:
+        return False
+    return new.last_interaction - old.last_interaction > FEW or new.removals - old.removals > 2

@@ -11,6 +11,7 @@ from app.schemas.fields import iso_time, now
 from app.schemas.placements import Definition, Placement, StoredPlacement
 from app.store.engine.database import Transaction
 from app.store.results.experiments import refuse_if_tested
+from app.store.results.progress import start_from_now
 from app.store.schema import placements
 
 _columns = placements.c
@@ -105,6 +106,8 @@ def _add(transaction: Transaction, new: PlacementVersion) -> PlacementVersion:
     others = select(func.count(_columns.name.distinct())).where(_columns.name != new.name)
     if connection.execute(others).scalar_one() >= limits.PLACEMENTS:
         raise LimitError(f"name: there are {limits.PLACEMENTS} placements, which is the limit.")
+    if not transaction.state.placements_changed:
+        start_from_now(transaction)
     connection.execute(insert(placements), new._asdict())
     old = _columns.version <= new.version - limits.PLACEMENT_VERSIONS
     connection.execute(delete(placements).where(_columns.name == new.name, old))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import ColumnElement, delete, exists, select
 
@@ -17,14 +18,20 @@ EVENTS_PER_COMMIT, EVENTS_PER_SCAN = 2_000, 200_000
 WAL_SECONDS = 1.0
 
 
+@contextmanager
+def yielding() -> Iterator[None]:
+    """Pauses after one of many transactions, since the lock is not fair to those who wait."""
+    started = time.monotonic()
+    yield
+    time.sleep((time.monotonic() - started) / 2)
+
+
 def remove_events(database: Database, seqs: Ints | list[int], item_keys: set[int]) -> Iterator[int]:
     """Yields how many each transaction removed. `item_keys` gains their items."""
     for start in range(0, len(seqs), EVENTS_PER_COMMIT):
-        started = time.monotonic()
-        with database.write() as transaction:
+        with yielding(), database.write() as transaction:
             some = list(map(int, seqs[start : start + EVENTS_PER_COMMIT]))
             removed = _remove(transaction, some, item_keys)
-        time.sleep((time.monotonic() - started) / 2)  # the lock is not fair to those who wait
         yield removed
 
 

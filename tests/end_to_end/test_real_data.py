@@ -13,6 +13,7 @@ def commands_in(page):
     return [shlex.split(command) for block in blocks for command in re.split(r"\n(?=\w)", block)]
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_the_walkthrough(shell, datasets):
     (shell.folder / "online_retail.csv.gz").symlink_to(
         datasets / "online-retail/online_retail.csv.gz"

@@ -18,7 +18,7 @@ from tests.support.installations import shell_for
 from tests.support.lists import ok, post, top
 from tests.support.processes import wait_for
 from tests.support.servers import api_server
-from tests.support.stored import FIXTURES, ORDER_LINES, ROWS, records, related, rerankings
+from tests.support.stored import FIXTURES, ORDER_LINES, ROWS, records, related, rerankings, results
 
 EACH_RELEASE = pytest.mark.parametrize("release", sorted(path.name for path in FIXTURES.iterdir()))
 
@@ -66,6 +66,14 @@ def test_a_releases_database_and_checkpoints_give_the_same_answers(release, sett
             assert rerankings(client) == [pytest.approx(one, abs=1e-3) for one in lists]
         if "related" in expected:
             assert related(client) == [pytest.approx(one, abs=1e-3) for one in expected["related"]]
+        if "results" in expected:
+            assert results(client) == expected["results"]
+            assert (
+                ok(client.get("/placements/home/items?user_id=u2"))["arm"]
+                == expected["list"]["arm"]
+            )
+            post(client, "u2", "g0-1", type="click", list_id=expected["list"]["list_id"])
+            wait_for(lambda: ok(client.get("/reports/placements"))["placements"][0]["clicks"], 20)
         assert post(client, "u1", "new")["stored"] == 1
 
 
@@ -74,14 +82,15 @@ def test_a_releases_export_imports_whole(release, settings, tmp_path):
     summary = shell_for(settings, tmp_path).json("import", FIXTURES / release / "export.jsonl.gz")
     assert summary["rejected"] == 0
     with Database.open(settings) as database, database.write() as transaction:
-        assert sum(counts_by_type(transaction).values()) == 2885 + (release >= "0.4.0") * len(
-            ORDER_LINES
+        assert sum(counts_by_type(transaction).values()) == 2885 + (release >= "0.4.0") * (
+            len(ORDER_LINES) + 1
         )
         (statuses,) = add_interactions(transaction, [ROWS], all_or_nothing=False)
     assert statuses == [WriteStatus.DUPLICATE] * (len(ROWS) - 1) + [WriteStatus.ERASED]
-    expected = json.loads((FIXTURES / release / "expected.json").read_text())["records"]
+    stored = json.loads((FIXTURES / release / "expected.json").read_text())
     with api_server(settings) as client:
-        found = records(client)
+        found, expected = records(client), stored["records"]
+        assert "results" not in stored or results(client) == stored["results"]
     assert found["item"] == expected["item"]
     assert [one | {"id": 0} for one in found["history"]] == [
         one | {"id": 0} for one in expected["history"]

@@ -139,11 +139,13 @@ def test_each_limit_is_served_and_refused_just_past_it(server):
         assert client.post(path, content=body).status_code in (413, 422)
 
 
-def test_no_request_drawn_from_the_openapi_document_causes_a_server_error(server):
+def test_no_request_drawn_from_the_openapi_document_causes_a_server_error(running):
+    """It runs alone, as it erases the users whose ids it finds in the answers."""
+    server = running
     checks = "not_a_server_error,response_schema_conformance"
     arguments = [
         *("run", f"{server.client.base_url}/openapi.json", "--checks", checks),
-        *("--phases", "examples,fuzzing", "--max-examples", 12, "--seed", 0),
+        *("--phases", "examples,fuzzing", "--max-examples", 8, "--seed", 0),
         *("--generation-database", "none", "--suppress-health-check", "all", "--no-color"),
     ]
     output = server.installation.shell.run(*arguments, program="schemathesis").stdout

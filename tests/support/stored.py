@@ -13,9 +13,9 @@ from app.jobs.train import TrainRequest, train_and_register
 from app.schemas.records import Interaction
 from app.store import jobs, schema
 from tests.support.installations import throwaway
-from tests.support.lists import about, history, ok, scores
+from tests.support.lists import about, history, ok, post, scores
 from tests.support.planted import ITEM_IDS, START, group_of
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, wait_for
 from tests.support.servers import api_server
 from training.engine.progress import silent
 from training.hyperparams.options import Options
@@ -65,6 +65,30 @@ def rerankings(client):
     ]
 
 
+def results(client):
+    """From 0.4.0 on."""
+    paths = ("/placements/home/versions", "/reports/items", "/reports/models")
+    arms = ok(client.get("/experiments/test"))["arms"]
+    return [arms, *(ok(client.get(path)) for path in paths)]
+
+
+def add_results(client):
+    """Gives a list's id, and its user's arm."""
+    for k in (2, 3):
+        pins = [{"item_id": "g0-1", "position": 1, "until": "2999-01-01"}]
+        ok(
+            client.put(
+                "/placements/home", json={"k": k, "pins": pins, "rules": {"seen": "include"}}
+            )
+        )
+    arms = {"a": {"kind": "trending"}, "b": {}}
+    ok(client.put("/experiments/test", json={"placements": ["home"], "arms": arms}))
+    listed = ok(client.get("/placements/home/items?user_id=u2"))
+    post(client, "u2", "g0-1", list_id=listed["list_id"])
+    wait_for(lambda: ok(client.get("/experiments/test"))["arms"][listed["arm"]]["conversion"])
+    return {name: listed[name] for name in ("list_id", "arm")}
+
+
 def related(client):
     return [scores(about(client, "g0-1", kind, k=3)) for kind in ("similar", "together")]
 
@@ -80,9 +104,9 @@ def main():
             ok(client.put("/items", json=[ITEM, {"item_id": "g0-5", "available": False}]))
             ok(client.post("/users/顧客 1/merge", json={"from": "visitor"}))
             ok(client.delete("/users/erased"))
+            expected = {"scores": {}, "list": add_results(client), "results": results(client)}
         with small.database.write() as transaction:
             jobs.cancel(transaction, jobs.enqueue(transaction, jobs.JobSpec("eals")).id)
-        expected = {"scores": {}}
         for model, options in (
             ("deepcf-a", Options(factors=4)),
             ("deepcf-a-live", Options(neighbours=8)),

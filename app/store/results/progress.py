@@ -44,6 +44,12 @@ def set_progress(transaction: Transaction, **marks: int) -> None:
     transaction.connection.execute(update(results_state).values(marks))
 
 
+def start_from_now(transaction: Transaction) -> None:
+    """No event from before the first placement can be credited, so none need be read."""
+    marks = ("last_interaction", "users_changed", "roles_changed")
+    set_progress(transaction, **{name: getattr(transaction.state, name) for name in marks})
+
+
 def note_changed_exposures(transaction: Transaction) -> None:
     transaction.connection.execute(
         update(results_state).values(changes=results_state.c.changes + 1)

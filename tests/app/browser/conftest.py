@@ -36,3 +36,8 @@ def page(browsers, engine, context_options):
         yield opened
     expected = ("Failed to load resource", "DeepCF:")  # the second is the script's own warning
     assert [text for text in problems if not text.startswith(expected)] == []
+
+
+def pytest_collection_modifyitems(items):
+    """What Firefox does cannot depend on the database."""
+    items[:] = [item for item in items if "[postgresql-firefox]" not in item.name]

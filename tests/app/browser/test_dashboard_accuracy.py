@@ -5,6 +5,7 @@ import signal
 from datetime import date, timedelta
 
 import httpx
+import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
@@ -64,6 +65,7 @@ def test_a_killed_worker_is_noticed(api, planted, shell, page, monkeypatch):
     expect(trainings).to_contain_text(re.compile("No worker is answering.*deepcf worker"))
 
 
+@pytest.mark.parametrize("database_url", [None])
 def test_a_stopped_server_is_said_not_to_answer(shell, page):
     with shell.serve() as (api, process):
         visit(page, api, "overview")
