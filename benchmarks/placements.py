@@ -4,11 +4,13 @@ import argparse
 import random
 import time
 from pathlib import Path
+from typing import get_args
 from urllib.parse import urlencode
 
 from deepcf_client import Client
 
 from app import limits
+from app.schemas.recommendations import Kind
 from benchmarks.installation import copy_of
 from benchmarks.load import Call
 from benchmarks.serving import Case, measure
@@ -17,6 +19,7 @@ CALLS = 3_000
 RULES = {"max": ["price:1000"], "fields": ["price", "url", "image"]}
 PAGES = {
     "A home page of four rows": ["for-you", "recently-viewed", "trending", "newest"],
+    "A page of four personal rows": ["for-you", "with-rules", "other-0", "other-1"],
     "A product page of four rows": ["similar", "together", "for-you", "trending"],
 }
 
@@ -29,7 +32,7 @@ def cases(client: Client, port: int) -> list[Case]:
         "with-rules": {"rules": RULES},
         "with-pins": {"rules": RULES, "pins": pins},
         "exploring": {"rules": RULES, "explore": 0.1},
-    } | {kind: {"kind": kind} for kinds in PAGES.values() for kind in kinds}
+    } | {kind: {"kind": kind} for kind in get_args(Kind)}
     definitions |= {f"other-{at}": {} for at in range(limits.PLACEMENTS - len(definitions))}
     started = time.monotonic()
     for name, definition in definitions.items():

@@ -32,7 +32,7 @@ def report(
     """Lists, clicks, purchases and credited revenue."""
     from pydantic import TypeAdapter
 
-    from app.ingest.output import csv_text
+    from app.ingest.output import csv_text, open_output
     from app.results import reports
     from app.schemas.validation import validate
 
@@ -41,7 +41,8 @@ def report(
     with _up_to_date() as transaction:
         rows = reports.report_rows(transaction, by, query)
     if csv:
-        print(csv_text(reports.columns_of(by), rows), end="")
+        with open_output(None) as output:
+            output.write(csv_text(reports.columns_of(by), rows))
         return
     lines = [
         [

@@ -19,6 +19,8 @@ from deepcf.files import atomically
 def open_output(path: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears once it is whole. A `.gz` name compresses it."""
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # as JSON and TOML must be, in any locale
         yield sys.stdout
     elif path.exists() and (path.is_symlink() or not path.is_file()):  # such as /dev/stdout
         with path.open("w", encoding="utf-8", newline="") as file:

@@ -17,7 +17,8 @@ from app.store.engine.database import Database, State
 
 Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
-RECORD_SECONDS, CREDIT_SECONDS, SUM_SECONDS = 0.5, 3.0, 60.0
+RECORD_SECONDS, CREDIT_SECONDS, SUM_SECONDS = 0.5, 3.0, 5.0
+SUM_PAUSE_FACTOR = 5  # summing a large experiment takes at most a sixth of the time
 # More lists or events than this go to the process pool, where they do not hold up requests.
 FEW = 100
 PATIENCE_SECONDS = 0.5  # for catching up, before a report makes do with what there is
@@ -57,9 +58,7 @@ class Recorder:
         work = asyncio.create_task(self._logged(self._settle(experiments)))
         self._settling.add(work)
         work.add_done_callback(self._settling.discard)
-        await asyncio.wait(
-            [work], timeout=2 * PATIENCE_SECONDS if experiments else PATIENCE_SECONDS
-        )
+        await asyncio.wait([work], timeout=PATIENCE_SECONDS)
 
     async def keep_recording(self) -> None:
         while True:
@@ -71,9 +70,10 @@ class Recorder:
         while True:
             await asyncio.sleep(RECORD_SECONDS if self._behind else CREDIT_SECONDS)
             if (state := self._recommender.state) and state.placements_changed:
-                due = time.monotonic() > next_sum
-                next_sum = time.monotonic() + SUM_SECONDS if due else next_sum
+                due = (started := time.monotonic()) > next_sum
                 await self._logged(self._settle(due))
+                pause = max(SUM_SECONDS, SUM_PAUSE_FACTOR * (time.monotonic() - started))
+                next_sum = time.monotonic() + pause if due else next_sum
 
     async def close(self) -> None:
         for work in self._settling:

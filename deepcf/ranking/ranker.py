@@ -1,6 +1,7 @@
 """From scores to lists. Serving and evaluation both rank through this, so they cannot differ."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -45,6 +46,16 @@ class Ranker:
             TextFallback(live),
         )
         self._runs: Ints = NO_ITEMS
+        self._encoded: dict[bytes, Any] | None = None
+
+    @contextmanager
+    def reusing_encodings(self) -> Iterator[None]:
+        """Meanwhile the model encodes a batch of histories only once, so nothing may change."""
+        self._encoded = {}
+        try:
+            yield
+        finally:
+            self._encoded = None
 
     def scorers(self, chosen: Scorer[Any] | None = None) -> list[Scorer[Any]]:
         """By default the model scores the rows that it can, and the catalogue's text the others."""
@@ -141,7 +152,15 @@ class Ranker:
             for start in range(0, len(rows), count):
                 part = rows[start : start + count]
                 batch = known if len(part) == len(known) else known.take(part)
-                yield scorer, part.tolist(), scorer.encode(batch, self.live)
+                yield scorer, part.tolist(), self._encode(scorer, batch)
+
+    def _encode(self, scorer: Scorer[Any], batch: Histories) -> Any:
+        if self._encoded is None or scorer is not self.model:
+            return scorer.encode(batch, self.live)
+        key = b"".join(one.tobytes() for one in (batch.users, batch.offsets, batch.events.item))
+        if key not in self._encoded:
+            self._encoded[key] = scorer.encode(batch, self.live)
+        return self._encoded[key]
 
     def _scored(
         self,

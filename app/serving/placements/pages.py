@@ -18,7 +18,7 @@ from app.serving.placements.row import Row
 from app.serving.state.history_cache import PackedHistory, unpack
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.errors import DeepCFError
-from deepcf.ranking.constraints import Eligibility
+from deepcf.ranking.constraints import NO_ITEMS, Eligibility
 
 NOT_RECORDED = "preview"
 
@@ -35,9 +35,10 @@ class PageBuilder:
     ) -> list[PageLists | DeepCFError]:
         planned = list(map(self._rows_of, pages, histories))
         valid = [rows for rows in planned if isinstance(rows, list)]
-        for depth in range(max(map(len, valid), default=0)):
-            level = (_next_row(rows, depth) for rows in valid if depth < len(rows))
-            self._fill([row for row in level if row.placement.definition.kind != "none"])
+        with self.lists.ranker.reusing_encodings():
+            for depth in range(max(map(len, valid), default=0)):
+                level = (_next_row(rows, depth) for rows in valid if depth < len(rows))
+                self._fill([row for row in level if row.placement.definition.kind != "none"])
         return self._finished(planned, pages)
 
     def _rows_of(self, page: PageQuery, history: PackedHistory) -> list[Row] | DeepCFError:
@@ -83,8 +84,9 @@ class PageBuilder:
             if share := row.placement.definition.explore:
                 seed = self._seed(row)
                 places = exploration.places_for(share, row.query.filters.k, row.fixed, seed)
-                if places and len(keys := self._candidates(row, mask, seed, len(places))):
-                    exploring[row.query.kind, row.lists.version].append((row, seed, places, keys))
+                # One with no place stays in the batch, whose encoding the list can then reuse.
+                keys = self._candidates(row, mask, seed, len(places)) if places else NO_ITEMS
+                exploring[row.query.kind, row.lists.version].append((row, seed, places, keys))
         for group in exploring.values():
             lists, kind = group[0][0].lists, group[0][0].query.kind
             subjects = unpack([lists.subject(row.query, row.history) for row, *_ in group])
