@@ -27,10 +27,9 @@ def outcomes_of(
             yield Exposure(experiment, user_id, arm, time, counted=False)
             continue
         met.add(experiment)
-        # A purchase's own time may be cut to the second.
-        start = time - time % 10**6
-        after = [one for one in purchases if one.act.time >= start and one.kept]
-        before = [one for one in purchases if start - BEFORE <= one.act.time < start]
+        after = [one for one in purchases if _follows(one.act.time, time) and one.kept]
+        earlier = (one for one in purchases if not _follows(one.act.time, time))
+        before = [one for one in earlier if one.act.time >= time - BEFORE]
         teams = [slot.team for _, slot in clicks if slot.shown.experiment == experiment]
         yield Exposure(
             *(experiment, user_id, arm, time),
@@ -42,6 +41,11 @@ def outcomes_of(
             first_clicks=min(teams.count(0), MAX_CLICKS),
             second_clicks=min(teams.count(1), MAX_CLICKS),
         )
+
+
+def _follows(purchased: int, exposed: int) -> bool:
+    """A shop that gives whole seconds may mean any moment of that second."""
+    return purchased >= exposed or purchased == exposed - exposed % 10**6
 
 
 def spending_cap(transaction: Transaction, roles: Roles) -> float | None:

@@ -23,7 +23,8 @@ def query_for(placement: Placement, page: PageQuery) -> RecommendQuery:
     }
     if page.visitor:
         changes["fields"] = filters.fields or CARD_FIELDS
-        _check_token(filters.k, changes["fields"], context)
+        changes["k"] = min(changes.get("k", filters.k), filters.k)
+        _check_token(changes["fields"], context)
     if kind in ("buy-again", "none"):
         kind = "for-you"
         changes.pop("seen", None)
@@ -67,12 +68,10 @@ def warnings_of(catalogue: Catalogue, placement: Placement) -> list[str]:
     return warnings
 
 
-def _check_token(k: int, fields: list[str], context: Context) -> None:
+def _check_token(fields: list[str], context: Context) -> None:
     """A filter on a hidden attribute would give its value away."""
     for name in sorted(context.model_fields_set & NOT_FOR_TOKENS):
         raise ForbiddenError(f"{name}: a token cannot change this; set it in the placement.")
-    if "k" in context.model_fields_set and context.k > k:
-        raise ForbiddenError(f"k: a token cannot ask for more than the placement's {k}.")
     rules = (*context.attribute, *context.exclude_attribute, *context.min, *context.max)
     if not {*context.fields, *(rule.name for rule in rules)} <= {*fields, "category", "published"}:
         raise ForbiddenError("fields: a token can only read and filter by the placement's fields.")

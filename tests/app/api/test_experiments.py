@@ -40,6 +40,7 @@ def test_a_better_arm_wins_on_all_purchases_and_is_adopted_in_one_call(home, she
             home, {"nothing": {"kind": "none"}, "short": {"k": 2, "rules": {"exclude": ["g1-0"]}}}
         )
     )
+    ok(home.post("/interactions", json=[{"user_id": one, "item_id": "earlier"} for one in USERS]))
     arms = {user: items(home, user) for user in USERS}
     assert {(one["arm"], len(one["items"])) for one in arms.values()} == {
         ("nothing", 0),

@@ -20,10 +20,10 @@ def test_a_token_reads_only_its_own_users_lists_and_cannot_loosen_the_rules(guar
     assert ids(listed) == ids(top(guarded, "u1", k=4))
     assert (listed["items"][0]["attributes"], "warnings" in listed) == ({"price": 5}, False)
     assert len(ids(ok(guarded.get(f"{path}?user_id=u1&k=2&max=price:9", headers=own)))) == 2
+    assert len(ids(ok(guarded.get(f"{path}?k=1000", headers=own)))) == 4
     for name, value in {
         "user_id": "u2",
         "seen": "only",
-        "k": 5,
         "variants": True,
         "diversity": 0,
         "boost": ["category:a:9"],
