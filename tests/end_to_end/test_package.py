@@ -91,7 +91,7 @@ def test_installed_it_imports_trains_and_serves_the_dashboard_and_the_client(whe
     rows = (f"{row.user_id},{row.item_id},{row.time // 1000}\n" for row in planted_interactions())
     Path("orders.csv").write_text("user,item,time\n" + "".join(rows))
     assert shell.json("import", "orders.csv")["stored"] == 2880
-    version = shell.json("train", "--epochs", 2, "--force")["version"]
+    version = shell.json("train", "--model", "itemknn", "--force")["version"]
     with shell.serve() as (client, _):
         assert ok(client.get("/health/ready"))["model_version"] == version
         assert "static/main.js" in client.get("/").text

@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 from tests.support.servers import missing
 
 in_both_browsers = pytest.mark.parametrize("engine", ["chromium", "firefox"])
+on_both_databases = pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
 
 
 def launch(playwright, engine):

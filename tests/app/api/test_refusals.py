@@ -152,9 +152,10 @@ def test_with_a_key_every_data_route_needs_it(tmp_path):
                     api.request(method, url, headers=given)
                     for given in ({}, {"Authorization": "Bearer sesame"})
                 ]
-                assert {one.status_code for one in wrong} == {
-                    200 if path.startswith("/health") else 401
-                }
+                public = {"/health/live": 200, "/health/ready": 200, "/visitors": 404}
+                assert {one.status_code for one in wrong} == {public.get(path, 401)}, path
+                if path.startswith("/v1/") or path == "/visitors/link":
+                    continue  # these take credentials of their own
                 right = api.request(
                     method, url, headers={"Authorization": "Bearer sésame".encode()}
                 )

@@ -38,6 +38,13 @@ def page(browsers, engine, context_options):
     assert [text for text in problems if not text.startswith(expected)] == []
 
 
+@pytest.fixture
+def database_url(request):
+    """SQLite, unless a test asks for both: the API's own tests show that the two answer alike."""
+    on_postgres = getattr(request, "param", None) == "postgresql"
+    return request.getfixturevalue("postgres_url") if on_postgres else None
+
+
 def pytest_collection_modifyitems(items):
     """What Firefox does cannot depend on the database."""
-    items[:] = [item for item in items if "[postgresql-firefox]" not in item.name]
+    items[:] = [one for one in items if not ("postgresql" in one.name and "firefox" in one.name)]

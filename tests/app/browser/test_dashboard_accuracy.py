@@ -5,12 +5,12 @@ import signal
 from datetime import date, timedelta
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
 from app.settings import Settings
 from app.store import jobs, models, schema, workers
+from tests.support.browser import on_both_databases
 from tests.support.dashboard import (
     add_filter,
     ask_why_not,
@@ -65,7 +65,6 @@ def test_a_killed_worker_is_noticed(api, planted, shell, page, monkeypatch):
     expect(trainings).to_contain_text(re.compile("No worker is answering.*deepcf worker"))
 
 
-@pytest.mark.parametrize("database_url", [None])
 def test_a_stopped_server_is_said_not_to_answer(shell, page):
     with shell.serve() as (api, process):
         visit(page, api, "overview")
@@ -77,6 +76,7 @@ def test_a_stopped_server_is_said_not_to_answer(shell, page):
         expect(page.get_by_role("alert")).to_have_count(0)
 
 
+@on_both_databases
 def test_the_shown_command_reaches_this_servers_data(api, planted, page):
     visit(page, api, "overview")
     step = card(page, "Next: train a model")
@@ -117,6 +117,7 @@ def test_why_not_names_the_cap_the_boost_or_the_filter_and_refreshes_the_list(sh
     expect(card(page, "Picked items").locator(".badge")).to_have_text(["Unknown or deleted"])
 
 
+@on_both_databases
 def test_every_bar_is_a_whole_week_and_returns_are_not_purchases(api, page):
     days = [str(date(2024, 12, 31) - timedelta(ago)) for ago in range(400)]
     events = [{"user_id": "bob", "item_id": "mug", "timestamp": day} for day in days]

@@ -17,7 +17,8 @@ def test_a_placement_is_added_previewed_saved_and_restored(shop, page):
     choose(page, "Preview for", "u1")
     expect(listed(page, "Preview")).to_have_text(best[:6])
 
-    page.get_by_label("Length").fill("3")
+    for _ in range(3):
+        page.get_by_label("Length").press("ArrowDown")
     add_filter(page, "Without attribute", "brand", "acme")
     choose(page, "Pin an item", "g0-7")
     page.get_by_label("Position").fill("2")

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from app.store import jobs, workers
-from tests.support.browser import in_both_browsers
+from tests.support.browser import in_both_browsers, on_both_databases
 from tests.support.dashboard import add_filter, card, choose, listed, visit
 from tests.support.lists import ids, ok, post, top
 from training.engine.progress import Progress
@@ -16,6 +16,7 @@ PICTURE = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='9' 
 
 
 @in_both_browsers
+@on_both_databases
 def test_search_ignores_case_and_accents_puts_exact_matches_first_and_offers_the_rest(api, page):
     titles = ["HEART T-LIGHT HOLDER", "Éclair à la Crème"]
     titles += [f"HEART T-LIGHT HOLDER {at}" for at in range(30)]
@@ -35,6 +36,7 @@ def test_search_ignores_case_and_accents_puts_exact_matches_first_and_offers_the
 
 
 @in_both_browsers
+@on_both_databases
 def test_filters_are_offered_from_the_catalogue_and_live_in_the_address(shop, page):
     best = ids(top(shop, "u1", k=8))
     details = {"categories": ["Tea > Green"], "attributes": {"price": 4.5, "image": PICTURE}}
@@ -152,6 +154,7 @@ def test_on_a_phone_a_tap_reads_that_bar_and_nothing_is_out_of_sight(shop, page)
     expect(chosen).to_have_css("background-color", "rgb(54, 58, 107)")
 
 
+@on_both_databases
 def test_an_unknown_type_gets_its_role_and_imports_are_listed(api, shell, page):
     (shell.folder / "orders.csv").write_text("user_id,item_id\nann,mug\nbob,pot\n")
     shell.run("import", "orders.csv")
@@ -167,7 +170,6 @@ def test_an_unknown_type_gets_its_role_and_imports_are_listed(api, shell, page):
     assert (stored["name"], stored["role"], stored["scale"]) == ("stars/10", "rated", 10)
 
 
-@pytest.mark.parametrize("database_url", [None])
 def test_a_taken_port_is_one_sentence_before_anything_is_done(shell):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for command in ("demo", "serve"):

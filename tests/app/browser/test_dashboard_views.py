@@ -11,7 +11,7 @@ from app.settings import Settings
 from app.store import jobs, search, totals, workers
 from app.store.event_types import store_role
 from app.store.interactions import add_interactions
-from tests.support.browser import in_both_browsers
+from tests.support.browser import in_both_browsers, on_both_databases
 from tests.support.dashboard import add_filter, card, choose, listed, run_curl, visit
 from tests.support.lists import history, ids, ok, post, top
 from tests.support.planted import group_of
@@ -50,6 +50,7 @@ def test_an_empty_installation_shows_the_next_step_with_a_command_that_works(api
 
 
 @in_both_browsers
+@on_both_databases
 def test_the_overview_shows_what_is_stored_and_served(shop, page, monkeypatch):
     monkeypatch.setattr(totals, "ROWS_PER_PAGE", 18)
     days = ok(shop.get("/overview/days"))["days"]

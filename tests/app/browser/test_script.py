@@ -22,11 +22,6 @@ STORED = "localStorage.length + sessionStorage.length + document.cookie.length"
 
 
 @pytest.fixture
-def database_url():
-    return None
-
-
-@pytest.fixture
 def site(tmp_path):
     (folder := tmp_path / "site").mkdir()
     (folder / "other.html").write_text("<!doctype html><h1>Another page</h1>")

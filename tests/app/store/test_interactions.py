@@ -26,6 +26,7 @@ rows = st.builds(
     type=st.none() | st.sampled_from(["view", "refund"]) | texts,
     time=st.none() | st.integers(-2 * 10**15, 17 * 10**14),
     value=st.none() | st.floats(-1e15, 1e15).map(checked_value),
+    price=st.none() | st.floats(0, 1e15).map(checked_value),
     event_id=st.none(),
     ordered=st.just(False),
     occurrence=st.just(0),

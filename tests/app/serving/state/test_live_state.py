@@ -117,7 +117,7 @@ def test_replicas_and_the_evaluator_agree(database, planted, request):
             running.recommend([RecommendQuery(filters, "u0")])
         names = ["u0", "nobody", prefix + "a"]
         queries = [RecommendQuery(filters, name) for name in names]
-        queries += [RecommendQuery(filters, window=HOUR), RecommendQuery(filters, newest=True)]
+        queries += [RecommendQuery(filters, window=HOUR), RecommendQuery(filters, kind="newest")]
         lists = running.recommend(queries)
         with closing((new := started(database, app_settings)).poller):
             for ours, theirs in zip(lists, new.recommend(queries), strict=True):
