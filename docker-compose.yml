@@ -9,34 +9,25 @@ x-deepcf: &deepcf
       condition: service_healthy
   volumes:
     - checkpoints:/data
-  # A name with no value is passed on from the shell or `.env`, if it is set there.
+  read_only: true
+  env_file:
+    - path: .env
+      required: false
   environment:
     DEEPCF_HOME: /data
     DEEPCF_DATABASE_URL: postgresql://deepcf@db:5432/deepcf
     PGPASSWORD: ${POSTGRES_PASSWORD:-deepcf}
     DEEPCF_BIND: ${DEEPCF_BIND:-127.0.0.1}
+    # Credentials may also come from the shell, so that they need not be in a file.
+    DEEPCF_API_KEY:
+    DEEPCF_CLIENT_KEY:
+    DEEPCF_WRITE_KEY:
+    DEEPCF_TOKEN_SECRET:
     DEEPCF_CHECKPOINT_URL:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
     AWS_SESSION_TOKEN:
     AWS_REGION:
-    DEEPCF_API_KEY:
-    DEEPCF_CLIENT_KEY:
-    DEEPCF_TOKEN_SECRET:
-    DEEPCF_WRITE_KEY:
-    DEEPCF_TRUSTED_PROXIES:
-    DEEPCF_VISITORS_PER_HOUR:
-    DEEPCF_CORS_ORIGINS:
-    DEEPCF_LOG_FORMAT:
-    DEEPCF_MODEL:
-    DEEPCF_DEVICE:
-    DEEPCF_ROLES:
-    DEEPCF_REPEAT_AFTER_DAYS:
-    DEEPCF_RETAIN_DAYS:
-    DEEPCF_RETRAIN_SHARE:
-    DEEPCF_RETRAIN_HOURS:
-    DEEPCF_KEEP_CHECKPOINTS:
-    DEEPCF_TAKEOVER_SECONDS:
 
 services:
   db:

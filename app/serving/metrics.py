@@ -1,9 +1,11 @@
 """Prometheus metrics. With several workers, each writes to a file, and any of them sums all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
@@ -11,7 +13,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from app.schemas.fields import now
+from app.settings import Settings
 from app.store.engine.database import Transaction
+from app.store.event_types import list_types
 from app.store.jobs import job_counts
 from app.store.models import list_versions
 from app.store.workers import answering
@@ -21,8 +25,9 @@ SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 1
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, home: Path) -> None:
         self._registry = own = CollectorRegistry()
+        self._disk = DiskMetrics(home)
         labels = ["method", "route"]
         seconds = Histogram(
             "deepcf_request_seconds", "Time to answer.", labels, registry=own, buckets=SECONDS
@@ -46,7 +51,19 @@ class Metrics:
         else:
             registry.register(self._registry)
         registry.register(stored or DatabaseMetrics([]))
+        registry.register(self._disk)
         return generate_latest(registry)
+
+
+@dataclass(eq=False)
+class DiskMetrics:
+    home: Path
+
+    def collect(self) -> Iterator[Metric]:
+        if self.home.is_dir():  # with PostgreSQL and a bucket, nothing may have needed it yet
+            disk = shutil.disk_usage(self.home)
+            yield GaugeMetricFamily("deepcf_disk_size_bytes", "Of the home's disk.", disk.total)
+            yield GaugeMetricFamily("deepcf_disk_free_bytes", "On the home's disk.", disk.free)
 
 
 @dataclass(eq=False)
@@ -56,7 +73,9 @@ class DatabaseMetrics:
     families: list[Metric]
 
     @classmethod
-    def read(cls, served: str | None, transaction: Transaction) -> "DatabaseMetrics":
+    def read(
+        cls, settings: Settings, served: str | None, transaction: Transaction
+    ) -> "DatabaseMetrics":
         jobs = GaugeMetricFamily("deepcf_jobs", "Training jobs.", labels=["status"])
         for status, count in job_counts(transaction).items():
             jobs.add_metric([status], count)
@@ -72,7 +91,9 @@ class DatabaseMetrics:
         workers = GaugeMetricFamily(
             "deepcf_workers", "Answering.", answering(transaction).answering
         )
-        return cls([jobs, age, loaded, workers])
+        unknown = sum(one.role is None for one in list_types(transaction, settings.roles))
+        types = GaugeMetricFamily("deepcf_types_without_role", "Event types.", unknown)
+        return cls([jobs, age, loaded, workers, types])
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("deepcf_database_up", "1 if it answers.", bool(self.families))

@@ -51,7 +51,7 @@ LARGE_BODY = 2**15  # is validated and stored in the process pool
 
 class Service:
     def __init__(self, database: Database, settings: Settings, *, online: bool) -> None:
-        self.database, self.settings, self.metrics = database, settings, Metrics()
+        self.database, self.settings, self.metrics = database, settings, Metrics(settings.home)
         self._pool, self._online = DbProcessPool(database), online
         self._recommender = Recommender(database, settings, self._pool if online else None)
         self._reads = Batcher[Query, Any](
@@ -240,7 +240,9 @@ class Service:
         """The metrics, as Prometheus reads them."""
         stored = None
         with suppress(UnavailableError):
-            stored = await self.read(partial(DatabaseMetrics.read, self._recommender.version))
+            stored = await self.read(
+                partial(DatabaseMetrics.read, self.settings, self._recommender.version)
+            )
         return self.metrics.exposition(stored)
 
     async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:

@@ -42,9 +42,16 @@ def test_only_the_api_is_published_and_only_on_loopback(tmp_path):
     }
     assert published == {"db": [], "api": ["127.0.0.1"], "worker": []}
     assert all(one["healthcheck"]["test"] and one["volumes"] for one in found.values())
-    assert {f"DEEPCF_{name.upper()}" for name in Settings.model_fields} <= set(
-        found["api"]["environment"]
-    )
+
+
+def test_every_setting_is_passed_on_but_where_the_data_is_kept(tmp_path):
+    given = {f"DEEPCF_{name.upper()}": name for name in [*Settings.model_fields, "yet_to_come"]}
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in given.items()))
+    found = services(tmp_path, DEEPCF_API_KEY="from the shell")
+    for own in (found["api"]["environment"], found["worker"]["environment"]):
+        changed = {name for name in given if own[name] != given[name]}
+        assert changed == {"DEEPCF_HOME", "DEEPCF_DATABASE_URL", "DEEPCF_API_KEY"}
+        assert own["DEEPCF_API_KEY"] == "from the shell"
 
 
 def test_the_gpu_override_changes_the_worker_alone(tmp_path):
