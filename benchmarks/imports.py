@@ -3,12 +3,8 @@
 import argparse
 import csv
 import json
-import os
 import shutil
 import sqlite3
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -18,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.installation import DEEPCF, Installation
+from benchmarks.installation import Installation
 
 ITEMS, LINES_PER_ORDER, ORDERS_PER_USER, REFUNDED_ONE_IN = 20_000, 3, 5, 25
 SHOPIFY_OTHERS = {f"Billing field {at}": "some words" for at in range(60)}
@@ -178,18 +174,6 @@ SOURCES: dict[str, tuple[str, Callable[[Path, int], list[object]]]] = {
 }
 
 
-def measured(shop: Installation, *arguments: object) -> tuple[float, float]:
-    """The seconds from its start to its exit, and its peak memory in MiB."""
-    started, command = time.monotonic(), [*DEEPCF, *map(str, arguments)]
-    with (shop.home / "log").open("w") as log:
-        process = subprocess.Popen(command, env=shop.variables, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit((shop.home / "log").read_text())
-    return time.monotonic() - started, usage.ru_maxrss / 1024
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -203,7 +187,7 @@ def main() -> None:
             shutil.rmtree(shop.home, ignore_errors=True)
             shop.run("types", "list")
             source = write(shop.home / "source", count)
-            (first, memory), (again, _) = (measured(shop, command, *source) for _ in range(2))
+            (first, memory), (again, _) = (shop.measure(command, *source) for _ in range(2))
             rates = f"{count / first:,.0f} | {count / again:,.0f}"
             print(f"| {name} | {count:,} | {rates} | {memory:.0f} MiB |", flush=True)
 

@@ -49,12 +49,21 @@ class Installation:
 
     def run(self, *arguments: object) -> float:
         """The seconds from its start to its exit."""
+        return self.measure(*arguments)[0]
+
+    def measure(self, *arguments: object) -> tuple[float, float]:
+        """The seconds, and the peak memory in MiB, which is at least this process's own."""
         self.home.mkdir(parents=True, exist_ok=True)
         started, command = time.monotonic(), [*DEEPCF, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.home, env=self.variables, capture_output=True)
-        if done.returncode:
-            sys.exit(done.stderr.decode())
-        return time.monotonic() - started
+        with (self.home / "command.log").open("w") as log:
+            process = subprocess.Popen(
+                command, cwd=self.home, env=self.variables, stdout=log, stderr=log
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            sys.exit((self.home / "command.log").read_text())
+        return time.monotonic() - started, usage.ru_maxrss / 1024
 
     def write(self, name: str, rows: Sequence[dict[str, str]]) -> str:
         """A CSV file for its commands to read."""

@@ -8,6 +8,7 @@ import random
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -20,9 +21,9 @@ from benchmarks.scale import EVENTS_PER_USER, synthetic_events
 RATE, CATEGORIES, HEAVY_EVENTS = 200, 1000, 100_000
 
 
-def build(installation: Installation, size: int) -> None:
+def write_files(home: Path, size: int) -> None:
     """`size` items and about as many users. One more user has 100,000 events."""
-    home, rng = installation.home, np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     home.mkdir(parents=True, exist_ok=True)
     events = synthetic_events(size * EVENTS_PER_USER, size)
     events = events[np.argsort(events.moment)]
@@ -37,13 +38,20 @@ def build(installation: Installation, size: int) -> None:
         file.write("item_id,title,categories,price\n")
         for item, category in enumerate(rng.integers(0, CATEGORIES, size)):
             file.write(f"item-{item},Synthetic product {item},c{category},{item % 97}.5\n")
+
+
+def build(installation: Installation, size: int) -> None:
+    # In a process of its own, or each command would inherit this one's peak memory.
+    with ProcessPoolExecutor(1) as apart:
+        apart.submit(write_files, installation.home, size).result()
     for arguments in (
         ("import", "events.csv"),
         ("import-items", "items.csv", "--attribute", "price"),
         ("train", "--epochs", "1", "--force"),
     ):
-        print(f"deepcf {arguments[0]}: {installation.run(*arguments):.0f} s", flush=True)
-    (home / "events.csv").unlink()
+        seconds, peak = installation.measure(*arguments)
+        print(f"deepcf {arguments[0]}: {seconds:.0f} s, {peak / 1024:.2f} GiB", flush=True)
+    (installation.home / "events.csv").unlink()
 
 
 def disturbances(size: int) -> dict[str, Callable[[], Call]]:

@@ -16,6 +16,7 @@ from app.ingest.parsing.event_columns import event_detector
 from app.ingest.parsing.event_file import EventFile
 from app.ingest.parsing.event_rows import ParsedBatch
 from app.ingest.parsing.options import EventOptions
+from app.ingest.partitions import partition_count, partitioned
 from app.ingest.sources.inputs import Input, name_of
 from app.ingest.spool import Spool
 from app.ingest.summary import ImportContext, Rejected, with_file_context
@@ -84,7 +85,7 @@ def _store_file(
     # The next rows are read while the database stores the last.
     with ThreadPoolExecutor(1) as storer:
         storing: Future[list[str]] | None = None
-        for cells, share in _commits(file.batches()):
+        for cells, share in _commits(_in_storing_order(file)):
             batch = file.parser.read(cells, target.oldest)
             void += [spool.put(batch.void)] if batch.void else []
             notes |= dict.fromkeys(storing.result() if storing else ())
@@ -100,6 +101,12 @@ def _store_file(
                 statuses = log.add_events(transaction, refunds, also=np.array(matched, np.int64))
             target.report.summary.undone += statuses.count(WriteStatus.STORED)
     return list(notes)
+
+
+def _in_storing_order(file: EventFile) -> Iterator[tuple[Cells, float]]:
+    if file.order_matters or not (count := partition_count(file.rows)):
+        return file.batches()
+    return partitioned((cells for cells, _ in _commits(file.batches())), count)
 
 
 def _commits(batches: Iterator[tuple[Cells, float]]) -> Iterator[tuple[Cells, float]]:

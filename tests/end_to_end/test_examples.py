@@ -30,8 +30,10 @@ PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text()
     for path in [ROOT / "README.md", ROOT / "client/README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-# These install software, need Docker or several GPUs, or take hours.
-NOT_RUN = re.compile(r"make |\S*pip |python3 -m venv |docker |torchrun |python -m benchmarks\.")
+# These install software, need Docker, a cluster or several GPUs, or take hours.
+NOT_RUN = re.compile(
+    r"(make|\S*pip|python3 -m venv|docker|kubectl|helm|torchrun) |python -m benchmarks\."
+)
 # By test_real_data.py and test_backup.py. The last names each shop's files, which
 # test_known_exports.py reads.
 RUN_ELSEWHERE = {"docs/walkthrough.md", "docs/operations.md", "docs/your-shop.md"}

@@ -44,13 +44,16 @@ class Cells:
         columns = {role: list(compress(cells, kept)) for role, cells in self.columns.items()}
         return type(self)(list(compress(self.lines, kept)), {**columns})
 
+    def take(self, rows: Sequence[int]) -> Self:
+        columns = {role: [cells[row] for row in rows] for role, cells in self.columns.items()}
+        return type(self)([self.lines[row] for row in rows], {**columns})
+
+    def sliced(self, part: slice) -> Self:
+        columns = {role: cells[part] for role, cells in self.columns.items()}
+        return type(self)(self.lines[part], columns)
+
     def split(self, size: int) -> tuple[Self, Self]:
-        first, rest = (
-            type(self)(
-                self.lines[part], {role: cells[part] for role, cells in self.columns.items()}
-            )
-            for part in (slice(size), slice(size, None))
-        )
+        first, rest = self.sliced(slice(size)), self.sliced(slice(size, None))
         first.unreadable = self.unreadable
         return first, rest
 

@@ -66,6 +66,10 @@ class EventFile:
         del self._table  # a workbook is in memory whole
         self._overlooked.check()
         self._lines.finish()
+        # Of two rows with one event id, and of untimed rows, it matters which comes first.
+        self.order_matters = (
+            self.types.is_export or bool(self._untimed) or "event-id" in self.layout.columns
+        )
         self._infer_formats()
 
     def batches(self) -> Iterator[tuple[Cells, float]]:

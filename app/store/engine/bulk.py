@@ -98,17 +98,26 @@ def insert_new(
     connection: Connection, columns: Sequence[Column[Any]], rows: Sequence[tuple[Any, ...]]
 ) -> int:
     """Inserts those of some rows that break no unique index, and returns how many that was."""
-    into = f"INTO {columns[0].table.name} ({', '.join(column.name for column in columns)})"
+    if not rows:
+        return 0
+    # Most events lack most fields, and a null costs both drivers as much as a value does.
+    given = {
+        column: values
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True)
+        if values[0] is not None or values.count(None) < len(values)
+    }
+    into = f"INTO {columns[0].table.name} ({', '.join(column.name for column in given)})"
     if connection.dialect.name == "sqlite":
-        inserted, one = 0, f"({', '.join('?' * len(columns))})"
-        for start in range(0, len(rows), ROWS_PER_STATEMENT):
-            part = rows[start : start + ROWS_PER_STATEMENT]
+        inserted, one = 0, f"({', '.join('?' * len(given))})"
+        flat, size = list(chain(*zip(*given.values(), strict=True))), len(given)
+        for start in range(0, len(flat), ROWS_PER_STATEMENT * size):
+            part = flat[start : start + ROWS_PER_STATEMENT * size]
             # A statement that could be undone halfway would first copy each page that it changes.
-            sql = f"INSERT OR IGNORE {into} VALUES {', '.join([one] * len(part))}"
-            inserted += driver(connection).execute(sql, tuple(chain(*part))).rowcount
+            sql = f"INSERT OR IGNORE {into} VALUES {', '.join([one] * (len(part) // size))}"
+            inserted += driver(connection).execute(sql, part).rowcount
         return inserted
     arrays, texts = [], []
-    for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+    for column, values in given.items():
         # The driver's own way of writing an array is far slower than JSON's.
         text = encode_array(values)
         if isinstance(column.type, Text):

@@ -144,3 +144,22 @@ def test_an_old_export_does_not_bring_back_an_erased_link(importer, database):
     users.erase(database, "member")
     assert importer.events(old) == (1, 0, 0, 1)
     assert "guest" not in exported(database)
+
+
+def test_a_file_stored_in_partitions_gives_the_same_events_and_rejects(importer, monkeypatch):
+    rows = [f"u{at * 7 % 50},i{at % 31},{1_700_000_000 + at % 400}" for at in range(900)]
+    rows[5], rows[700], rows[800] = "u1,,1700000000", "u2,i2,soon", "u3,i3,1700000000,too,long"
+    content = "\n".join(["user,item,time", *rows, *rows[:20]])
+    counts, rejects, in_order = importer.events(content), importer.rejects(), importer.stored()
+    importer.undo(1)
+    monkeypatch.setattr("app.ingest.partitions.MIN_ROWS", 0)
+    monkeypatch.setattr("app.ingest.partitions.ROWS_PER_PARTITION", 30)
+    monkeypatch.setattr("app.ingest.events.ROWS_PER_COMMIT", 100)
+    assert (importer.events(content), importer.rejects()) == (counts, rejects)
+    assert counts == (920, 897, 19, 4)
+    assert importer.stored() != in_order
+    assert sorted(importer.stored()) == sorted(in_order)
+
+    importer.undo(2)
+    importer.events("\n".join(["user,item", *(f"u{at % 50},i{at}" for at in range(900))]))
+    assert importer.fields("item_id") == [f"i{at}" for at in range(900)]
