@@ -32,6 +32,7 @@ STATUSES: dict[type[Exception], int] = {
     UnavailableError: 503,
     BrokenExecutor: 503,  # a process beside the worker was killed
 }
+HANDLED: tuple[type[Exception], ...] = (*STATUSES, HTTPException, InvalidInputError)
 
 
 class FieldError(BaseModel):
@@ -63,11 +64,14 @@ def problem(
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (*STATUSES, HTTPException, InvalidInputError):
-        app.add_exception_handler(kind, _respond)
+    async def respond(_: Request, error: Exception) -> Response:
+        return problem_for(error)
+
+    for kind in HANDLED:
+        app.add_exception_handler(kind, respond)
 
 
-async def _respond(_: Request, error: Exception) -> Response:
+def problem_for(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, headers=error.headers)
     if isinstance(error, InvalidInputError):

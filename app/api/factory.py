@@ -11,6 +11,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app.api.access import AccessPolicy
 from app.api.access_log import AccessLogMiddleware
+from app.api.direct_routes import DirectRoutesMiddleware
 from app.api.errors import handle_errors
 from app.api.rate_limits import VisitorLimits
 from app.api.routes import (
@@ -92,7 +93,8 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     tables = [module.routes for module in ROUTES] + [storefront.routes] * demo
-    install_routes(app, AccessPolicy(settings), tables)
+    routes = install_routes(app, AccessPolicy(settings), tables)
+    app.add_middleware(DirectRoutesMiddleware, routes=routes)
     if settings.trusted_proxies:
         proxies = list(map(str, settings.trusted_proxies))
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=proxies)

@@ -9,12 +9,12 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+from urllib.parse import parse_qs
 
 from fastapi import FastAPI, Request, Response, params
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from pydantic_core import to_json
-from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
@@ -57,7 +57,7 @@ class RouteTable:
         return declare
 
 
-def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable]) -> None:
+def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable]) -> list["Route"]:
     """They are matched in this order. An unknown path is a 404 only to the API key."""
 
     async def not_found(scope: Scope, *_: object) -> None:
@@ -65,12 +65,13 @@ def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable])
         raise HTTPException(404)
 
     bodies, rows = BodyReader(), (row for table in tables for row in table.rows)
-    app.router.routes[:0] = [Route(app, policy, bodies, **row) for row in rows]
+    app.router.routes[:0] = routes = [Route(app, policy, bodies, **row) for row in rows]
     app.router.default = not_found
+    return routes
 
 
 class Route(APIRoute):
-    _direct: Handler | None = None  # set where FastAPI has no dependency to solve
+    direct: Handler | None = None  # set where FastAPI has no dependency to solve
 
     def __init__(
         self, app: FastAPI, policy: AccessPolicy, bodies: BodyReader, access: Access, **options: Any
@@ -91,8 +92,8 @@ class Route(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         declared = scope["method"].replace("HEAD", "GET") in (self.methods or ())
         scope["visitor"] = self._policy.check(scope, self.access if declared else Access.ADMIN)
-        if declared and self._direct:
-            response = await self._direct(Request(scope, receive))
+        if declared and self.direct:
+            response = await self.direct(Request(scope, receive))
             await response(scope, receive, send)
         else:
             await super().handle(scope, receive, send)
@@ -123,7 +124,7 @@ class Route(APIRoute):
 
         unsolved = [one for one in parameters if one.name not in readers]
         if not unsolved and not self.dependencies:
-            self._direct = handler
+            self.direct = handler
             return handler
         own = inspect.signature(handler).parameters["request"]
         handler.__signature__ = inspect.Signature([own, *unsolved])  # type: ignore[attr-defined]
@@ -161,8 +162,8 @@ def _query_reader(model: type[StrictModel]) -> Reader:
     lists = {name for name, one in model.model_fields.items() if get_origin(one.annotation) is list}
 
     def parse(query: bytes) -> StrictModel:
-        given = QueryParams(query)
-        values = {name: given.getlist(name) if name in lists else given[name] for name in given}
+        given = parse_qs(query.decode("latin-1"), keep_blank_values=True)
+        values = {name: own if name in lists else own[-1] for name, own in given.items()}
         return validate(adapter, values, "query")
 
     # Others may hold a user's id, which must leave the memory when that user is erased.

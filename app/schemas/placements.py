@@ -22,7 +22,7 @@ from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Id, ListedItems, checked_date, checked_duration, iso_time
-from app.schemas.recommendations import Filters, ItemList, Kind, Page, Rules, Share
+from app.schemas.recommendations import Filters, ItemList, Kind, Page, Rules, Share, optional_list
 from app.schemas.records import StrictModel
 from app.schemas.validation import validate
 
@@ -186,7 +186,7 @@ class Context(Filters):
 
     user_id: Id | None = None
     item_id: Id | None = Field(None, description="The item whose page this is.")
-    basket: ListedItems = Field([], description="The items in the cart.")
+    basket: ListedItems = optional_list("The items in the cart.")
 
 
 class PlacementQuery(Context, Page):

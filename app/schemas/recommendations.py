@@ -46,14 +46,19 @@ def _check_cursor(text: str) -> str:
     return text
 
 
+def optional_list(description: str, **options: Any) -> Any:
+    """Pydantic would deep-copy a default of `[]` for every request."""
+    return Field(default_factory=list, description=description, **options)
+
+
 def repeatable(description: str) -> Any:
-    return Field([], max_length=limits.TERMS, description=description)
+    return optional_list(description, max_length=limits.TERMS)
 
 
 class Conditions(StrictModel):
     """What an item must meet to be listed."""
 
-    exclude: ListedItems = Field([], description="Item ids.")
+    exclude: ListedItems = optional_list("Item ids.")
     category: list[Id] = repeatable("Any of these categories.")
     require_category: list[Id] = repeatable("All of these categories.")
     exclude_category: list[Id] = repeatable("None of these categories.")
@@ -193,7 +198,7 @@ class RerankRequest(StrictModel):
 
 class UserContext(Filters):
     user_id: Id | None = None
-    history: ListedItems = Field([], description="Oldest first.")
+    history: ListedItems = optional_list("Oldest first.")
     basket: ListedItems = Field(
         [], description="Gives what completes it. `seen` is then `include`."
     )

@@ -1313,49 +1313,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -1368,13 +1360,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -1397,7 +1387,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -2053,49 +2042,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -2108,13 +2089,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -2137,7 +2116,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -2155,7 +2133,6 @@ export interface components {
             /**
              * Basket
              * @description The items in the cart.
-             * @default []
              */
             basket?: (string | number)[];
             /** Placements */
@@ -2208,49 +2185,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -2263,13 +2232,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -2292,7 +2259,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -2320,49 +2286,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -2375,13 +2333,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -2404,7 +2360,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -2422,7 +2377,6 @@ export interface components {
             /**
              * Basket
              * @description The items in the cart.
-             * @default []
              */
             basket?: (string | number)[];
             definition: components["schemas"]["Definition"];
@@ -2517,49 +2471,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -2572,13 +2518,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -2601,7 +2545,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -2619,7 +2562,6 @@ export interface components {
             /**
              * History
              * @description Oldest first.
-             * @default []
              */
             history?: (string | number)[];
             /**
@@ -2929,49 +2871,41 @@ export interface components {
             /**
              * Exclude
              * @description Item ids.
-             * @default []
              */
             exclude?: (string | number)[];
             /**
              * Category
              * @description Any of these categories.
-             * @default []
              */
             category?: (string | number)[];
             /**
              * Require Category
              * @description All of these categories.
-             * @default []
              */
             require_category?: (string | number)[];
             /**
              * Exclude Category
              * @description None of these categories.
-             * @default []
              */
             exclude_category?: (string | number)[];
             /**
              * Attribute
              * @description `region:eu`. Any of the values given for a name, and all of the names.
-             * @default []
              */
             attribute?: string[];
             /**
              * Exclude Attribute
              * @description `brand:acme`. None of these values.
-             * @default []
              */
             exclude_attribute?: string[];
             /**
              * Min
              * @description `price:10` or `published:2027-01-31`, inclusive.
-             * @default []
              */
             min?: string[];
             /**
              * Max
              * @description `price:50`, inclusive.
-             * @default []
              */
             max?: string[];
             /**
@@ -2984,13 +2918,11 @@ export interface components {
             /**
              * Boost
              * @description `category:mugs:2` ranks mugs as if they were twice as likely.
-             * @default []
              */
             boost?: string[];
             /**
              * Cap
              * @description `category:2` or `style:1`: at most this many for each value, while others remain.
-             * @default []
              */
             cap?: string[];
             /**
@@ -3013,7 +2945,6 @@ export interface components {
             /**
              * Fields
              * @description Attributes to return with each item, such as `price`.
-             * @default []
              */
             fields?: (string | number)[];
             /**
@@ -3026,7 +2957,6 @@ export interface components {
             /**
              * History
              * @description Oldest first.
-             * @default []
              */
             history?: (string | number)[];
             /**

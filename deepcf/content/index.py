@@ -17,6 +17,7 @@ FREQUENCY, START, SIZE, ROOM = range(4)
 DESCRIBED, PACKED, POSTED = range(3)
 # A commoner term says little, so only this many of its items can be found through it.
 MAX_POSTINGS = 4096
+MIN_SHARE = 0.02  # a source that counts for less is not worth searching for
 MIN_IDF = np.float32(0.1)
 
 
@@ -160,6 +161,8 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
 
     It reads `budget` postings at most, so the cosines lack what the commoner terms would add.
     """
+    telling = np.abs(shares) > MIN_SHARE
+    sources, shares = sources[telling], shares[telling]
     _, terms, weights = _profile(index, sources)
     buckets, postings, sums = index.buckets, index.postings, index.sums
     merit, worth = np.zeros(len(terms), np.float32), np.zeros(len(terms), np.float32)

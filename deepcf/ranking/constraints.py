@@ -49,7 +49,7 @@ class RankRequest(NamedTuple):
     order: Ints | None = None  # the only candidates, best first, for a list that nothing scores
 
     def boosted_score(self, keys: Ints, scores: Floats) -> Floats:
-        return scores if self.log_boost is None else scores + self.log_boost.take(keys)
+        return scores if self.log_boost is None else _boosted(scores, keys, self.log_boost)
 
 
 class Eligibility:
@@ -85,6 +85,14 @@ class Eligibility:
 
     def items_of(self, row: int) -> Ints:
         return self._events.item[self._offsets[row] : self._offsets[row + 1]]
+
+
+@kernel
+def _boosted(scores: Floats, keys: Ints, log_boost: Floats) -> Floats:
+    boosted = np.empty_like(scores)
+    for at in range(len(scores)):
+        boosted[at] = scores[at] + log_boost[np.uint32(keys[at])]
+    return boosted
 
 
 @kernel

@@ -18,7 +18,7 @@ class Caps:
         """The items `beside` are in the list already, and count towards its caps."""
         self._beside = np.array(beside, dtype=np.int32)
         self._attributes = [catalogue.attribute(cap.name) for cap in filters.cap]
-        self._limits, self._k = np.array([cap.count for cap in filters.cap]), filters.k
+        self._limits, self._k = np.array([cap.count for cap in filters.cap], float), filters.k
         self._earlier: tuple[Ranked, Ranked] | None = None  # the first candidates, and the chosen
 
     def __call__(self, candidates: Ranked) -> Ranked | Ints:
@@ -43,7 +43,7 @@ class Caps:
     def fitting(self, keys: Ints, k: int) -> tuple[Ints, Ints]:
         """The first k places that fit, and the values that then fill a cap."""
         fixed = len(self._beside)
-        values = self._values_of(np.append(self._beside, keys) if fixed else keys)
+        values = self._values_of(np.concatenate([self._beside, keys], dtype=np.int32))
         places, full = _choose(values, self._limits, fixed + len(keys), fixed + k, fixed)
         return places[fixed:] - fixed, values[full]
 

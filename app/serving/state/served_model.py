@@ -1,5 +1,7 @@
 """A loaded model, joined to the live state."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.serving.state.cache import ServingCache
@@ -8,8 +10,9 @@ from deepcf.activity.state import Activity
 from deepcf.activity.trend import Trend
 from deepcf.checkpoint import Checkpoint
 from deepcf.content.descriptions import Content, Descriptions
+from deepcf.content.index import cosines
 from deepcf.content.terms import Terms
-from deepcf.data.events import DAY, Events
+from deepcf.data.events import DAY, Events, Role
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.errors import CheckpointError
 from deepcf.models.related.basket import BasketCompletion
@@ -52,8 +55,13 @@ class ServedModel:
         content.update(last, Descriptions(Terms.of(["a"] * 3, *[[None] * 3] * 3), 0 * last))
         ranker = Ranker(self._model, np.arange(size - 3), Trend(activity), content)
         allowed, histories = np.arange(size) >= size - 4, Histories.of(events)
-        requests = [RankRequest(1, allowed, "exclude" if user % 3 else "only") for user in users]
+        boosted = RankRequest(1, allowed, log_boost=np.zeros(size, np.float32))
+        requests = [boosted if user % 3 else RankRequest(1, allowed, "only") for user in users]
         for scorer in (None, BasketCompletion(self._model, orders)):
             ranker.top(histories, requests, SeenWindow(0), (scorer, histories))
+        if self._model and len(vectors := self._model.trained_vectors):
+            self._model.nearest(vectors[0].copy(), 1, np.ones(size, dtype=bool))
+        cosines(content.text, *[last.astype(np.int32)] * 2)
+        Histories.of(replace(events, role=np.full_like(events.role, Role.UNDONE)))
         ranker.trend.within(DAY)
         audience_scores(activity, orders, content, size - 1, None)

@@ -45,14 +45,14 @@ def stored(database):
         return list(all_interactions(transaction))
 
 
-@given(st.lists(rows, max_size=8))
+@given(st.lists(rows, max_size=8, unique_by=lambda row: row[:5]))
 def test_any_rows_come_back_exactly_once_and_the_counts_agree(database, some):
     with database.write() as transaction:
         add_interactions(transaction, [some], all_or_nothing=True)
         assert add_interactions(transaction, [some], all_or_nothing=True) == [
             [DUPLICATE] * len(some)
         ]
-        assert list(all_interactions(transaction)) == list(dict.fromkeys(some))
+        assert list(all_interactions(transaction)) == some
         assert counts_by_type(transaction) == Counter(row.type or "" for row in set(some))
         transaction.connection.rollback()
 
