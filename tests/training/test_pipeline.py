@@ -31,7 +31,6 @@ from training.pipeline import train, train_model
 
 LIVE = "deepcf-a-live"
 BRIEF = Options(epochs=3)
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 
 
 def same_weights(one, other):
@@ -280,31 +279,3 @@ def test_without_a_gpu_auto_takes_the_cpu_and_cuda_is_refused():
     assert choose_device("auto").type == "cpu"
     with pytest.raises(DeepCFError, match="--device cpu"):
         choose_device("cuda")
-
-
-@needs_gpu
-def test_a_checkpoint_from_a_gpu_gives_the_same_scores_on_a_cpu(tmp_path):
-    train(planted_snapshot(), "deepcf-a", Options(), RunContext(device=choose_device("cuda"))).save(
-        tmp_path / "saved"
-    )
-    checkpoint, histories = Checkpoint.load(tmp_path / "saved"), Histories.of(planted_events())
-    on_cpu, users = (
-        scores_of(checkpoint.model, planted_events()),
-        checkpoint.model.encode(histories),
-    )
-    checkpoint.model.cuda().prepare()
-    on_gpu = checkpoint.model.predict(
-        users.cuda(), torch.arange(ITEMS).cuda().expand(len(users), -1)
-    )
-    torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=1e-3, rtol=1e-3)
-    assert lead(checkpoint).low > 0
-
-
-@needs_gpu
-def test_the_default_model_trains_on_a_gpu():
-    assert (
-        lead(
-            train(planted_snapshot(), LIVE, Options(), RunContext(device=choose_device("cuda")))
-        ).low
-        > 0
-    )

@@ -32,6 +32,15 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
+def own_rows(size: int) -> slice:
+    """This process's part of a batch, which is never empty.
+
+    All processes work on one batch at a time, so they take the steps that one process would. With
+    a batch each, they would take fewer, and the model would be worse.
+    """
+    return slice(rank() % size, None, world_size())
+
+
 def wrap_ddp(module: nn.Module) -> nn.Module:
     """The module, with its gradients averaged over the processes."""
     return DistributedDataParallel(module, broadcast_buffers=False) if world_size() > 1 else module

@@ -7,7 +7,6 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import torch
@@ -18,6 +17,7 @@ from deepcf.errors import DeepCFError
 from deepcf.runtime import training_steps
 from training.engine import distributed
 from training.engine.context import RunContext, has_bfloat16
+from training.engine.cuda_graph import GraphedStep
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import LoopState, load_state, save_state
 
@@ -33,6 +33,9 @@ MIN_RELATIVE_GAIN = 0.003
 
 class Objective(nn.Module, ABC):
     """A network with its training data. Calling it on a batch gives the loss."""
+
+    # Whether, on a GPU, every step has the same shapes and never makes the host wait.
+    static = True
 
     def __init__(self, network: nn.Module, steps: int) -> None:
         super().__init__()
@@ -118,36 +121,35 @@ class _Stepper:
         self.objective, self.fit_config, self.run, self.anneal = objective, fit_config, run, anneal
         self.module = distributed.wrap_ddp(objective)
         self.average = nn.Module() if anneal else copy.deepcopy(objective.network)
+        groups = objective.parameter_groups(fit_config)
+        self.rates = [group.get("lr", fit_config.learning_rate) for group in groups]
+        graphed = run.device.type == "cuda" and objective.static and distributed.world_size() == 1
         self.optimizer = torch.optim.AdamW(
-            objective.parameter_groups(fit_config),
-            lr=fit_config.learning_rate,
+            # A graph would keep a plain number as it was when the graph was captured.
+            [group | {"lr": torch.zeros((), device=run.device)} for group in groups],
             betas=(0.9, 0.98),
             weight_decay=fit_config.weight_decay,
             fused=True,
+            capturable=graphed,
         )
-        self.rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.step = GraphedStep(self._step) if graphed else self._step
         self.bfloat16 = has_bfloat16(run.device)
-        self.steps = max(objective.steps // distributed.world_size(), 1)
+        self.steps = objective.steps
         self.started = self.lapped = time.monotonic()
 
     def epoch(self, epoch: int, score: float | None) -> float:
         """Returns the mean loss: the only value that the host waits for."""
         fit_config, device = self.fit_config, self.run.device
         total, done = torch.zeros((), device=device), 0
-        for batch in self._own_batches(epoch):
+        for batch in self._batches(epoch):
             number = epoch * self.steps + done + 1
             share = max((number - 1) / (fit_config.epochs * self.steps), self._time_share())
             if share >= 1 and done:
                 break
             factor = min(1.0, number / WARM_UP_STEPS) * (max(1 - share, 0) if self.anneal else 1)
             for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
-                group["lr"] = rate * factor
-            with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
-                loss = self.module(batch)
-            self.optimizer.zero_grad()
-            loss.backward()
-            self.optimizer.step()
-            total += loss.detach()
+                group["lr"].fill_(rate * factor)
+            total += self.step(batch)
             done += 1
             if not self.anneal and (done % AVERAGE_EVERY == 0 or done == self.steps):
                 self._update_average(number)
@@ -174,14 +176,20 @@ class _Stepper:
         self.average.load_state_dict(state.average)
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state.moments})
 
-    def _own_batches(self, epoch: int) -> Iterator[Tensor]:
+    def _step(self, batch: Tensor) -> Tensor:
+        self.optimizer.zero_grad()
+        with torch.autocast(batch.device.type, torch.bfloat16, enabled=self.bfloat16):
+            loss: Tensor = self.module(batch)
+        loss.backward()
+        self.optimizer.step()
+        return loss.detach()
+
+    def _batches(self, epoch: int) -> Iterator[Tensor]:
         # Seeding each epoch afresh makes a resumed run equal to an unbroken one. Every process
-        # draws the same order, takes its own share of it, and then goes its own random way.
+        # draws the same order, and then goes its own random way.
         seed = zlib.crc32(f"{self.run.seed} {self.fit_config.stage} {epoch}".encode())
         torch.manual_seed(seed)
-        first = distributed.rank() % self.objective.steps
-        batches = islice(self.objective.batches(epoch), first, None, distributed.world_size())
-        for index, batch in enumerate(islice(batches, self.steps)):
+        for index, batch in enumerate(self.objective.batches(epoch)):
             if index == 0:
                 torch.manual_seed(seed + 1 + distributed.rank())
             yield batch

@@ -14,6 +14,7 @@ from deepcf.data.histories import Histories
 from deepcf.models.id_based.base import IdBasedModel
 from training.data.negatives import unobserved_items
 from training.data.pairs import Pairs
+from training.engine import distributed
 from training.engine.loop import HOLDOUT_WEIGHT, Objective
 
 MIN_STEPS = 50
@@ -46,6 +47,7 @@ class PairObjective(Objective):
         yield from (batch.sort().values for batch in order.view(self.steps, -1))
 
     def forward(self, batch: Tensor) -> Tensor:
+        batch = batch[distributed.own_rows(len(batch))]
         users, model = self.user[batch], self.model
         negatives, exist = unobserved_items(
             users, self.offsets, self.gaps, model.n_items, self.negatives

@@ -86,7 +86,7 @@ def test_training_and_serving_compute_the_same_user_vector():
 
 
 @pytest.mark.parametrize("name", ["deepcf-a-live", "deepcf-a"])
-def test_a_training_step_with_no_text_never_waits_for_the_device(name):
+def test_a_training_step_never_waits_for_the_device(name):
     """Tensors on the meta device have no values, so any step that reads one raises."""
     histories = Histories.of(planted_events())
     model = trainer_for(
@@ -100,6 +100,26 @@ def test_a_training_step_with_no_text_never_waits_for_the_device(name):
     on_meta(next(on_meta.batches(0))).backward()
     trained = [weight for weight in on_meta.parameters() if weight.requires_grad]
     assert {weight.grad.device.type for weight in trained} == {"meta"}
+
+
+@pytest.mark.parametrize("as_sets", [0.0, 0.5])
+def test_four_processes_together_take_the_step_that_one_would(monkeypatch, as_sets):
+    histories = Histories.of(planted_events())
+    config = config_for("deepcf-a-live", Options(dropout=0), histories, ITEMS)
+    config = config.model_copy(update={"as_sets": as_sets})
+    encoder = trainer_for("deepcf-a-live", config, np.arange(USERS), ITEMS, 0).model.encoder
+    objective = NextItem(encoder, encoder.terms.bags(Terms.none(ITEMS)), histories)
+    batch = next(objective.batches(0))
+
+    def gradient(rank, processes):
+        monkeypatch.setattr("training.engine.distributed.rank", lambda: rank)
+        monkeypatch.setattr("training.engine.distributed.world_size", lambda: processes)
+        torch.manual_seed(0)
+        return torch.autograd.grad(objective(batch), encoder.items)[0]
+
+    parts = torch.stack([gradient(rank, 4) for rank in range(4)])
+    torch.testing.assert_close(parts.mean(0), gradient(0, 1))
+    assert not torch.allclose(parts[0], parts[1])
 
 
 @given(st.lists(st.sets(st.integers(0, 5), min_size=1), min_size=1, max_size=4))

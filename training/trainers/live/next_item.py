@@ -15,6 +15,7 @@ from deepcf.data.histories import Histories
 from deepcf.models.live.encoder import HistoryEncoder, event_buckets
 from deepcf.models.live.term_embeddings import Bags
 from training.data.negatives import distinct_negatives, shuffled_rows
+from training.engine import distributed
 from training.engine.loop import HOLDOUT_WEIGHT, FitConfig, Objective
 from training.trainers.live.losses import sampled_softmax
 from training.trainers.live.prefix_scan import BLOCK, FORGET, running_sums
@@ -24,6 +25,9 @@ MIN_STEPS = 20
 # Positions in a batch are held in 16 bits.
 MAX_BATCH = 2**14
 OWN_DROPOUT = 0.2
+# With up to this many terms in the catalogue, a GPU reads all of them in each step. Picking out
+# those of the batch would make the host wait.
+MAX_STATIC_TERMS = 2_000_000
 DENSE_RATE = 0.3  # of the embeddings' learning rate
 # How much a target counts: one that the user had before (the repeat signals rank those), and one
 # at the very end of its history, which is most like serving.
@@ -62,7 +66,7 @@ class NextItem(Objective):
         events, config = histories.events, encoder.config
         self.size = -(-min(config.batch_size, len(events), MAX_BATCH) // BLOCK) * BLOCK
         super().__init__(encoder, steps=max(-(-len(events) // self.size), MIN_STEPS))
-        self.encoder = encoder
+        self.encoder, self.static = encoder, len(bags.rows) <= MAX_STATIC_TERMS
         new_user, new_step = run_starts(histories.row), run_starts(histories.step)
         self.has_sets = config.as_sets > 0 or bool((new_user[:-1] & ~new_step[1:]).any())
         self.has_dislikes = bool((events.role == Role.DISLIKED).any())
@@ -123,18 +127,22 @@ class NextItem(Objective):
         with torch.autocast("cuda", enabled=False):  # long sums need full precision
             moved = torch.stack([new_step.float(), self.gap_days[batch] * in_order], 1)
             sums, mass = running_sums(x.float(), moved @ self.rates.T + FORGET * new_user[:, None])
-        if self.has_sets:
+
+        rows = distributed.own_rows(len(batch))
+        context, step_end, in_first_step = context[rows], step_end[rows], in_first_step[rows]
+        if self.has_sets or len(context) < len(batch):
             own = in_first_step.float()[:, None]
-            p = encoder(sums.index_select(0, context) - (x * own).unsqueeze(1), mass[context] - own)
+            pools = sums.index_select(0, context) - (x[rows] * own).unsqueeze(1)
+            p = encoder(pools, mass[context] - own)
         else:
             p = encoder(sums, mass).index_select(0, context)
 
         # What the user has had by the end of this step is no negative.
-        first = self._first_positions(item, user, negatives).index_select(0, user)
+        first = self._first_positions(item, user, negatives).index_select(0, user[rows])
         counted = first > step_end.short()[:, None]
         targets, others = q.tensor_split([len(item)])
-        losses = sampled_softmax(p, targets, others, log_chance, counted)
-        alone, weight = in_first_step & (step_start == step_end), self.weight[batch]
+        losses = sampled_softmax(p, targets[rows], others, log_chance, counted)
+        alone, weight = in_first_step & (step_start[rows] == step_end), self.weight[batch[rows]]
         if self.has_dislikes:
             # A disliked item should be less likely than one drawn at random.
             above_chance = functional.softplus(math.log(len(self.popularity)) - losses)
@@ -146,18 +154,25 @@ class NextItem(Objective):
         encoder = self.encoder
         if not encoder.config.terms:
             return encoder.sides(functional.embedding(items, encoder.items), None)
-        items, places = items.unique(return_inverse=True)
+        if self.static and not items.is_cpu:
+            places, own = items, encoder.items[:]
+            bags = Bags(self.bag_offsets, self.bag_rows, self.bag_weights)
+        else:
+            items, places = items.unique(return_inverse=True)
+            own, bags = functional.embedding(items, encoder.items), self._bags(items)
+        kept = torch.rand(len(own), device=own.device) >= OWN_DROPOUT
+        kept |= bags.offsets.diff() == 0
+        own = torch.cat([own[:, :-1] * kept[:, None], own[:, -1:]], 1)  # but never their bias
+        normed, q = encoder.sides(own, encoder.terms(bags))
+        return normed.index_select(0, places), q.index_select(0, places)
+
+    def _bags(self, items: Tensor) -> Bags:
         starts = self.bag_offsets[items]
         lengths = self.bag_offsets[items + 1] - starts
         offsets = functional.pad(lengths.cumsum(0, dtype=torch.int32), (1, 0))
         at = (starts - offsets[:-1]).repeat_interleave(lengths)
         at += torch.arange(len(at), dtype=torch.int32, device=at.device)
-        text = encoder.terms(Bags(offsets, self.bag_rows[at], self.bag_weights[at]))
-        kept = (torch.rand(len(items), device=at.device) >= OWN_DROPOUT) | (lengths == 0)
-        own = functional.embedding(items, encoder.items)
-        own = torch.cat([own[:, :-1] * kept[:, None], own[:, -1:]], 1)  # but never their bias
-        normed, q = encoder.sides(own, text)
-        return normed.index_select(0, places), q.index_select(0, places)
+        return Bags(offsets, self.bag_rows[at], self.bag_weights[at])
 
     def _first_positions(self, item: Tensor, user: Tensor, negatives: Tensor) -> Tensor:
         """[users, negatives]: where in the batch each user first had each negative."""
