@@ -13,6 +13,7 @@ from benchmarks.installation import copy_of
 from benchmarks.load import Call
 
 REPEATS = 5
+ROWS = [f"row-{number}" for number in range(20)]
 
 
 def calls(users: list[str], items: list[str], turn: int) -> dict[str, Call]:
@@ -26,7 +27,16 @@ def calls(users: list[str], items: list[str], turn: int) -> dict[str, Call]:
         "A list with reasons": Call("GET", f"{lists}?explain=true"),
         "Why not": Call("POST", "/recommendations/why-not", {"user_id": user, "item_id": item}),
         "Similar items": Call("GET", f"/items/{item}/similar"),
+        "Bought together": Call("GET", f"/items/{item}/together"),
+        "A basket of 3": Call("POST", "/recommendations", {"user_id": user, "basket": many[:3]}),
+        "A basket of 300": Call("POST", "/recommendations", {"user_id": user, "basket": many[:300]}),
+        "An audience of 100": Call("GET", f"/items/{item}/audience"),
         "Trending": Call("GET", "/trending"),
+        "Newest": Call("GET", "/newest"),
+        "Save a placement": Call("PUT", "/placements/row-0", {"k": 10 + turn, "explore": 0.1}),
+        "A placement that explores": Call("GET", f"/placements/row-0/items?user_id={user}"),
+        "A page of 20 rows": Call("POST", "/pages", {"placements": ROWS, "user_id": user}),
+        "A report by item": Call("GET", "/reports/item"),
         "A visit of 5,000 items": Call("POST", "/recommendations", {"history": many[:5000]}),
         "Rerank of 5,000": Call("POST", f"/users/{user}/rerank", {"items": many[:5000]}),
         "A batch of 1,000 users": Call(
@@ -57,6 +67,8 @@ def main() -> None:
             with installation.database() as database, database.read() as transaction:
                 users = list(user_ids_after(transaction, -1, 2000).values())
                 items = next(item_pages(transaction, None)).ids
+            for name in ROWS:
+                client.put(f"/placements/{name}", json={}).raise_for_status()
             for turn in range(REPEATS):
                 for name, call in calls(users, items, turn).items():
                     body, started = call.text, time.perf_counter()

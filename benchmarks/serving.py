@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from deepcf_client import Client
+
 from app.registry.checkpoints import Checkpoints
 from app.registry.register import register
 from benchmarks.datasets import WITHOUT_RATINGS, path_of
@@ -26,6 +28,7 @@ RULES = {
     "with a boost": "boost=category:Drama:2",
     "with a cap": "cap=category:4",
 }
+PLACEMENT = {"k": 10, "rules": {"exclude_category": ["Horror"], "boost": ["category:Drama:1.2"]}}
 
 
 class Case(NamedTuple):
@@ -99,6 +102,8 @@ def our_cases(name: str, port: int, items: list[str]) -> tuple[list[Case], list[
         for part in range(40)
     ]
     reading = [
+        Case(f"{name}: placement", port, placed := lists("/placements/home/items?user_id={}")),
+        Case(f"{name}: placement, one connection", port, placed, 1),
         Case(f"{name}: list", port, lists(path)),
         Case(f"{name}: list, one connection", port, lists(path), 1),
         *(Case(f"{name}: list {what}", port, lists(f"{path}&{RULES[what]}")) for what in RULES),
@@ -134,18 +139,36 @@ def peer_cases(stack: ExitStack, python: Path, folder: Path) -> list[Case]:
     return [*cases, cases[-1]._replace(name="Cornac, one connection", connections=1)]
 
 
-def measure(cases: list[Case], rounds: int, seconds: int) -> dict[str, Measured]:
-    """The median of each figure over the rounds."""
+def measure(cases: list[Case], seconds: int) -> dict[str, Measured]:
     for case in cases:
         saturate(case.port, case.calls, case.connections, 1)
-    runs = [
-        [saturate(case.port, case.calls, case.connections, seconds) for case in cases]
-        for _ in range(rounds)
-    ]
-    return {
-        case.name: Measured(*map(statistics.median, zip(*own, strict=True)))
-        for case, own in zip(cases, zip(*runs, strict=True), strict=True)
-    }
+    return {case.name: saturate(case.port, case.calls, case.connections, seconds) for case in cases}
+
+
+def one_start(
+    installations: dict[str, Installation], items: list[str], seconds: int, *, writes: bool
+) -> dict[str, Measured]:
+    """Writing goes last, since it changes the data that the lists are made from."""
+    results = {}
+    for name, installation in installations.items():
+        with installation.serve() as server, Client(f"http://127.0.0.1:{server.port}") as client:
+            client.save_placement("home", PLACEMENT)
+            client.recommend_batch(map(str, range(1, USERS + 1)))  # each history is read once
+            reading, writing = our_cases(name, server.port, items)
+            results |= measure(reading, seconds) | measure(writing if writes else [], seconds)
+    return results
+
+
+def show(runs: list[dict[str, Measured]]) -> None:
+    print("| | Requests/s | Lowest | Highest | Median, ms | p99, ms |\n|---|---|---|---|---|---|")
+    for name in runs[-1]:
+        rates, *times = zip(*(run[name] for run in runs if name in run), strict=True)
+        median, p99 = map(statistics.median, times)
+        figures = f"{statistics.median(rates):,.0f} | {min(rates):,.0f} | {max(rates):,.0f}"
+        print(f"| {name} | {figures} | {median:.2f} | {p99:.1f} |")
+    for name in ("SQLite: placement", "SQLite: list"):
+        ratios = ", ".join(f"{run[name].rate / run['Cornac'].rate:.2f}" for run in runs)
+        print(f"{name}, as a multiple of Cornac's rate in each round: {ratios}")
 
 
 def main() -> None:
@@ -153,31 +176,24 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="keeps the trained models between runs")
     parser.add_argument("--python", type=Path, required=True, help="of the peers' environment")
     parser.add_argument("--postgres", help="the URL of an empty database, to measure it too")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5, help="each starts DeepCF afresh")
     parser.add_argument("--seconds", type=int, default=3)
     arguments = parser.parse_args()
     random.seed(0)
     folder, databases = arguments.folder.resolve(), {"SQLite": ""}
-    checkpoint = trained(folder)
+    if arguments.postgres:
+        databases["PostgreSQL"] = arguments.postgres
+    checkpoint, seconds, runs = trained(folder), arguments.seconds, []
     with ExitStack() as stack:
-        reading, writing = peer_cases(stack, arguments.python.absolute(), folder / "peers"), []
-        if arguments.postgres:
-            databases["PostgreSQL"] = arguments.postgres
+        peers, ours = peer_cases(stack, arguments.python.absolute(), folder / "peers"), {}
         for name, url in databases.items():
             home = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))
-            install(installation := Installation(Path(home), url), checkpoint, name)
-            port = stack.enter_context(installation.serve()).port
-            everyone = [Call("GET", f"/users/{user + 1}/recommendations") for user in range(USERS)]
-            saturate(port, everyone, 16, 6)  # each history is read once
-            reads, writes = our_cases(name, port, checkpoint.item_ids)
-            reading, writing = reading + reads, writing + writes
-        # Writing goes last, since it changes the data that the lists are made from.
-        results = measure(reading, arguments.rounds, arguments.seconds)
-        results |= measure(writing, arguments.rounds, arguments.seconds)
-    ceiling = results["FastAPI's ceiling"].rate
-    print("| | Requests/s | Of the ceiling | Median, ms | p99, ms |\n|---|---|---|---|---|")
-    for name, (rate, median, p99) in results.items():
-        print(f"| {name} | {rate:,.0f} | {rate / ceiling:.2f} | {median:.2f} | {p99:.1f} |")
+            ours[name] = Installation(Path(home), url)
+            install(ours[name], checkpoint, name)
+        for left in reversed(range(arguments.rounds)):
+            theirs = measure(peers, seconds)
+            runs.append(theirs | one_start(ours, checkpoint.item_ids, seconds, writes=not left))
+    show(runs)
 
 
 if __name__ == "__main__":
