@@ -1,5 +1,5 @@
 # TORCH is cpu, or one of PyTorch's CUDA builds, such as cu130.
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 ARG TORCH=cpu
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt PATH=/opt/deepcf/bin:$PATH
 WORKDIR /source
@@ -14,7 +14,7 @@ COPY . .
 RUN pip install --no-compile .
 
 # A third of the libraries' size is tests, headers and symbols.
-WORKDIR /opt/deepcf/lib/python3.11/site-packages
+WORKDIR /opt/deepcf/lib/python3.15/site-packages
 RUN rm -r torch/test torch/include pyarrow/include pyarrow/*flight* \
  && find torch/bin -mindepth 1 ! -name torch_shm_manager -delete \
  && find . -type d -name tests -prune -exec rm -r {} + \
@@ -25,7 +25,7 @@ RUN python -c "import app.cli, app.api.server, app.api.factory, app.jobs.worker,
 app.ingest.sources.parquet_file, training.pipeline, training.evaluation.report, alembic.command, \
 faiss, psycopg, pyarrow.fs, sqlalchemy.dialects.postgresql, torch._dynamo, uvloop"
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --uid 1000 --create-home deepcf && install -d -o deepcf /data
 COPY --from=build /opt/deepcf /opt/deepcf
 ENV PATH=/opt/deepcf/bin:$PATH DEEPCF_HOME=/data PYTHONUNBUFFERED=1

@@ -29,7 +29,9 @@ def calls(users: list[str], items: list[str], turn: int) -> dict[str, Call]:
         "Similar items": Call("GET", f"/items/{item}/similar"),
         "Bought together": Call("GET", f"/items/{item}/together"),
         "A basket of 3": Call("POST", "/recommendations", {"user_id": user, "basket": many[:3]}),
-        "A basket of 300": Call("POST", "/recommendations", {"user_id": user, "basket": many[:300]}),
+        "A basket of 300": Call(
+            "POST", "/recommendations", {"user_id": user, "basket": many[:300]}
+        ),
         "An audience of 100": Call("GET", f"/items/{item}/audience"),
         "Trending": Call("GET", "/trending"),
         "Newest": Call("GET", "/newest"),

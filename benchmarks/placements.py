@@ -62,7 +62,7 @@ def cases(client: Client, port: int) -> list[Case]:
         gets("The same rules as a placement", "/placements/with-rules/items?user_id={}"),
         gets("With two pins too", "/placements/with-pins/items?user_id={}"),
         gets("With exploration too", "/placements/exploring/items?user_id={}"),
-        *map(pages, PAGES, PAGES.values()),
+        *map(pages, PAGES, PAGES.values(), strict=True),
     ]
 
 

@@ -153,7 +153,7 @@ def one_start(
     for name, installation in installations.items():
         with installation.serve() as server, Client(f"http://127.0.0.1:{server.port}") as client:
             client.save_placement("home", PLACEMENT)
-            client.recommend_batch(map(str, range(1, USERS + 1)))  # each history is read once
+            client.recommend_many(map(str, range(1, USERS + 1)))  # each history is read once
             reading, writing = our_cases(name, server.port, items)
             results |= measure(reading, seconds) | measure(writing if writes else [], seconds)
     return results

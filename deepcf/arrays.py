@@ -1,13 +1,13 @@
 """Array types, and operations on ragged rows that are stored end to end."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Bools: TypeAlias = NDArray[np.bool_]
+type Ints = NDArray[np.signedinteger[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Bools = NDArray[np.bool_]
 
 
 def run_starts(*columns: Ints) -> Bools:

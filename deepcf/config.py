@@ -1,10 +1,10 @@
 """Hyper-parameters. A checkpoint stores the ones that its model was built with."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-ModelName: TypeAlias = Literal[
+ModelName = Literal[
     "deepcf-a-live",
     "deepcf-a",
     "neumf",
@@ -20,8 +20,8 @@ ModelName: TypeAlias = Literal[
     "buy-again",
 ]
 DEFAULT_MODEL: ModelName = "deepcf-a-live"
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
-Part: TypeAlias = Literal["recency", "neighbours", "trend", "repeats", "live", "text", "mlp-a"]
+Device = Literal["auto", "cpu", "cuda"]
+Part = Literal["recency", "neighbours", "trend", "repeats", "live", "text", "mlp-a"]
 
 
 class ModelConfig(BaseModel):
@@ -92,8 +92,6 @@ class KnnConfig(ModelConfig):
 
 
 # Whether a list leaves out the items that its user has seen, allows them, or holds nothing else.
-Seen: TypeAlias = Literal["exclude", "include", "only"]
+Seen = Literal["exclude", "include", "only"]
 # What put a list in its order. Similarity and orders do so on their own before there is a model.
-Source: TypeAlias = Literal[
-    "model", "similarity", "orders", "trending", "newest", "history", "none"
-]
+Source = Literal["model", "similarity", "orders", "trending", "newest", "history", "none"]

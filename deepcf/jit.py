@@ -8,12 +8,11 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 ROOT_HALF_BITS = 0x3F3504F3
@@ -27,7 +26,7 @@ def _source_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Numba checks only the function's own file, but inlines functions and constants from others.
     # It names the cached code after the function, so this ties it to the whole package.
     function.__qualname__ += f"_{_source_digest()}"

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+lazy import torch
+
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # Freed blocks up to these sizes are kept for reuse: at any time, and between training steps.
@@ -79,8 +81,6 @@ def ensure_temporary_folder(fallback: Path) -> None:
 
 
 def _limit_threads(most: int) -> None:
-    import torch
-
     torch.set_num_threads(min(torch.get_num_threads(), most))
 
 
@@ -99,8 +99,6 @@ def _shorten_spinning() -> None:
 
 def _flush_denormals(on: bool) -> None:
     """The optimiser's moments for a rare item decay into numbers that a CPU handles slowly."""
-    import torch
-
     torch.set_flush_denormal(on)
 
 

@@ -18,6 +18,10 @@ from training import cli
 from training.data.snapshot import Snapshot
 from training.engine.progress import progress_bar, silent
 from training.evaluation.results import Evaluation
+lazy from training.engine import distributed
+lazy from training.engine.context import RunContext, choose_device
+lazy from training.engine.resume import ResumeKey, resumable
+lazy from training.pipeline import train
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -34,11 +38,6 @@ def main(
 ) -> None:
     """Train from a snapshot file. An interrupted run goes on from its last epoch."""
     runtime.tune_for_training()
-    from training.engine import distributed
-    from training.engine.context import RunContext, choose_device
-    from training.engine.resume import ResumeKey, resumable
-    from training.pipeline import train
-
     logging.basicConfig(format="%(message)s")
     logging.getLogger("deepcf").setLevel(logging.INFO)
     if output.exists():

@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 40
     # .ci/run installs Debian's packages, as root.
     container:
-      image: python:3.11-bookworm
+      image: python:3.15-bookworm
       options: --init --shm-size 1g
     env:
       # PyTorch's CPU build, without gigabytes of CUDA.

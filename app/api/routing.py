@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 from urllib.parse import parse_qs
 
 from fastapi import FastAPI, Request, Response, params
@@ -29,9 +29,8 @@ from app.schemas.recommendations import Page
 from app.schemas.records import StrictModel
 from app.schemas.validation import validate, validate_json
 
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Coroutine[Any, Any, Any]])
-Reader: TypeAlias = Callable[[Request, bytes], object]  # of one argument, given the body
-Handler: TypeAlias = Callable[[Request], Coroutine[Any, Any, Response]]
+type Reader = Callable[[Request, bytes], object]  # of one argument, given the body
+type Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 MAX_CACHED_QUERY = 1024
 BODY_BYTES = {Access.PUBLIC: limits.VISITOR_BODY_BYTES, Access.TRACKING: limits.TRACKING_BODY_BYTES}
 SCHEMES = {Access.TRACKING: "WriteKey"}
@@ -42,7 +41,7 @@ class RouteTable:
     tag: str | None  # None keeps its routes out of the OpenAPI document
     rows: list[dict[str, Any]] = field(default_factory=list)
 
-    def add(
+    def add[Endpoint: Callable[..., Coroutine[Any, Any, Any]]](
         self, method: str, path: str, access: Access, **options: Any
     ) -> Callable[[Endpoint], Endpoint]:
         """`options` are those of FastAPI's own decorators."""
@@ -57,7 +56,7 @@ class RouteTable:
         return declare
 
 
-def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable]) -> list["Route"]:
+def install_routes(app: FastAPI, policy: AccessPolicy, tables: list[RouteTable]) -> list[Route]:
     """They are matched in this order. An unknown path is a 404 only to the API key."""
 
     async def not_found(scope: Scope, *_: object) -> None:

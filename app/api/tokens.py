@@ -40,7 +40,7 @@ def read_token(secret: SecretStr | None, token: str | bytes) -> Visitor:
         user_id = checked_id(claims["sub"])
     except jwt.ExpiredSignatureError:
         raise CredentialError("The token has expired.") from None
-    except (jwt.InvalidTokenError, ValueError, OverflowError, TypeError):
+    except jwt.InvalidTokenError, ValueError, OverflowError, TypeError:
         raise CredentialError(
             "The token must be signed with DEEPCF_TOKEN_SECRET by HS256, and have `sub` and `exp`."
         ) from None

@@ -11,6 +11,12 @@ from app.cli import event_types
 from app.cli.context import open_app
 from app.cli.output import Json, log, result
 from deepcf.errors import DeepCFError
+lazy from app.ingest.export import write_export
+lazy from app.ingest.output import open_output, refuse_overwriting
+lazy from app.results import retention
+lazy from app.schemas.fields import Id, iso_time, moment_of, now
+lazy from app.schemas.validation import validate
+lazy from app.store.snapshot import read_snapshot
 
 commands = typer.Typer()
 
@@ -24,11 +30,6 @@ def export(
     json: Json = False,
 ) -> None:
     """Write everything stored as JSON Lines, which `import` reads back."""
-    from app.ingest.export import write_export
-    from app.ingest.output import open_output, refuse_overwriting
-    from app.schemas.fields import Id
-    from app.schemas.validation import validate
-
     if json and output is None:
         raise DeepCFError("--json prints a summary in place of the export; give --output too.")
     user_id = None if user is None else validate(TypeAdapter(Id), user, "--user")
@@ -48,9 +49,6 @@ def prune(
     json: Json = False,
 ) -> None:
     """Delete the events and recorded lists from before a date, for good. Their totals stay."""
-    from app.results import retention
-    from app.schemas.fields import iso_time, moment_of, now
-
     try:
         moment = moment_of(datetime.fromisoformat(before))
     except ValueError:
@@ -66,9 +64,6 @@ def prune(
 @commands.command()
 def snapshot(output: Path, json: Json = False) -> None:
     """Write what `python -m training` needs on another machine. It holds no user ids."""
-    from app.ingest.output import refuse_overwriting
-    from app.store.snapshot import read_snapshot
-
     with open_app() as (settings, database), database.read() as transaction:
         refuse_overwriting(output, settings)
         taken = read_snapshot(transaction, settings.roles)

@@ -16,6 +16,11 @@ from training import cli
 from training.engine.progress import progress_bar
 from training.evaluation.results import BASELINES, VIEW_TITLES, Evaluation
 from training.hyperparams.options import Options
+lazy from app.ingest.output import open_output, refuse_overwriting
+lazy from app.jobs.evaluate import EvalProtocol, load_eval_dataset
+lazy from training.engine.context import RunContext, choose_device
+lazy from training.evaluation.compare import compare
+lazy from training.evaluation.report import render_report
 
 commands = typer.Typer()
 
@@ -72,11 +77,6 @@ def evaluate(
 ) -> None:
     """Is it better than showing best-sellers? Trains and compares models; changes nothing."""
     runtime.tune_for_training()
-    from app.ingest.output import open_output, refuse_overwriting
-    from app.jobs.evaluate import EvalProtocol, load_eval_dataset
-    from training.engine.context import RunContext, choose_device
-    from training.evaluation.compare import compare
-
     settings = load_settings()
     refuse_overwriting(report, settings, file, test, config, Path(negatives) if negatives else None)
     chosen = _chosen(models, settings.model, Options.read(config, {}))
@@ -91,8 +91,6 @@ def evaluate(
         evaluation = compare(dataset.split, dataset.n_items, chosen, run, dataset.negatives, k)
     result(evaluation, _tables(evaluation), as_json=json)
     if report:
-        from training.evaluation.report import render_report
-
         with open_output(report) as html:
             html.write(render_report(evaluation))
         log(f"The report is in {report}.")

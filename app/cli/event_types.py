@@ -8,6 +8,9 @@ from pydantic import TypeAdapter
 from app.cli.context import open_app
 from app.cli.output import Json, log, result, table
 from app.schemas.usual_types import RoleName
+lazy from app.schemas.records import RoleChange, TypeName
+lazy from app.schemas.validation import validate, validate_options
+lazy from app.store.event_types import list_types, set_role
 
 commands = typer.Typer(help="List the event types, and set their roles.", no_args_is_help=True)
 
@@ -15,8 +18,6 @@ commands = typer.Typer(help="List the event types, and set their roles.", no_arg
 @commands.command("list")
 def list_(json: Json = False) -> None:
     """Each type with its role and its number of events."""
-    from app.store.event_types import list_types
-
     with open_app() as (settings, database), database.read() as transaction:
         types = list_types(transaction, settings.roles)
     rows = [
@@ -40,10 +41,6 @@ def set_(
     json: Json = False,
 ) -> None:
     """Store a type's role. It holds for past events too."""
-    from app.schemas.records import RoleChange, TypeName
-    from app.schemas.validation import validate, validate_options
-    from app.store.event_types import set_role
-
     name = validate(TypeAdapter(TypeName), name, "type")
     change = validate_options(RoleChange, {"role": role, "scale": scale})
     with open_app() as (settings, database), database.write() as transaction:

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from app.cli.output import log
 from deepcf.errors import DeepCFError
 from training.engine.progress import Progress, progress_bar
-
-if TYPE_CHECKING:
-    from app.ingest.parsing.options import EventOptions
-    from app.ingest.summary import ProgressCallback, Summary
+lazy from app.ingest.parsing.options import EventOptions
+lazy from app.ingest.summary import ProgressCallback, Summary
+lazy from app.schemas.fields import checked_id
 
 MAX_NAMED = 30
 
@@ -55,10 +54,7 @@ def read_options(arguments: dict[str, Any]) -> dict[str, Any]:
     return {"columns": columns, **formats, **statuses}
 
 
-def event_options(arguments: dict[str, Any]) -> "EventOptions":
-    from app.ingest.parsing.options import EventOptions
-    from app.schemas.fields import checked_id
-
+def event_options(arguments: dict[str, Any]) -> EventOptions:
     event_type = arguments["event_type"]
     try:
         event_type = None if event_type is None else checked_id(event_type)
@@ -73,12 +69,12 @@ def event_options(arguments: dict[str, Any]) -> "EventOptions":
 
 
 @contextmanager
-def reading_bar() -> Iterator["ProgressCallback"]:
+def reading_bar() -> Iterator[ProgressCallback]:
     with progress_bar() as report:
         yield lambda stage, share: report(Progress(stage, share))
 
 
-def describe(summary: "Summary") -> None:
+def describe(summary: Summary) -> None:
     """Says what was chosen and what was rejected."""
     for _, alike in groupby(summary.files, lambda file: file.model_dump(exclude={"file"})):
         file, *others = alike

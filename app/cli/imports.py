@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,10 +13,17 @@ from app.cli.context import open_app
 from app.cli.import_options import Column
 from app.cli.output import Json, log, result, table
 from deepcf.errors import DeepCFError
-
-if TYPE_CHECKING:
-    from app.ingest.sources.inputs import Input
-    from app.ingest.summary import ImportContext, Summary
+lazy from app.ingest import items
+lazy from app.ingest.events import import_events
+lazy from app.ingest.output import refuse_overwriting
+lazy from app.ingest.parsing.options import ItemOptions
+lazy from app.ingest.rejects import expire
+lazy from app.ingest.sources.inputs import Input, files_of
+lazy from app.ingest.summary import ImportContext, ImportReport, Summary
+lazy from app.ingest.undo import undo_import
+lazy from app.store.engine.dry_run import scratch_copy
+lazy from app.store.external import Query
+lazy from app.store.imports import list_imports
 
 commands = typer.Typer()
 past = typer.Typer(help="List the imports, and undo one.", no_args_is_help=True)
@@ -73,8 +80,6 @@ def import_(
     json: Json = False,
 ) -> None:
     """Store events from files or a database. Running it again stores nothing twice."""
-    from app.ingest.events import import_events
-
     inputs, options = _inputs(files, url, query), import_options.event_options(context.params)
     with _importing(inputs, rejects, dry_run=dry_run, as_json=json) as target:
         import_events(inputs, options, target)
@@ -122,9 +127,6 @@ def import_items(
     json: Json = False,
 ) -> None:
     """Store the catalogue, changing only the fields that the files have."""
-    from app.ingest import items
-    from app.ingest.parsing.options import ItemOptions
-
     inputs = _inputs(files, url, query)
     options = ItemOptions(
         **import_options.read_options(context.params),
@@ -140,8 +142,6 @@ def import_items(
 @past.command("list")
 def list_(json: Json = False) -> None:
     """The imports that can be undone, newest first."""
-    from app.store.imports import list_imports
-
     with open_app() as (_, database), database.read() as transaction:
         found = list_imports(transaction)
     rows = [
@@ -162,8 +162,6 @@ def list_(json: Json = False) -> None:
 @past.command()
 def undo(import_id: Annotated[int, typer.Argument(metavar="ID")], json: Json = False) -> None:
     """Delete an import's events, or take back its changes to the catalogue."""
-    from app.ingest.undo import undo_import
-
     with open_app() as (_, database), import_options.reading_bar() as report:
         undone = undo_import(database, import_id, report)
     if undone.repeats:
@@ -178,9 +176,7 @@ def undo(import_id: Annotated[int, typer.Argument(metavar="ID")], json: Json = F
     result(undone, text, as_json=json)
 
 
-def _inputs(files: list[Path] | None, url: str | None, sql: str | None) -> list["Input"]:
-    from app.store.external import Query
-
+def _inputs(files: list[Path] | None, url: str | None, sql: str | None) -> list[Input]:
     if files and url is None and sql is None:
         return [*files]
     if url and sql and not files:
@@ -190,14 +186,8 @@ def _inputs(files: list[Path] | None, url: str | None, sql: str | None) -> list[
 
 @contextmanager
 def _importing(
-    inputs: list["Input"], rejects: Path | None, *, dry_run: bool, as_json: bool
-) -> Iterator["ImportContext"]:
-    from app.ingest.output import refuse_overwriting
-    from app.ingest.rejects import expire
-    from app.ingest.sources.inputs import files_of
-    from app.ingest.summary import ImportContext, ImportReport, Summary
-    from app.store.engine.dry_run import scratch_copy
-
+    inputs: list[Input], rejects: Path | None, *, dry_run: bool, as_json: bool
+) -> Iterator[ImportContext]:
     summary = Summary(dry_run=dry_run)
     with open_app() as (settings, database), import_options.reading_bar() as report:
         refuse_overwriting(rejects, settings, *files_of(inputs))
@@ -218,7 +208,7 @@ def _importing(
     _conclude(summary, as_json=as_json)
 
 
-def _conclude(summary: "Summary", *, as_json: bool) -> None:
+def _conclude(summary: Summary, *, as_json: bool) -> None:
     skipped = f"{summary.skipped:,} skipped, " * bool(summary.skipped)
     counts = (
         f"Read {summary.read:,} rows: {summary.stored:,} {'would be ' * summary.dry_run}stored, "

@@ -1,15 +1,14 @@
 """Commands that ask the worker for a training, and follow it."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli.context import open_app
 from app.cli.output import Json, result, table
 from training import cli
-
-if TYPE_CHECKING:
-    from app.store.jobs import JobResponse
+lazy from app.store import jobs
+lazy from app.store.jobs import JobResponse
 
 commands = typer.Typer(
     help="Queue, follow and cancel the worker's trainings.", no_args_is_help=True
@@ -21,8 +20,6 @@ JobId = Annotated[str, typer.Argument(metavar="ID")]
 @commands.command()
 def add(model: cli.ModelOption = None, force: Force = False, json: Json = False) -> None:
     """Queue a training for `deepcf worker`."""
-    from app.store import jobs
-
     with open_app() as (settings, database), database.write() as transaction:
         spec = jobs.JobSpec(model or settings.model, force, named=model is not None)
         job = jobs.enqueue(transaction, spec).to_response()
@@ -32,8 +29,6 @@ def add(model: cli.ModelOption = None, force: Force = False, json: Json = False)
 @commands.command("list")
 def list_(json: Json = False) -> None:
     """The newest jobs, with their progress or their result."""
-    from app.store import jobs
-
     with open_app() as (_, database), database.read() as transaction:
         listed = jobs.list_jobs(transaction)
     rows = [[job.id, job.created[:19], job.model, job.status, _detail(job)] for job in listed]
@@ -44,12 +39,10 @@ def list_(json: Json = False) -> None:
 @commands.command()
 def cancel(job_id: JobId, json: Json = False) -> None:
     """Stop a queued or running job."""
-    from app.store import jobs
-
     with open_app() as (_, database), database.write() as transaction:
         job = jobs.cancel(transaction, job_id).to_response()
     result(job, f"Cancelled the job {job.id}.", as_json=json)
 
 
-def _detail(job: "JobResponse") -> str:
+def _detail(job: JobResponse) -> str:
     return f"{job.progress.stage} {job.progress.share:.0%}" if job.progress else job.message or ""

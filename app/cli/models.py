@@ -1,7 +1,7 @@
 """Commands that train models and choose the active one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,11 @@ from app.cli.output import Json, log, result, table
 from deepcf import runtime
 from training import cli
 from training.engine.progress import progress_bar
-
-if TYPE_CHECKING:
-    from app.registry.register import Registration
+lazy from app.jobs.train import TrainRequest, train_and_register
+lazy from app.registry import versions
+lazy from app.registry.register import Registration, register
+lazy from app.registry.versions import describe_versions
+lazy from deepcf.checkpoint import Checkpoint
 
 commands = typer.Typer()
 models = typer.Typer(help="List model versions, and choose the active one.", no_args_is_help=True)
@@ -49,8 +51,6 @@ def train(
     """Train on the stored events, and activate the model unless it fails the gate."""
     deadline, options = cli.deadline_in(max_minutes), cli.options_from(context.params)
     runtime.tune_for_training()
-    from app.jobs.train import TrainRequest, train_and_register
-
     with open_app() as (settings, database), progress_bar() as report:
         request = TrainRequest(
             model or settings.model,
@@ -74,8 +74,6 @@ commands.add_typer(jobs.commands, name="jobs")
 @models.command("list")
 def list_(json: Json = False) -> None:
     """Every version that is kept, newest first, with its validation score."""
-    from app.registry.versions import describe_versions
-
     with open_app() as (_, database), database.read() as transaction:
         listed = describe_versions(transaction)
     rows = []
@@ -107,22 +105,17 @@ def rollback(json: Json = False) -> None:
 @models.command()
 def add(folder: Path, force: Force = False, json: Json = False) -> None:
     """Take in a checkpoint from `python -m training`, and activate it as `train` would."""
-    from app.registry.register import register
-    from deepcf.checkpoint import Checkpoint
-
     with open_app() as (settings, database):
         _finish(register(database, settings, Checkpoint.load(folder), force=force), as_json=json)
 
 
 def _activate(version: str | None, *, as_json: bool) -> None:
-    from app.registry import versions
-
     with open_app() as (settings, database):
         done = versions.activate(database, settings, version)
     result(done, f"Activated {done.version}.", as_json=as_json)
 
 
-def _finish(outcome: "Registration", *, as_json: bool) -> None:
+def _finish(outcome: Registration, *, as_json: bool) -> None:
     result(outcome, outcome.message if outcome.activated else None, as_json=as_json)
     if not outcome.activated:
         log(outcome.message)

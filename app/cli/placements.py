@@ -1,16 +1,21 @@
 """Commands that show and change placements."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import tomllib
 
 import typer
+lazy import tomli_w
 
 from app.cli.context import open_app
 from app.cli.output import Json, log, result, table
 from deepcf.errors import DeepCFError
-
-if TYPE_CHECKING:
-    from app.schemas.placements import Definition
+lazy from app.ingest.output import open_output, refuse_overwriting
+lazy from app.schemas.placements import Definition, definitions_from, presets
+lazy from app.serving.placements.rules import warnings_of
+lazy from app.serving.state.catalogue import Catalogue
+lazy from app.store.items import item_pages
+lazy from app.store.placements import in_force, remove, roll_back, save
 
 commands = typer.Typer(help="The named rows of your pages, and their rules.", no_args_is_help=True)
 MAX_FILE_BYTES = 16 * 2**20
@@ -19,8 +24,6 @@ MAX_FILE_BYTES = 16 * 2**20
 @commands.command("list")
 def list_(json: Json = False) -> None:
     """Each placement with its kind, length and version."""
-    from app.store.placements import in_force
-
     with open_app() as (_, database), database.read() as transaction:
         stored = [one.to_response() for one in in_force(transaction)]
     rows = [
@@ -37,8 +40,6 @@ def add(
     json: Json = False,
 ) -> None:
     """Add presets for the usual pages. A placement that exists already is left as it is."""
-    from app.schemas.placements import presets
-
     if unknown := [name for name in names if name not in presets()]:
         raise DeepCFError(f"There is no preset {unknown[0]!r}; choose from {', '.join(presets())}.")
     _save({name: presets()[name] for name in names}, replace=False, as_json=json)
@@ -49,11 +50,6 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="By default, print it.")] = None,
 ) -> None:
     """Write every placement as TOML, for `apply`."""
-    import tomli_w
-
-    from app.ingest.output import open_output, refuse_overwriting
-    from app.store.placements import in_force
-
     with open_app() as (settings, database), database.read() as transaction:
         refuse_overwriting(file, settings)
         document = {one.name: one.definition for one in in_force(transaction)}
@@ -67,10 +63,6 @@ def apply(
     json: Json = False,
 ) -> None:
     """Save all of a file's placements, or none. Others are left as they are."""
-    import tomllib
-
-    from app.schemas.placements import definitions_from
-
     with file.open("rb") as opened:
         content = opened.read(MAX_FILE_BYTES + 1)
     try:
@@ -93,8 +85,6 @@ def rollback(
     json: Json = False,
 ) -> None:
     """Save an earlier version of a placement again."""
-    from app.store.placements import roll_back
-
     with open_app() as (_, database), database.write() as transaction:
         stored = roll_back(transaction, name, version)
     result(stored.to_response(), f"{name} is now at version {stored.version}.", as_json=json)
@@ -103,19 +93,12 @@ def rollback(
 @commands.command()
 def delete(name: str) -> None:
     """Delete a placement with all of its versions."""
-    from app.store.placements import remove
-
     with open_app() as (_, database), database.write() as transaction:
         remove(transaction, name)
     log(f"Deleted {name}.")
 
 
-def _save(definitions: "dict[str, Definition]", *, replace: bool, as_json: bool) -> None:
-    from app.serving.placements.rules import warnings_of
-    from app.serving.state.catalogue import Catalogue
-    from app.store.items import item_pages
-    from app.store.placements import in_force, save
-
+def _save(definitions: dict[str, Definition], *, replace: bool, as_json: bool) -> None:
     with open_app() as (_, database):
         with database.write() as transaction:
             before = {one.name: one for one in in_force(transaction)}

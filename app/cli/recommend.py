@@ -1,7 +1,8 @@
 """`deepcf recommend`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import asyncio
 
 import typer
 from pydantic import TypeAdapter
@@ -12,9 +13,14 @@ from app.cli.output import Json, log, result, table
 from deepcf import runtime
 from deepcf.config import Seen
 from deepcf.errors import DeepCFError
-
-if TYPE_CHECKING:
-    from app.serving.export import Lists
+lazy from app.ingest.output import refuse_overwriting
+lazy from app.schemas.fields import Id
+lazy from app.schemas.placements import Context
+lazy from app.schemas.recommendations import ItemList
+lazy from app.schemas.validation import validate, validate_options
+lazy from app.serving.export import Lists, lister, lists_for, lists_for_all, write_lists
+lazy from app.serving.service import Service
+lazy from app.store.placements import versions_of
 
 commands = typer.Typer()
 Rules = Annotated[
@@ -62,17 +68,6 @@ def recommend(
     json: Json = False,
 ) -> None:
     """The lists that the API would give, for some users or for all."""
-    import asyncio
-
-    from app.ingest.output import refuse_overwriting
-    from app.schemas.fields import Id
-    from app.schemas.placements import Context
-    from app.schemas.recommendations import ItemList
-    from app.schemas.validation import validate, validate_options
-    from app.serving.export import lister, lists_for, lists_for_all, write_lists
-    from app.serving.service import Service
-    from app.store.placements import versions_of
-
     if bool(users) == everyone or (everyone and output is None and json):
         raise DeepCFError("Give either user ids or --all --output FILE.")
     if item_id and not placement:
@@ -114,7 +109,7 @@ def recommend(
     result({"results": [{"user_id": name, **one} for name, one in results]}, text, as_json=json)
 
 
-async def _warning_once(lists: "Lists") -> "Lists":
+async def _warning_once(lists: Lists) -> Lists:
     """Every list has the same warnings."""
     told = False
     async for name, item_list in lists:

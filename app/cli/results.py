@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
+lazy from pydantic import TypeAdapter
 
 from app.cli.context import open_app
 from app.cli.output import Json, result, table
-
-if TYPE_CHECKING:
-    from app.results.analysis import Lift
-    from app.results.experiments import ExperimentResult
-    from app.store.engine.database import Transaction
+lazy from app.ingest.output import csv_text, open_output
+lazy from app.results import crediting, reports
+lazy from app.results.analysis import Lift
+lazy from app.results.experiments import ExperimentResult, describe
+lazy from app.results.experiments import stop as stop_experiment
+lazy from app.schemas.validation import validate
+lazy from app.store.engine.database import Transaction
+lazy from app.store.results.experiments import all_experiments, get_experiment
 
 commands = typer.Typer()
 experiments = typer.Typer(help="Show and stop experiments.", no_args_is_help=True)
@@ -30,12 +34,6 @@ def report(
     json: Json = False,
 ) -> None:
     """Lists, clicks, purchases and credited revenue."""
-    from pydantic import TypeAdapter
-
-    from app.ingest.output import csv_text, open_output
-    from app.results import reports
-    from app.schemas.validation import validate
-
     given = {"from": start, "to": to, "placement": placement, "limit": limit}
     query = validate(TypeAdapter(reports.ReportQuery), given)
     with _up_to_date() as transaction:
@@ -62,9 +60,6 @@ def report(
 @experiments.command("list")
 def list_(json: Json = False) -> None:
     """Each experiment with its verdict."""
-    from app.results.experiments import describe
-    from app.store.results.experiments import all_experiments
-
     with _up_to_date() as transaction:
         found = [describe(transaction, one) for one in all_experiments(transaction)]
     rows = [[one["name"], one["status"], one["verdict"]] for one in found]
@@ -75,9 +70,6 @@ def list_(json: Json = False) -> None:
 @experiments.command()
 def show(name: str, json: Json = False) -> None:
     """An experiment's verdict, and each arm's figures."""
-    from app.results.experiments import describe
-    from app.store.results.experiments import get_experiment
-
     with _up_to_date() as transaction:
         found = describe(transaction, get_experiment(transaction, name))
     result(found, _described(found), as_json=json)
@@ -90,17 +82,13 @@ def stop(
     json: Json = False,
 ) -> None:
     """Stop an experiment."""
-    from app.results.experiments import stop as stop_experiment
-
     with open_app() as (settings, database):
         stop_experiment(database, settings, name, adopt)
     show(name, json)
 
 
 @contextmanager
-def _up_to_date() -> Iterator["Transaction"]:
-    from app.results import crediting
-
+def _up_to_date() -> Iterator[Transaction]:
     with open_app() as (settings, database):
         crediting.catch_up(database, settings.roles)
         crediting.sum_experiments(database)
@@ -108,7 +96,7 @@ def _up_to_date() -> Iterator["Transaction"]:
             yield transaction
 
 
-def _described(found: "ExperimentResult") -> str:
+def _described(found: ExperimentResult) -> str:
     measures = [*list(found["arms"].values())[-1]["lift"]]
     rows = [
         [
@@ -125,7 +113,7 @@ def _described(found: "ExperimentResult") -> str:
     return f"{found['name']} is {found['status']}. {found['verdict']}\n\n{table(header, rows)}"
 
 
-def _lift(lift: "Lift") -> str:
+def _lift(lift: Lift) -> str:
     estimate, low, high = (
         _shown(one, "+.1%") for one in (lift["estimate"], lift["low"], lift["high"])
     )

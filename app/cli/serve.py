@@ -14,6 +14,12 @@ from app.cli.output import log
 from deepcf import runtime
 from training.engine.progress import progress_bar
 from training.hyperparams.options import Options
+lazy from app.api import server
+lazy from app.demo.shop import seed_demo
+lazy from app.demo.traffic import simulate_traffic
+lazy from app.jobs.train import TrainRequest, train_and_register
+lazy from app.jobs.worker import run_worker
+lazy from deepcf.config import DEFAULT_MODEL
 
 commands = typer.Typer()
 Host = Annotated[str, typer.Option(help="Beyond 127.0.0.1 it needs DEEPCF_API_KEY.")]
@@ -27,16 +33,12 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="Processes; one for each core at most.")] = 1,
 ) -> None:
     """Serve the HTTP API. It picks up each newly activated model by itself."""
-    from app.api import server
-
     server.serve(load_settings(), host, port, workers)
 
 
 @commands.command()
 def worker() -> None:
     """Train once there is enough data, again as more arrives, and on request."""
-    from app.jobs.worker import run_worker
-
     run_worker(load_settings())
 
 
@@ -49,12 +51,6 @@ def demo(
 ) -> None:
     """Generate a synthetic shop, train on it and serve it, apart from your own data."""
     runtime.tune_for_training()
-    from app.api import server
-    from app.demo.shop import seed_demo
-    from app.demo.traffic import simulate_traffic
-    from app.jobs.train import TrainRequest, train_and_register
-    from deepcf.config import DEFAULT_MODEL
-
     server.check_port("127.0.0.1", port)
     # All are set, so that nothing in the environment or in `.env` can lead to the user's data.
     os.environ["DEEPCF_HOME"] = str(folder)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from app.ingest.parsing.options import ReadOptions
 from app.ingest.sources.inputs import Input, sources_of
@@ -19,10 +19,7 @@ class Checkable(Protocol):
     def summary(self) -> FileSummary: ...
 
 
-File = TypeVar("File", bound=Checkable)
-
-
-def checked_files(
+def checked_files[File: Checkable](
     inputs: Sequence[Input],
     options: ReadOptions,
     score: HeaderScore,

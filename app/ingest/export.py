@@ -1,7 +1,7 @@
 """`deepcf export`: JSON Lines. A line is an interaction unless it has a `deepcf_record`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, TextIO, TypeAlias
+from typing import Annotated, Any, Literal, TextIO
 
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -85,7 +85,7 @@ class _Placement(StrictModel):
         return placements.restore(transaction, placements.PlacementVersion(*version))
 
 
-Record: TypeAlias = (
+type Record = (
     TypeRecord
     | _Item
     | _Merge

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import PurePath
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +23,6 @@ from app.store.items import change_items, check_attribute_names, keys_on_sale, m
 from deepcf.arrays import Ints
 from deepcf.errors import DeepCFError
 
-One = TypeVar("One")
 ITEMS_PER_COMMIT = 5_000
 MOST = 0.5
 
@@ -84,6 +82,6 @@ def _lacking(transaction: Transaction, files: list[ItemFile], options: ItemOptio
     return on_sale.compress(~present[on_sale])
 
 
-def _batches(values: Iterable[One]) -> Iterator[list[One]]:
+def _batches[One](values: Iterable[One]) -> Iterator[list[One]]:
     rest = iter(values)
     return iter(lambda: list(islice(rest, ITEMS_PER_COMMIT)), [])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -16,7 +16,7 @@ from app.store.engine.database import Database
 from deepcf.errors import DeepCFError
 
 # What is being done, and the share of it that is done.
-ProgressCallback: TypeAlias = Callable[[str, float], None]
+type ProgressCallback = Callable[[str, float], None]
 REJECTS_PER_BATCH = 5_000
 
 
@@ -72,7 +72,7 @@ class ImportReport:
     _reasons: Counter[str] = field(default_factory=Counter)
     _started: bool = False
 
-    def __enter__(self) -> "ImportReport":
+    def __enter__(self) -> ImportReport:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Annotated, Any, Final, NamedTuple
+from typing import Annotated, Any, Final, NamedTuple, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
-from typing_extensions import TypedDict
 
 from app import limits
 from app.errors import ConflictError, LimitError
@@ -165,5 +164,5 @@ def _merge(transaction: Transaction, message: dict[str, Any]) -> bool:
         if ids[0] == ids[1] or users.has_other_ids(transaction, ids[1]):
             return False
         return users.merge(transaction, *ids)
-    except (ValueError, ConflictError):
+    except ValueError, ConflictError:
         return False

@@ -63,7 +63,7 @@ def train_and_register(
                 baseline.active,
                 from_scratch=request.from_scratch,
             )
-        except (DeepCFError, RuntimeError):
+        except DeepCFError, RuntimeError:
             shutil.rmtree(work)  # going on from there would fail the same way
             raise
         report(Progress("saving"))

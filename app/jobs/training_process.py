@@ -25,6 +25,8 @@ from app.store.engine.database import Database
 from deepcf import runtime
 from deepcf.errors import DeepCFError, TooLittleDataError
 from training.engine.progress import Progress
+lazy from app.jobs.train import TrainRequest, train_and_register
+lazy from training.hyperparams.options import Options
 
 log = logging.getLogger("deepcf")
 EXIT_LEASE_LOST = (
@@ -65,7 +67,7 @@ class TrainingProcess:
         try:
             while (left := deadline - time.monotonic()) > 0 and self._pipe.poll(left):
                 self.progress = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return False
         return True
 
@@ -109,9 +111,6 @@ def _attempt(
     database: Database, settings: Settings, lease: jobs.Lease, pipe: Connection
 ) -> tuple[jobs.Status, str] | None:
     # Imported here, so that the worker itself never holds PyTorch.
-    from app.jobs.train import TrainRequest, train_and_register
-    from training.hyperparams.options import Options
-
     spec = lease.spec
     request = TrainRequest(spec.model, settings.device, Options(), force=spec.force, lease=lease)
     try:

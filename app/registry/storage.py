@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import fsspec
 from fsspec.implementations.arrow import ArrowFSWrapper
+lazy from pyarrow.fs import FileSystem
 
 from app.errors import UnavailableError
 from deepcf.errors import DeepCFError
@@ -120,14 +121,12 @@ def open_storage(url: str) -> LocalStorage | ObjectStorage:
             return LocalStorage(Path(fsspec.url_to_fs(url)[1]))
         if parts.scheme == "s3":
             # Arrow's client is installed anyway, and s3fs would pin the whole AWS SDK.
-            from pyarrow.fs import FileSystem
-
             client, root = FileSystem.from_uri(url)
             files = ArrowFSWrapper(client, skip_instance_cache=True)
         else:
             files, root = fsspec.url_to_fs(url)
         return ObjectStorage(files, root.rstrip("/"), unquote(parts.password or ""))
-    except (ImportError, OSError, ValueError):
+    except ImportError, OSError, ValueError:
         # The library's own message may quote the credentials.
         raise DeepCFError(
             "DEEPCF_CHECKPOINT_URL cannot be opened; give a folder, a bucket as "

@@ -10,6 +10,7 @@ from app.store import models
 from app.store.engine.database import Database, Transaction
 from deepcf.errors import CheckpointError
 from training.evaluation.results import Evaluation
+lazy from app.registry.checkpoints import Checkpoints
 
 log = logging.getLogger("deepcf")
 ROLLED_BACK = "The active model was chosen by a rollback, and too few events have come since."
@@ -71,8 +72,6 @@ def activate(database: Database, settings: Settings, version: str | None) -> Act
 
 
 def check_loads(settings: Settings, version: str) -> None:
-    from app.registry.checkpoints import Checkpoints
-
     try:
         Checkpoints(settings).check(version)
     except CheckpointError as error:
@@ -86,8 +85,6 @@ def check_loads(settings: Settings, version: str) -> None:
 
 def prune(database: Database, settings: Settings) -> None:
     """Removes old versions, and whatever killed trainings left. What fails is done next time."""
-    from app.registry.checkpoints import Checkpoints
-
     try:
         with database.write() as transaction:
             forgotten = models.prune_versions(transaction, settings.keep_checkpoints)

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from app import limits
 from app.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
@@ -20,6 +18,7 @@ from app.store.event_types import read_roles
 from app.store.results import experiments as stored
 from app.store.results.experiments import MEASURES
 from deepcf.data.events import DAY
+lazy from app.registry.versions import check_loads
 
 
 class ArmResult(TypedDict):
@@ -102,8 +101,6 @@ def stop(database: Database, settings: Settings, name: str, adopt: str | None) -
     if adopt is not None and adopt not in arms:
         raise InvalidInputError([("adopt", f"must be one of the arms: {', '.join(arms)}")])
     if version := adopt and arms[adopt].model_version:
-        from app.registry.versions import check_loads
-
         check_loads(settings, version)
     crediting.catch_up(database, settings.roles)
     crediting.sum_experiments(database)

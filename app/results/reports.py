@@ -1,9 +1,8 @@
 """Lists, clicks, purchases and revenue, by placement, day, position, item or model version."""
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from pydantic import Field, ValidationInfo, field_validator
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Date, iso_time

@@ -26,7 +26,7 @@ class Moments(NamedTuple):
     xy: float
 
     @classmethod
-    def total(cls, parts: Sequence["Moments"]) -> Self:
+    def total(cls, parts: Sequence[Moments]) -> Self:
         return cls(*map(math.fsum, zip(*parts, strict=True)))
 
     def covariances(self) -> tuple[float, float, float]:

@@ -16,7 +16,7 @@ from deepcf.arrays import Ints
 
 def write_cursor(shown: list[int]) -> str:
     keys = sorted(shown)
-    gaps = struct.pack(f"<{len(keys)}I", *map(operator.sub, keys, [0, *keys]))
+    gaps = struct.pack(f"<{len(keys)}I", *map(operator.sub, keys, [0, *keys], strict=False))
     planes = b"".join([gaps[at::4] for at in range(4)])  # the high bytes, mostly zero, side by side
     # Every list has a cursor, and most are too short to gain from compressing.
     writer = zlib.compressobj(6 if len(keys) > 50 else 0, wbits=9, memLevel=1)
@@ -32,6 +32,6 @@ def read_cursor(cursor: str) -> Ints:
         if not reader.eof:
             raise ValueError
         gaps = np.frombuffer(planes, np.uint8).reshape(4, -1).T.copy().view("<u4")
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise ValueError("is not a next_cursor that this service gave") from None
     return gaps.cumsum(dtype=np.int64)

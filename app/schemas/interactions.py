@@ -1,9 +1,8 @@
 """Events and items as a request sends them, and the responses."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from pydantic import BeforeValidator, Field, RootModel
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Id, Time, Value, now

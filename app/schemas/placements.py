@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +18,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Id, ListedItems, checked_date, checked_duration, iso_time
@@ -26,7 +25,7 @@ from app.schemas.recommendations import Filters, ItemList, Kind, Page, Rules, Sh
 from app.schemas.records import StrictModel
 from app.schemas.validation import validate
 
-PlacementKind: TypeAlias = Literal[Kind, "buy-again", "none"]
+PlacementKind = Literal[Kind, "buy-again", "none"]
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 OF_OWN_ITEMS = ("buy-again", "recently-viewed")
 USUAL_SEEN = {"basket": "include", "recently-viewed": "include", "buy-again": "only"}

@@ -1,7 +1,7 @@
 """What a caller can ask for, and the list that comes back."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from pydantic import (
     AfterValidator,
@@ -11,7 +11,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.cursor import read_cursor
@@ -20,10 +19,8 @@ from app.schemas.records import Scalar, StrictModel
 from app.schemas.rules import Boost, Bound, Cap, Match
 from deepcf.config import Seen, Source
 
-Kind: TypeAlias = Literal[
-    "for-you", "similar", "together", "basket", "recently-viewed", "trending", "newest"
-]
-ReasonKind: TypeAlias = Literal[
+Kind = Literal["for-you", "similar", "together", "basket", "recently-viewed", "trending", "newest"]
+ReasonKind = Literal[
     "history",
     "repeat",
     "similar",

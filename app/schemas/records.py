@@ -2,7 +2,7 @@
 
 import hashlib
 from itertools import islice
-from typing import Annotated, NamedTuple, NotRequired, TypeAlias
+from typing import Annotated, NamedTuple, NotRequired, TypedDict
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +15,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.fields import Date, Id, checked_text, checked_value, iso_time
@@ -37,7 +36,7 @@ class Interaction(NamedTuple):
     time_given: bool = True  # False where the server's clock supplied it
     fingerprint: int | None = None  # saves working it out while the write lock is held
 
-    def to_response(self) -> "InteractionResponse":
+    def to_response(self) -> InteractionResponse:
         response: InteractionResponse = {
             "user_id": self.user_id,
             "item_id": self.item_id,
@@ -80,7 +79,7 @@ class StrictModel(BaseModel):
         return {name: given[name] for name in (*islice(given, limits.TERMS), *given.keys() & known)}
 
 
-Scalar: TypeAlias = str | bool | int | float
+Scalar = str | bool | int | float
 
 
 def _checked_attribute(value: object) -> object:

@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from app.schemas.usual_types import USUAL, ActionName, RoleName
 
-RoleSource: TypeAlias = Literal["usual", "stored", "DEEPCF_ROLES"]
+RoleSource = Literal["usual", "stored", "DEEPCF_ROLES"]
 USUAL_SCALE = 5.0
 SCALES = (1.0, USUAL_SCALE, 10.0, 100.0)
 _USUAL = {name: meaning for meaning, names in USUAL.items() for name in names.split()}

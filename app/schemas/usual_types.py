@@ -3,10 +3,10 @@
 They cover the vocabularies of GA4, Segment, Snowplow, Shopify's web pixels and Google Retail.
 """
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
-RoleName: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
-ActionName: TypeAlias = Literal["use", "like", "rate", "view", "cart", "wishlist"]
+RoleName = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
+ActionName = Literal["use", "like", "rate", "view", "cart", "wishlist"]
 
 USUAL: dict[tuple[RoleName, ActionName], str] = {
     ("consumed", "use"): """

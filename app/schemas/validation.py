@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from app.errors import InvalidInputError
 from deepcf.errors import DeepCFError
 
-Value = TypeVar("Value")
-Model = TypeVar("Model", bound=BaseModel)
 MAX_ERRORS = 20
 
 
-def validate(adapter: TypeAdapter[Value], given: object, place: str = "body") -> Value:
+def validate[Value](adapter: TypeAdapter[Value], given: object, place: str = "body") -> Value:
     """`place` names the input as a whole: `body`, `query` or a path's parameter."""
     try:
         return adapter.validate_python(given)
@@ -23,7 +21,7 @@ def validate(adapter: TypeAdapter[Value], given: object, place: str = "body") ->
         raise InvalidInputError([_describe(one, place) for one in found]) from None
 
 
-def validate_json(adapter: TypeAdapter[Value], body: bytes) -> Value:
+def validate_json[Value](adapter: TypeAdapter[Value], body: bytes) -> Value:
     """An empty body is null."""
     try:
         given = json.loads(body or b"null")
@@ -33,7 +31,7 @@ def validate_json(adapter: TypeAdapter[Value], body: bytes) -> Value:
     return validate(adapter, given)
 
 
-def validate_options(model: type[Model], arguments: Mapping[str, Any]) -> Model:
+def validate_options[Model: BaseModel](model: type[Model], arguments: Mapping[str, Any]) -> Model:
     """From those of a command's arguments that are the model's fields and were given."""
     given = {
         name: arguments[name] for name in model.model_fields if arguments.get(name) is not None

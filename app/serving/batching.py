@@ -5,24 +5,22 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from app.errors import OverloadedError, UnavailableError
 
-Input = TypeVar("Input")
-Output = TypeVar("Output")
 MAX_QUEUE_LENGTH, MAX_WAIT_SECONDS = 2048, 2.0
 # Turns of the event loop: for a request to get from its socket to the queue, and before a batch.
 TURNS_TO_ARRIVE, MAX_TURNS = 3, 8
 
 
-class _Pending(NamedTuple, Generic[Input, Output]):
+class _Pending[Input, Output](NamedTuple):
     request: Input
     future: asyncio.Future[Output]
     since: float
 
 
-class Batcher(Generic[Input, Output]):
+class Batcher[Input, Output]:
     """Whatever arrives while one batch runs becomes the next. All batches run on one thread.
 
     The event loop blocks for up to `block_seconds` while a batch runs. Two threads that

@@ -5,7 +5,6 @@ import csv
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 from pydantic_core import to_json
 
@@ -16,9 +15,9 @@ from app.schemas.recommendations import ItemList
 from app.serving.service import OFFLINE_BATCH_SIZE, Service
 from app.store.users import user_ids_after
 
-Lists: TypeAlias = AsyncIterator[tuple[str, ItemList]]  # each with its user's id
+type Lists = AsyncIterator[tuple[str, ItemList]]  # each with its user's id
 # Gives the lists of some users, in order.
-Lister: TypeAlias = Callable[[list[str]], Awaitable[Sequence[ItemList]]]
+type Lister = Callable[[list[str]], Awaitable[Sequence[ItemList]]]
 
 
 def lister(service: Service, placement: str | None, context: Context) -> Lister:

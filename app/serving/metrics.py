@@ -43,7 +43,7 @@ class Metrics:
         self._seconds(method, route).observe(seconds)
         self._requests(method, route, status).inc()
 
-    def exposition(self, stored: "DatabaseMetrics | None") -> bytes:
+    def exposition(self, stored: DatabaseMetrics | None) -> bytes:
         """`stored` is None when the database does not answer."""
         registry = CollectorRegistry()
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
@@ -75,7 +75,7 @@ class DatabaseMetrics:
     @classmethod
     def read(
         cls, settings: Settings, served: str | None, transaction: Transaction
-    ) -> "DatabaseMetrics":
+    ) -> DatabaseMetrics:
         jobs = GaugeMetricFamily("deepcf_jobs", "Training jobs.", labels=["status"])
         for status, count in job_counts(transaction).items():
             jobs.add_metric([status], count)

@@ -11,13 +11,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from app.store.engine.database import Database
 from deepcf import runtime
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 PROCESSES = 2
 
 
@@ -28,7 +26,7 @@ class DbProcessPool:
         self._database, self._lock = database, threading.Lock()
         self._pool: ProcessPoolExecutor | None = None
 
-    def submit(
+    def submit[**Arguments, Result](
         self,
         function: Callable[Concatenate[Database, Arguments], Result],
         *arguments: Arguments.args,

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeAlias
+from typing import Any
 
 from app.errors import NotFoundError
 from app.schemas.list_ids import Served, signer_for
@@ -32,9 +32,9 @@ from deepcf.data.histories import SeenWindow
 from deepcf.ranking.audience import audience_scores
 
 # In place of a list: the user's history is long and is being read. Ask again once it is done.
-PendingHistory: TypeAlias = Future[Loaded]
-Query: TypeAlias = RecommendQuery | RerankQuery | PageQuery
-Answer: TypeAlias = ItemList | PageLists | PendingHistory
+type PendingHistory = Future[Loaded]
+type Query = RecommendQuery | RerankQuery | PageQuery
+type Answer = ItemList | PageLists | PendingHistory
 
 MAX_UNRECORDED = 200_000  # lists, while the database takes no writes. The oldest are then lost.
 

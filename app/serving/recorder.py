@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import BrokenExecutor, Executor
 from functools import partial
-from typing import TypeVar
 
 from app.errors import UnavailableError
 from app.results import crediting
@@ -15,7 +14,6 @@ from app.serving.recommender import Recommender
 from app.settings import Settings
 from app.store.engine.database import Database, State
 
-Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
 RECORD_SECONDS, CREDIT_SECONDS, SUM_SECONDS = 0.5, 3.0, 5.0
 SUM_PAUSE_FACTOR = 5  # summing a large experiment takes at most a sixth of the time
@@ -90,7 +88,7 @@ class Recorder:
             if experiments:
                 await self._run(crediting.sum_experiments, heavy=False)
 
-    async def _run(self, work: Callable[[Database], Result], *, heavy: bool) -> Result:
+    async def _run[Result](self, work: Callable[[Database], Result], *, heavy: bool) -> Result:
         if heavy and self._pool:
             return await asyncio.wrap_future(self._pool.submit(work))
         return await asyncio.wrap_future(self._threads.submit(work, self._database))
@@ -99,7 +97,7 @@ class Recorder:
     async def _logged(work: Awaitable[None]) -> None:
         try:
             await work
-        except (UnavailableError, BrokenExecutor):
+        except UnavailableError, BrokenExecutor:
             pass  # it is tried again, and the loader logs what is wrong with the database
         except Exception:
             log.exception("Recording results failed.")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from app.errors import OverloadedError, UnavailableError
 from app.ingest import rejects, tracking, visitors, writer
@@ -38,7 +38,6 @@ from app.store.results.experiments import all_experiments, get_experiment
 from app.store.users import Erased, erase, merge
 from app.store.workers import answering
 
-Result = TypeVar("Result")
 log = logging.getLogger("deepcf")
 WATCH_SECONDS, TIDY_SECONDS, TRUNCATE_SECONDS = 0.25, 1.0, 1.0
 READ_BATCH_SIZE, OFFLINE_BATCH_SIZE, ROWS_PER_COMMIT = 64, 384, 10_000
@@ -169,19 +168,19 @@ class Service:
     async def change_items(self, body: bytes, *, replace: bool) -> ItemsChanged:
         return await self._store(partial(writer.store_items, body=body, replace=replace), len(body))
 
-    async def _store(self, store: Callable[[Database], Result], size: int) -> Result:
+    async def _store[Result](self, store: Callable[[Database], Result], size: int) -> Result:
         if size > LARGE_BODY:
             return await asyncio.wrap_future(self._pool.submit(store))
         return await self._call(self._writes.thread, partial(store, self.database))
 
-    async def read(self, query: Callable[[Transaction], Result]) -> Result:
+    async def read[Result](self, query: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
             with self.database.read() as transaction:
                 return query(transaction)
 
         return await self._call(self._threads, run)
 
-    async def write(self, change: Callable[[Transaction], Result]) -> Result:
+    async def write[Result](self, change: Callable[[Transaction], Result]) -> Result:
         def run() -> Result:
             with self.database.write() as transaction:
                 return change(transaction)
@@ -245,7 +244,7 @@ class Service:
             )
         return self.metrics.exposition(stored)
 
-    async def _call(self, thread: Executor, function: Callable[[], Result]) -> Result:
+    async def _call[Result](self, thread: Executor, function: Callable[[], Result]) -> Result:
         if self._other_calls >= MAX_OTHER_CALLS:
             raise OverloadedError
         self._other_calls += 1
@@ -274,7 +273,9 @@ class Service:
         return self._wal_truncated
 
 
-async def _await_history(request: Callable[[], Awaitable[Result | PendingHistory]]) -> Result:
+async def _await_history[Result](
+    request: Callable[[], Awaitable[Result | PendingHistory]],
+) -> Result:
     while isinstance(result := await request(), Future):
         # Shielded, because other requests wait for the same reading. Asking again raises its error.
         await asyncio.wait([asyncio.shield(asyncio.wrap_future(result))])

@@ -59,7 +59,7 @@ class Query:
             # An unescaped @ in a password would make the rest of it the host, which errors show.
             if "@" not in (url.host or ""):
                 return url.set(drivername=DRIVERS[url.get_backend_name()])
-        except (exc.ArgumentError, ValueError, KeyError):
+        except exc.ArgumentError, ValueError, KeyError:
             pass  # the library's message may quote the password
         raise DeepCFError(
             "--from must look like postgresql://user:password@host/database, or start with "

@@ -63,12 +63,12 @@ def find_users(
     """Guests go by the ids of their orders."""
     query = FIND_GUESTS if guests else FIND_USERS
     found, *columns = query.columns(transaction.connection, array=ids)
-    return dict(zip(found, map(User, *columns), strict=True))
+    return dict(zip(found, map(User, *columns, strict=True), strict=True))
 
 
 def find_people(transaction: Transaction, ids: Collection[str]) -> dict[str, Owner]:
     found, *columns = FIND_PEOPLE.columns(transaction.connection, array=ids)
-    return dict(zip(found, map(Owner, *columns), strict=True))
+    return dict(zip(found, map(Owner, *columns, strict=True), strict=True))
 
 
 def find_items(transaction: Transaction, ids: Collection[str]) -> dict[str, int]:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -19,8 +19,8 @@ from app.store.interactions import WriteStatus, add_interactions
 from app.store.schema import import_parts, imports
 from deepcf.arrays import Ints, distinct
 
-Kind: TypeAlias = Literal["events", "items"]
-Status: TypeAlias = Literal["unfinished", "done", "undoing", "undone"]
+Kind = Literal["events", "items"]
+Status = Literal["unfinished", "done", "undoing", "undone"]
 NO_EVENTS = np.zeros(0, np.int64)
 
 

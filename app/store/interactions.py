@@ -147,7 +147,11 @@ def _insert(
         return []
     connection, first = transaction.connection, transaction.state.last_interaction + 1
     _, item_ids, *content, occurrences, _, known = zip(*rows, strict=True)
-    prints = map(fingerprint, item_ids, *content[:4], occurrences) if None in known else known
+    prints = (
+        map(fingerprint, item_ids, *content[:4], occurrences, strict=True)
+        if None in known
+        else known
+    )
     users, items = _users_of(transaction, rows), ensure_items(transaction, item_ids)
     item_keys = map(items.__getitem__, item_ids)
     values = list(zip(count(first), (user.key for user in users), item_keys, *content, prints))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import to_json
@@ -22,8 +22,8 @@ from app.store.schema import attribute_names, items
 from deepcf.arrays import Ints
 
 # Is told of each changed item, as it was and as it is.
-Record: TypeAlias = Callable[[Transaction, Sequence[tuple[Item, Item]]], None]
-Fields: TypeAlias = dict[str, Any]  # an item's attributes, and its categories as `category`
+type Record = Callable[[Transaction, Sequence[tuple[Item, Item]]], None]
+type Fields = dict[str, Any]  # an item's attributes, and its categories as `category`
 ITEMS_PER_BATCH = 20_000
 DESCRIPTION_READ = 2_000  # characters, which leaves room for markup
 PLAIN_FIELDS = ItemChange.model_fields.keys() - {"item_id", "attributes"}

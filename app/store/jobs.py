@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
@@ -13,7 +13,7 @@ from app.store.schema import jobs
 from deepcf.config import ModelName
 from training.engine.progress import Progress
 
-Status: TypeAlias = Literal[
+Status = Literal[
     "queued", "running", "activated", "refused", "too little data", "failed", "cancelled"
 ]
 LISTED, KEPT = 100, 1_000

@@ -7,7 +7,6 @@ window of keys, and compares the texts here.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Generic, TypeVar
 
 from sqlalchemy import Column, ColumnElement, or_, select
 
@@ -18,13 +17,12 @@ from app.store.items import items_with_keys
 from app.store.schema import items, users
 from deepcf.content.terms import folded
 
-Match = TypeVar("Match")
 KEYS_PER_PAGE, KEYS_PER_QUERY = 100_000, 5_000
 MATCHES_PER_PAGE, MAX_EXACT, MAX_WORDS = 20, 100, 8
 
 
 @dataclass(frozen=True)
-class Found(Generic[Match]):
+class Found[Match]:
     matches: list[Match]
     next_cursor: int | None
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import httpx
 
 from deepcf_client.api import Calls
-from deepcf_client.retry import Outcome, Result, Step, Steps
+from deepcf_client.retry import Outcome, Step, Steps
 
 
 class _Connected(Calls):
@@ -46,7 +46,7 @@ class Client(_Connected):
     def close(self) -> None:
         self._http.close()
 
-    def _run(self, steps: Steps[Result]) -> Result:
+    def _run[Result](self, steps: Steps[Result]) -> Result:
         outcome = None
         try:
             while True:
@@ -80,7 +80,7 @@ class AsyncClient(_Connected):
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def _run(self, steps: Steps[Result]) -> Result:
+    async def _run[Result](self, steps: Steps[Result]) -> Result:
         outcome = None
         try:
             while True:

@@ -36,6 +36,6 @@ class APIError(DeepCFError):
             problem = response.json()
             detail = problem["detail"]
             fields = {error["field"]: error["message"] for error in problem.get("errors", [])}
-        except (ValueError, LookupError, TypeError):  # a proxy's own page
+        except ValueError, LookupError, TypeError:  # a proxy's own page
             detail, fields = response.reason_phrase, {}
         return cls(response.status_code, detail, fields, response.headers.get("X-Request-Id"))

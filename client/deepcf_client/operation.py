@@ -3,18 +3,15 @@
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, overload
 
 from deepcf_client.retry import Steps
 
 if TYPE_CHECKING:
     from deepcf_client.clients import AsyncClient, Client
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
-
-class Operation(Generic[Arguments, Result]):
+class Operation[**Arguments, Result]:
     def __init__(self, steps: Callable[Concatenate[Any, Arguments], Steps[Result]]) -> None:
         @wraps(steps)
         def method(client: Any, /, *given: Arguments.args, **named: Arguments.kwargs) -> Any:
@@ -23,10 +20,10 @@ class Operation(Generic[Arguments, Result]):
         self._method = method
 
     @overload
-    def __get__(self, client: "Client", owner: type) -> Callable[Arguments, Result]: ...
+    def __get__(self, client: Client, owner: type) -> Callable[Arguments, Result]: ...
     @overload
     def __get__(
-        self, client: "AsyncClient", owner: type
+        self, client: AsyncClient, owner: type
     ) -> Callable[Arguments, Coroutine[Any, Any, Result]]: ...
     @overload
     def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...

@@ -9,16 +9,15 @@ import random
 import time
 from collections.abc import Generator
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import httpx
 
 from deepcf_client.errors import APIError, NoAnswerError
 
-Result = TypeVar("Result")
-Step: TypeAlias = httpx.Request | float  # or the seconds to pause
-Outcome: TypeAlias = httpx.Response | httpx.RequestError
-Steps: TypeAlias = Generator[Step, Any, Result]
+type Step = httpx.Request | float  # or the seconds to pause
+type Outcome = httpx.Response | httpx.RequestError
+type Steps[Result] = Generator[Step, Any, Result]
 
 FIRST_PAUSE, LONGEST_PAUSE, LONGEST_WAIT = 0.25, 8.0, 60.0
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)

@@ -1,16 +1,14 @@
 """What is sent and what comes back: plain dictionaries, with the API's own field names."""
 
 from datetime import datetime
-from typing import Any, Generic, Literal, NotRequired, Required, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, NotRequired, Required, TypedDict
 
-Id: TypeAlias = str | int
-Scalar: TypeAlias = str | bool | int | float
-Source: TypeAlias = Literal[
-    "model", "similarity", "orders", "trending", "newest", "history", "none"
-]
-Role: TypeAlias = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
-Seen: TypeAlias = Literal["exclude", "include", "only"]
-PlacementKind: TypeAlias = Literal[
+type Id = str | int
+type Scalar = str | bool | int | float
+Source = Literal["model", "similarity", "orders", "trending", "newest", "history", "none"]
+Role = Literal["consumed", "browsed", "rated", "undone", "disliked", "ignored"]
+Seen = Literal["exclude", "include", "only"]
+PlacementKind = Literal[
     "for-you",
     "similar",
     "together",
@@ -21,7 +19,6 @@ PlacementKind: TypeAlias = Literal[
     "newest",
     "none",
 ]
-Match = TypeVar("Match")
 
 
 class Event(TypedDict, total=False):
@@ -326,7 +323,7 @@ class Days(TypedDict):
     next_cursor: int | None
 
 
-class Found(TypedDict, Generic[Match]):
+class Found[Match](TypedDict):
     matches: list[Match]
     next_cursor: int | None
 

@@ -1,7 +1,7 @@
 """The live state. It is a function of the stored events, whatever order they came in."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ HALVES = (2 * SIGNED_WEIGHTS).astype(np.int32)
 # After this many small changes, what is derived from the state is computed again in full.
 MAX_CHANGES = 500
 # Given some events, it gives all the events of the same people and items.
-PairReader: TypeAlias = Callable[[Events], Events]
-Version: TypeAlias = tuple[int, int]
+type PairReader = Callable[[Events], Events]
+type Version = tuple[int, int]
 NO_KEYS = np.zeros(0, dtype=np.int32)
 
 

@@ -67,7 +67,7 @@ class Tables(NamedTuple):
             zeros(N_DAYS + 1),
         )
 
-    def with_room(self, used: int, entries: int, users: int, items: int) -> "Tables":
+    def with_room(self, used: int, entries: int, users: int, items: int) -> Tables:
         """For this many entries, users and items. The first `used` entries are taken."""
         sizes = len(self.entries), len(self.newest[USER]), len(self.people)
         if entries <= sizes[0] and users <= sizes[1] and items <= sizes[2]:

@@ -60,15 +60,15 @@ class LiveView:
         """Of keys that exist."""
         return self._indices.take(keys) if len(self.keys) else NO_KEYS
 
-    def cached(self, compute: Callable[["LiveView"], NDArray[Any]]) -> NDArray[Any]:
+    def cached(self, compute: Callable[[LiveView], NDArray[Any]]) -> NDArray[Any]:
         """Its result, which is kept until the live state changes."""
         return self._kept(compute, self.activity.version)
 
-    def described(self, compute: Callable[["LiveView"], NDArray[Any]]) -> NDArray[Any]:
+    def described(self, compute: Callable[[LiveView], NDArray[Any]]) -> NDArray[Any]:
         """Its result, which is kept until there are other items or other texts."""
         return self._kept(compute, (len(self), self._content.version))
 
-    def tracked(self, compute: Callable[["LiveView", Ints], Floats]) -> Floats:
+    def tracked(self, compute: Callable[[LiveView, Ints], Floats]) -> Floats:
         """Its result [..., items] for all items. Only those that change are computed again."""
         version, values = self._cache.get(compute, (None, NO_KEYS))
         if version != self.activity.version:
@@ -96,7 +96,7 @@ class LiveView:
         )
         return Pairs(offsets, self.indices(keys), counts)
 
-    def _kept(self, compute: Callable[["LiveView"], NDArray[Any]], now: Version) -> NDArray[Any]:
+    def _kept(self, compute: Callable[[LiveView], NDArray[Any]], now: Version) -> NDArray[Any]:
         version, values = self._cache.get(compute, (None, NO_KEYS))
         if version != now:
             self._cache[compute] = now, (values := compute(self))

@@ -33,7 +33,7 @@ class Descriptions:
     groups: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
-    def join(cls, parts: Sequence["Descriptions"]) -> Self:
+    def join(cls, parts: Sequence[Descriptions]) -> Self:
         groups = np.concatenate([cls().groups, *(part.groups for part in parts)])
         return cls(Terms.join([part.terms for part in parts]), groups)
 
@@ -45,7 +45,7 @@ class Descriptions:
         return type(self)(terms, np.append(self.groups, NO_GROUP)[rows])
 
     @cached_property
-    def content(self) -> "Content":
+    def content(self) -> Content:
         content = Content()
         content.grow(len(self.groups))
         content.update(np.arange(len(self.groups)), self)

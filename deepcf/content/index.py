@@ -43,7 +43,7 @@ class TextIndex(NamedTuple):
     def terms_of(self, keys: Ints) -> Terms:
         return Terms.gathered(self.packed, *self.spans[keys].T)
 
-    def grown(self, added: int) -> "TextIndex":
+    def grown(self, added: int) -> TextIndex:
         more = (0, added)
         return self._replace(
             spans=np.pad(self.spans, (more, (0, 0))),
@@ -51,7 +51,7 @@ class TextIndex(NamedTuple):
             sums=np.pad(self.sums, more),
         )
 
-    def with_terms(self, keys: Ints, terms: Terms) -> "TextIndex":
+    def with_terms(self, keys: Ints, terms: Terms) -> TextIndex:
         """With other terms for these distinct items. It takes the place of this index."""
         index, keys, size = self, keys.astype(np.int32), len(terms.packed)
         if not len(self.buckets):
@@ -172,16 +172,16 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
         merit[row] *= _weight(terms[row])
         worth[row] = -merit[row] / np.float32(buckets[terms[row] >> WEIGHT_BITS, SIZE] + 30) ** 0.5
     found, size = np.empty(min(budget, len(sums)), dtype=np.int32), 0
-    for row in np.argsort(worth):
-        if merit[row] <= 0 or not budget:
+    for best in np.argsort(worth):
+        if merit[best] <= 0 or not budget:
             break
-        bucket = terms[row] >> WEIGHT_BITS
+        bucket = terms[best] >> WEIGHT_BITS
         end, length = buckets[bucket, START] + buckets[bucket, SIZE], buckets[bucket, SIZE]
         for at in range(end - min(length, budget), end):
             key = np.uint32(postings[np.uint64(at)])
             if not sums[key]:
                 found[size], size = key, size + 1
-            sums[key] += merit[row]
+            sums[key] += merit[best]
         budget -= min(length, budget)
     means = np.empty(size, dtype=np.float32)
     for at in range(size):

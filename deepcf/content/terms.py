@@ -55,7 +55,7 @@ class Terms(NamedTuple):
         categories: Sequence[Sequence[str] | None],
         attributes: Sequence[Mapping[str, Any] | None],
     ) -> Self:
-        text = "".join(map(_fields, titles, descriptions, categories, attributes))
+        text = "".join(map(_fields, titles, descriptions, categories, attributes, strict=True))
         codes = np.frombuffer(folded(text).encode("utf-32-le"), dtype=np.int32)
         classes = np.zeros(int(codes.max(initial=0)) + 1, dtype=np.int8)
         classes[codes] = 1
@@ -66,7 +66,7 @@ class Terms(NamedTuple):
         return cls(offsets, room[: offsets[-1]].copy())
 
     @classmethod
-    def join(cls, parts: Sequence["Terms"]) -> Self:
+    def join(cls, parts: Sequence[Terms]) -> Self:
         lengths = np.concatenate([np.zeros(0, np.int64), *(part.lengths for part in parts)])
         packed = np.concatenate([np.zeros(0, np.int32), *(part.packed for part in parts)])
         return cls(offsets_of(lengths), packed)

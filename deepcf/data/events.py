@@ -78,7 +78,9 @@ class Events:
             action = np.where(np.equal(role, Role.BROWSED), Action.VIEW, Action.USE)
         users, moments, roles, values, actions, orders = (
             array if array.ndim else np.full(items.shape, array)
-            for array in map(np.asarray, (user, moment, role, value, action, order), DTYPES)
+            for array in map(
+                np.asarray, (user, moment, role, value, action, order), DTYPES, strict=True
+            )
         )
         roles = np.where((values < 0) & (roles <= Role.BROWSED), np.int8(Role.UNDONE), roles)
         # Within a step the order is canonical, so the stored order cannot matter. Returns and
@@ -89,11 +91,11 @@ class Events:
         return cls(*(column[rows] for column in columns))
 
     @classmethod
-    def join(cls, parts: Sequence["Events"]) -> Self:
+    def join(cls, parts: Sequence[Events]) -> Self:
         return cls.of(*cls.columns(parts))
 
     @classmethod
-    def columns(cls, parts: Sequence["Events"]) -> list[NDArray[Any]]:
+    def columns(cls, parts: Sequence[Events]) -> list[NDArray[Any]]:
         """Each column of the parts, end to end."""
         return [np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS]
 

@@ -50,7 +50,7 @@ class Histories:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Histories"]) -> Self:
+    def join(cls, parts: Sequence[Histories]) -> Self:
         if len(parts) == 1:
             return cls(parts[0].users, parts[0].offsets, parts[0].events)
         lengths = np.concatenate([part.lengths for part in parts])

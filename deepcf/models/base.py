@@ -1,7 +1,6 @@
 """What every model offers: one batched `predict`."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -13,11 +12,10 @@ from deepcf.config import ModelConfig, Source
 from deepcf.data.histories import Histories
 from deepcf.models.layers.basket_network import BasketNetwork
 
-Query = TypeVar("Query")
 NO_VECTORS = np.zeros((0, 1), dtype=np.float32)
 
 
-class Scorer(ABC, Generic[Query]):
+class Scorer[Query](ABC):
     """Items are `LiveView`'s indices. A query is the user's side, computed once for a batch."""
 
     source: Source = "model"
@@ -51,7 +49,7 @@ class Scorer(ABC, Generic[Query]):
         raise NotImplementedError
 
 
-class Model(nn.Module, Scorer[Query]):
+class Model[Query](nn.Module, Scorer[Query]):
     """A scorer that is trained, and stored in a checkpoint."""
 
     feature_names: tuple[str, ...] = ()  # of the inputs that it has besides embeddings

@@ -51,7 +51,7 @@ def audience_scores(
     bought = weights == CONSUMED
     if seen is None:
         lines = orders.tables.people
-        shop = 1 - shop_buyers / max(lines.sum(), shop_buyers, 1)
+        shop = 1 - shop_buyers / max(int(lines.sum()), shop_buyers, 1)
         of_item = lines[own[: len(lines)].nonzero()].sum()
         repeats = (of_item - bought.sum() + PRIOR_ORDERS * shop) / (of_item + PRIOR_ORDERS)
         seen = "include" if repeats >= REPEAT_SHARE else "exclude"
@@ -61,7 +61,7 @@ def audience_scores(
 
 def _peaking(values: Floats) -> Floats:
     """Scaled so that the greatest is 1."""
-    return np.asarray(values / max(values.max(), 1e-12))
+    return np.asarray(values / values.max(initial=1e-12))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What a list may hold, and the list that comes of it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,12 @@ class Ranked(NamedTuple):
     scores: Floats
     source: Source
 
-    def at(self, places: Ints | Bools | slice) -> "Ranked":
+    def at(self, places: Ints | Bools | slice) -> Ranked:
         return Ranked(self.items[places], self.scores[places], self.source)
 
 
 # Picks a list from the ranked candidates. To get further ones, it returns the items to leave out.
-PostFilter: TypeAlias = Callable[[Ranked], Ranked | Ints]
+type PostFilter = Callable[[Ranked], Ranked | Ints]
 
 
 class RankRequest(NamedTuple):

@@ -92,7 +92,7 @@ class Ranker:
             scored = self._selection.lists(
                 partial(self._scored, scorer, query, scores, batch_requests, own),
                 batch_requests,
-                list(map(eligible, rows, batch_requests)),
+                list(map(eligible, rows, batch_requests, strict=True)),
             )
             lists.update(zip(rows, scored, strict=True))
         for row, request in enumerate(requests):

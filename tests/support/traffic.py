@@ -99,7 +99,7 @@ class Traffic:
                     return ok(response), attempt > 0
                 assert response.headers["Retry-After"]
                 self.setbacks.append(503)
-            except (httpx.NetworkError, httpx.RemoteProtocolError):
+            except httpx.NetworkError, httpx.RemoteProtocolError:
                 self.setbacks.append("no connection")
             patience = ENDING_SECONDS if self.stopping.is_set() else PATIENCE_SECONDS
             assert time.monotonic() < started + patience, "the server never came back"

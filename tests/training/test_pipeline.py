@@ -34,7 +34,14 @@ BRIEF = Options(epochs=3)
 
 
 def same_weights(one, other):
-    return all(map(torch.equal, one.model.state_dict().values(), other.model.state_dict().values()))
+    return all(
+        map(
+            torch.equal,
+            one.model.state_dict().values(),
+            other.model.state_dict().values(),
+            strict=True,
+        )
+    )
 
 
 def scores_of(model, events, rows=None):

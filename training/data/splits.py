@@ -1,7 +1,7 @@
 """Which events are held out, for testing and for validation."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ MAX_VALIDATION_EVENTS = 100_000
 MAX_PER_USER = 5
 ENOUGH_RETURNING_USERS = 40
 # replay: the newest events, each step asked for and then revealed. time: the same, all at once.
-Method: TypeAlias = Literal["replay", "time", "last", "file"]
+Method = Literal["replay", "time", "last", "file"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Split:
     def of(cls, events: Events, holdout: Bools, method: Method) -> Self:
         return cls(events[~holdout], events[holdout], method)
 
-    def with_catalogue(self, of: "Snapshot | Split") -> Self:
+    def with_catalogue(self, of: Snapshot | Split) -> Self:
         return replace(self, catalogued=of.catalogued, descriptions=of.descriptions)
 
     @property

@@ -23,7 +23,7 @@ class RunContext:
     resume_folder: Path | None = None
     report: Reporter = silent
 
-    def on_cpu(self) -> "RunContext":
+    def on_cpu(self) -> RunContext:
         return replace(self, device=torch.device("cpu"))
 
     def deadline_at(self, share: float) -> float:

@@ -50,7 +50,7 @@ class Objective(nn.Module, ABC):
     def batches(self, epoch: int) -> Iterator[Tensor]:
         """One epoch's `steps` batches."""
 
-    def parameter_groups(self, fit_config: "FitConfig") -> list[dict[str, Any]]:
+    def parameter_groups(self, fit_config: FitConfig) -> list[dict[str, Any]]:
         return [{"params": list(self.network.parameters())}]
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from pydantic import BaseModel
 from rich import progress
@@ -28,7 +27,7 @@ class Progress:
     score: float | None = None
 
 
-Reporter: TypeAlias = Callable[[Progress], None]
+type Reporter = Callable[[Progress], None]
 
 
 def silent(_: Progress) -> None:

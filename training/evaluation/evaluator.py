@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ K = 10
 SEEN: dict[View, Seen] = {"new": "exclude", "all": "include", "repeats": "only"}
 # With fewer repeats than this, the other views would say the same as the first.
 NOTABLE_REPEATS = 0.01
-Results: TypeAlias = dict[str, dict[View, ListResults]]  # by the model's name
+Results = dict[str, dict[View, ListResults]]  # by the model's name
 
 
 class Entrant(NamedTuple):

@@ -41,7 +41,7 @@ class Lists:
         self.items[question, :size] = ranked.items[:size]
         self.scores[question, :size] = ranked.scores[:size]
 
-    def judged(self, wanted: Ints, users: Ints, history_lengths: Ints) -> "ListResults":
+    def judged(self, wanted: Ints, users: Ints, history_lengths: Ints) -> ListResults:
         """For the questions with anything `wanted`, which holds question << 32 | item."""
         rows, n_targets = np.unique(wanted >> 32, return_counts=True)
         items = self.items[rows]
@@ -68,11 +68,11 @@ class ListResults:
     def n_users(self) -> int:
         return len(np.unique(self.users))
 
-    def lead_over(self, other: "ListResults") -> MeanWithCI:
+    def lead_over(self, other: ListResults) -> MeanWithCI:
         return mean_with_ci(self.ndcg - other.ndcg, self.users, least=-1.0)
 
     def metrics(
-        self, n_items: int, variety: Variety, others: dict[str, "ListResults"]
+        self, n_items: int, variety: Variety, others: dict[str, ListResults]
     ) -> RankingMetrics:
         varied = variety.of(self.shown)
         scores, users, buckets = self.ndcg, self.users, []

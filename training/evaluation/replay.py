@@ -128,7 +128,7 @@ def _sample_steps(events: Events, holdout: Events, most: int) -> list[Question]:
     first = events.moment[events.user.searchsorted(steps.user)] == steps.moment
     visits = np.flatnonzero(first)[: round(FIRST_VISIT_SHARE * most)]
     steps = steps[np.append(np.flatnonzero(~first)[:most], visits)]
-    return sorted(map(Question, steps.moment.tolist(), steps.user.tolist()))
+    return sorted(map(Question, steps.moment.tolist(), steps.user.tolist(), strict=True))
 
 
 def _bounds(events: Events, question: Question) -> tuple[int, int, int]:

@@ -1,7 +1,7 @@
 """The figures of an evaluation, as they are stored with a checkpoint and printed as JSON."""
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -12,9 +12,7 @@ from training.engine.progress import Epoch
 # all: any item (seen=include). repeats: items that they already had (seen=only).
 # sampled: the held-out item among a few given or sampled ones.
 # A replay also splits `new` by whether an item had events before it, and has first visits.
-View: TypeAlias = Literal[
-    "new", "all", "repeats", "sampled", "known-items", "new-items", "first-visits"
-]
+View = Literal["new", "all", "repeats", "sampled", "known-items", "new-items", "first-visits"]
 VIEW_TITLES: dict[View, str] = {
     "new": "Items new to the user",
     "all": "All items, repeats allowed",

@@ -23,7 +23,7 @@ class Choices(NamedTuple):
     log_count: Tensor  # [examples, candidates], of the items that each stands for
     target: Tensor  # [examples, candidates], each target's weight
 
-    def at(self, rows: slice | Tensor) -> "Choices":
+    def at(self, rows: slice | Tensor) -> Choices:
         return Choices(*(tensor[rows] for tensor in self))
 
 

@@ -1,6 +1,6 @@
 """Routes that show the event types, and say what each means."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import PathId, ServiceDep

@@ -1,9 +1,10 @@
 """Routes for load balancers and monitoring."""
 
+from typing import TypedDict
+
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from typing_extensions import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import ServiceDep

@@ -1,10 +1,9 @@
 """Routes that store, show and withdraw interactions."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated, NotRequired, TypedDict
 
 from fastapi import Body, Path, Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from app import limits
 from app.api.access import Access

@@ -1,9 +1,9 @@
 """Routes that choose the active model and ask for trainings, which a worker carries out."""
 
 import asyncio
+from typing import TypedDict
 
 from pydantic import Field, StrictBool
-from typing_extensions import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import PathId, ServiceDep

@@ -1,10 +1,9 @@
 """Routes that fill placements, and those that define them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from fastapi import Path, Query
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import CallerDep, ServiceDep

@@ -1,11 +1,10 @@
 """Routes for what the placements earn, and for experiments."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from fastapi import Path, Query, Response
 from pydantic import Field
-from typing_extensions import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import ServiceDep

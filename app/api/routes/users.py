@@ -1,7 +1,8 @@
 """Routes that merge and erase users."""
 
+from typing import TypedDict
+
 from pydantic import ConfigDict, Field
-from typing_extensions import TypedDict
 
 from app.api.access import Access
 from app.api.dependencies import PathId, ServiceDep

@@ -1,11 +1,11 @@
 """Routes for a shop's pages: anonymous visitors, and the script that draws the rows."""
 
 from pathlib import Path
+from typing import TypedDict
 
 from fastapi import Request, Response
 from fastapi.staticfiles import StaticFiles
 from pydantic import Field, StrictBool
-from typing_extensions import TypedDict
 
 from app import web
 from app.api import tokens

@@ -22,7 +22,7 @@ class Availability(NamedTuple):
     def available(self) -> bool | None:
         return all_of(self)
 
-    def as_variant_of(self, parent: "Availability") -> "Availability":
+    def as_variant_of(self, parent: Availability) -> Availability:
         return Availability(all_of([self.listed, parent.listed]), parent.visible, self.in_stock)
 
 

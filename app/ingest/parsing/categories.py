@@ -77,7 +77,7 @@ def _literal(text: str) -> object:
     """A list as JSON or a data frame writes it."""
     try:
         return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+    except ValueError, TypeError, SyntaxError, RecursionError, MemoryError:
         return text
 
 

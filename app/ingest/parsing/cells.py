@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, count, repeat
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from app.ingest.parsing.fields import Field
 from app.ingest.parsing.values import is_missing, read_each
 from app.ingest.sources.table import Row, Table
 
-Place: TypeAlias = tuple[int | str, ...]
+type Place = tuple[int | str, ...]
 # As some plugins write an order's lines: name:Mug|sku:M-1|quantity:2;name:Tin|...
 PAIRS, NEXT_LINE = re.compile(r"\w+:[^|]*\|\w+:"), re.compile(r";(?=\w+:)")
 
@@ -31,7 +31,7 @@ class Cells:
         return self.columns.get(role) or [None] * len(self)
 
     @classmethod
-    def join(cls, parts: Sequence["Cells"]) -> Self:
+    def join(cls, parts: Sequence[Cells]) -> Self:
         roles = dict.fromkeys(role for part in parts for role in part.columns)
         return cls(
             list(chain.from_iterable(part.lines for part in parts)),
@@ -137,7 +137,7 @@ def _decoded(cell: object) -> object:
         return objects if len(objects) > 1 else objects[0]
     try:
         return json.loads(cell) if cell.startswith(("[", "{")) else cell
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return cell
 
 

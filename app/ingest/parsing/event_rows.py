@@ -110,7 +110,7 @@ class EventParser:
             batch.own_types.extend(values["type"])
             values["type"] = with_ratings(values["type"], values["value"])
         *content, orders, prices, lists = values.values()
-        prints = map(fingerprint, *content[1:], occurrences)
+        prints = map(fingerprint, *content[1:], occurrences, strict=True)
         fields = zip(*content, ordered, orders, prices, lists, occurrences, repeat(True), prints)
         batch.interactions.extend(map(partial(tuple.__new__, Interaction), fields))
         return batch
@@ -141,7 +141,7 @@ class EventParser:
         """The second item of an event gets that event's id with `#2` after it, and so on."""
         own, (last_line, items) = list(ids), self._last_line
         numbers = {-1: items}
-        for at in compress(count(), map(eq, lines, [last_line, *lines])):
+        for at in compress(count(), map(eq, lines, [last_line, *lines], strict=False)):
             numbers[at] = numbers.get(at - 1, 1) + 1
             if type(ids[at]) is str:
                 own[at] = derived_id(ids[at], str(numbers[at]))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -26,7 +26,6 @@ from app.schemas.records import ItemChange
 from app.schemas.roles import plain_name
 from app.schemas.validation import validate
 
-Read = TypeVar("Read")
 _CHANGE = TypeAdapter(ItemChange)
 TOTALS = {"total", "subtotal", "grandtotal"}
 # What a column named `published` holds in some shops' exports, and in a list of books.
@@ -191,7 +190,7 @@ def check_change(change: dict[str, Any]) -> None:
         raise ValueError(f"{field.partition('.')[0]}: {message}") from None
 
 
-def _described(what: str, read: Callable[[Any], Read], cell: object) -> Read:
+def _described[Read](what: str, read: Callable[[Any], Read], cell: object) -> Read:
     try:
         return read(cell)
     except ValueError as error:

@@ -48,7 +48,9 @@ class OrderLines:
         verdicts = [parser.read_all(cells[key]) for key, parser in self._statuses.items()]
         verdicts += [read_each(_not_cancelled, cells[key]) for key in self._cancellations]
         if verdicts:
-            counts = verdicts[0] if len(verdicts) == 1 else list(map(_together, *verdicts))
+            counts = (
+                verdicts[0] if len(verdicts) == 1 else list(map(_together, *verdicts, strict=True))
+            )
             cells.columns[COUNTS] = counts
             if self._statuses:
                 orders = compress(cells["order"], (one is False for one in counts))

@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 from app.ingest.parsing.values import is_missing
 from app.ingest.sources.table import Row, Table
 
 NUMBERED = re.compile(r"(\D*(?:item|product|sku)[a-z]*)[\W_]*(\d{1,3})[\W_]*(\D*)", re.IGNORECASE)
 # By the line's number and the field's name, the column. A line that is one cell has the name "".
-Lines: TypeAlias = dict[int, dict[str, int]]
+type Lines = dict[int, dict[str, int]]
 
 
 def with_lines_gathered(table: Table) -> Table:

@@ -96,7 +96,7 @@ class TimeParser:
             return None
         try:
             moment = self._parse(cell.strip() if isinstance(cell, str) else cell)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValueError(
                 "is not a date that exists, with UTC or an offset if any zone"
             ) from None

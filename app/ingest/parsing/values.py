@@ -5,14 +5,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 from uuid import UUID
 
 from app import limits
 from app.schemas.fields import checked_id, checked_value
 from deepcf.errors import DeepCFError
 
-DecimalMark: TypeAlias = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 MISSING = {"", "NA", "N/A", "NaN", "NULL", "nan", "null", "n/a", "#N/A", "\\N"}
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 # No rule below changes or refuses such an id.

@@ -14,6 +14,8 @@ from contextlib import suppress
 from datetime import date, time
 from pathlib import Path
 
+lazy from python_calamine import CalamineWorkbook
+
 from app.ingest.sources.header import Header, guess_header
 from app.ingest.sources.table import (
     EMPTY,
@@ -39,7 +41,7 @@ def read_workbook(
     try:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             sheets = pool.submit(_filled_rows, path, zipped, memory).result()
-    except (BrokenExecutor, MemoryError):
+    except BrokenExecutor, MemoryError:
         raise DeepCFError(
             f"reading it takes more than the limit of {memory // 2**20:,} MiB, as when a stray "
             "cell lies far from the table; delete that cell (Ctrl+End finds it), or save it as CSV."
@@ -67,8 +69,6 @@ def read_workbook(
 
 def _filled_rows(path: Path, zipped: bool, memory: int) -> dict[str, list[Row]]:
     """By sheet."""
-    from python_calamine import CalamineWorkbook
-
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # where an abort would print
     with suppress(ValueError, OSError):  # a lower limit is in force, or this is macOS
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

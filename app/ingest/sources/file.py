@@ -15,6 +15,8 @@ from app.ingest.sources.excel_file import read_workbook
 from app.ingest.sources.json_file import read_json
 from app.ingest.sources.table import HeaderScore, Table
 from deepcf.errors import DeepCFError
+lazy from app.ingest.sources.parquet_file import read_parquet
+lazy from app.ingest.sources.xml_file import read_feed
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 START_BYTES = 1024
@@ -80,8 +82,6 @@ class FileSource:
         self, file: io.BufferedReader | gzip.GzipFile, start: bytes, score: HeaderScore
     ) -> Iterator[Table]:
         if start.startswith(PARQUET):
-            from app.ingest.sources.parquet_file import read_parquet
-
             yield read_parquet(file)
         elif start.startswith(WORKBOOKS):
             zipped = isinstance(file, gzip.GzipFile)
@@ -92,8 +92,6 @@ class FileSource:
             _refuse_other_formats(start, first)
             with io.TextIOWrapper(file, encoding, newline="") as text:
                 if re.match(r"<[?!A-Za-z]", first):
-                    from app.ingest.sources.xml_file import read_feed
-
                     yield read_feed(file, self._encoding)
                 elif first.startswith(("{", "[")):
                     yield read_json(text, score)

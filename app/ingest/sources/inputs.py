@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeAlias
 
 from app.ingest.parsing.options import ReadOptions
 from app.ingest.sources.file import FileSource
@@ -16,7 +15,7 @@ from app.ingest.spool import Spool
 from app.store.external import Query
 from deepcf.errors import DeepCFError
 
-Input: TypeAlias = Path | Query
+type Input = Path | Query
 STANDARD_INPUT = Path("-")
 # Such as .DS_Store, the _SUCCESS that Spark leaves, and Excel's lock on an open workbook.
 NOT_DATA = (".", "_", "~$")

@@ -1,14 +1,14 @@
 """A table of records whose keys may differ, as JSON, XML and queries give them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from app.ingest.sources.table import MAX_COLUMNS, Row, Table, new_row
 from deepcf.errors import DeepCFError
 
 # A batch at a time, with their line numbers or their places.
-Records: TypeAlias = Iterator[list[tuple[int, object]]]
-Keys: TypeAlias = dict[str, "Keys"]
+type Records = Iterator[list[tuple[int, object]]]
+type Keys = dict[str, "Keys"]
 # Past these, further nested fields are not noticed.
 MAX_LEVELS, MAX_KEYS, MAX_FIELDS = 5, 1_000, 20_000
 

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple, Protocol, TextIO, TypeAlias
+from typing import Any, NamedTuple, Protocol, TextIO
 
 from deepcf.errors import DeepCFError
 
 # How many of a row's cells are names of columns that the import is looking for.
-HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
+type HeaderScore = Callable[[Sequence[str]], int]
 # The header is looked for this far down, below any title and notes.
 HEAD_ROWS = 50
 MAX_COLUMNS = 5_000
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 new_row = partial(tuple.__new__, Row)  # takes half the time of Row(...)
 # Given the numbers of some columns, the rows with just those cells. Given None, with all.
-Batches: TypeAlias = Callable[[Sequence[int] | None], Iterator[list[Row]]]
+type Batches = Callable[[Sequence[int] | None], Iterator[list[Row]]]
 
 
 @dataclass(frozen=True)

@@ -65,9 +65,17 @@ class ListBuilder:
         shown: Sequence[Ints],
     ) -> list[tuple[ItemList, list[int]]]:
         """Each list with its items' keys, and as yet with no cursor or fields."""
-        kind, histories = queries[0].kind, list(map(self.with_request_history, queries, histories))
-        scorer, subjects = self.scorer(kind), list(map(self.subject, queries, histories))
-        requests, warnings = zip(*map(self.request, queries, shown, histories), strict=True)
+        kind, histories = (
+            queries[0].kind,
+            list(map(self.with_request_history, queries, histories, strict=True)),
+        )
+        scorer, subjects = (
+            self.scorer(kind),
+            list(map(self.subject, queries, histories, strict=True)),
+        )
+        requests, warnings = zip(
+            *map(self.request, queries, shown, histories, strict=True), strict=True
+        )
         about = None if kind == "for-you" else (scorer, unpack(subjects))
         lists, ids = [], self.catalogue.ids
         for row, ranked in enumerate(
@@ -154,7 +162,7 @@ class ListBuilder:
         return self._followed_by(history if personal else NO_HISTORY, keys, 0 * keys)
 
     def _followed_by(self, history: PackedHistory, keys: Ints, steps: Ints) -> PackedHistory:
-        start = max(self.window.now, unpack([history]).events.moment.max(initial=0) + 1)
+        start = max(self.window.now, int(unpack([history]).events.moment.max(initial=0)) + 1)
         sent = Events.of(history.owner, keys, start + steps)
         return PackedHistory(history.owner, history.events + pack(sent))
 

@@ -1,9 +1,8 @@
 """Why an item is, or is not, in someone's list."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from app import limits
 from app.schemas.recommendations import Filters, RecommendQuery

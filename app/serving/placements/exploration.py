@@ -79,7 +79,7 @@ def drawn_order(keys: Ints, scores: Floats, launched: Bools, people: Ints, seed:
             own[np.isnan(own)] = 0
             own += earned[kind]
             merits[kind] = own - np.log(np.exp(own).sum())
-    merits[is_new] += np.log(max(is_new.sum(), 1) / EVEN_AT)
+    merits[is_new] += np.log(max(int(is_new.sum()), 1) / EVEN_AT)
     for at in range(len(keys)):
         merits[at] -= np.log(-np.log(_uniform(seed + 1, keys[at])))  # Gumbel noise
     return np.argsort(-merits)

@@ -33,7 +33,7 @@ class PageBuilder:
     def fill(
         self, pages: Sequence[PageQuery], histories: Sequence[PackedHistory]
     ) -> list[PageLists | DeepCFError]:
-        planned = list(map(self._rows_of, pages, histories))
+        planned = list(map(self._rows_of, pages, histories, strict=True))
         valid = [rows for rows in planned if isinstance(rows, list)]
         with self.lists.ranker.reusing_encodings():
             for depth in range(max(map(len, valid), default=0)):

@@ -28,7 +28,7 @@ class Row:
     item_list: ItemList | None = None  # their entries
     experiment: Experiment | None = None
     arm: int = 0
-    rival: "Row | None" = None  # the second arm's, if the two are interleaved
+    rival: Row | None = None  # the second arm's, if the two are interleaved
     teams: list[int] = field(default_factory=list)  # of `keys`, once they are
     warning: str | None = None
 
@@ -57,7 +57,7 @@ class Row:
         else:
             self.item_list["items"] += item_list["items"]
 
-    def interleave(self, rival: "Row", seed: int) -> None:
+    def interleave(self, rival: Row, seed: int) -> None:
         assert self.item_list is not None
         assert rival.item_list is not None
         rankings, entries = (

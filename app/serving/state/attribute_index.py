@@ -30,7 +30,7 @@ class AttributeIndex(NamedTuple):
         return cls(np.array(keys, dtype=np.int32), codes, numbers)
 
     @classmethod
-    def join(cls, parts: Sequence["AttributeIndex"]) -> Self:
+    def join(cls, parts: Sequence[AttributeIndex]) -> Self:
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         if (columns[0][1:] < columns[0][:-1]).any():
             order = np.argsort(columns[0], kind="stable")
@@ -66,7 +66,7 @@ class AttributeIndex(NamedTuple):
             (more.take(more.searchsorted(fewer), mode="clip") == fewer).any()
         )
 
-    def replaced(self, keys: Ints, new: "AttributeIndex") -> "AttributeIndex":
+    def replaced(self, keys: Ints, new: AttributeIndex) -> AttributeIndex:
         """With `new` in place of the rows of these sorted keys. It may change this one."""
         old = self._places(keys)
         if np.array_equal(self.keys[old], new.keys):

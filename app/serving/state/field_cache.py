@@ -1,13 +1,12 @@
 """The attributes of the items that lists have lately returned with `fields`."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import TypeAlias
 
 from pydantic_core import to_json
 
 from app.store.items import Fields
 
-ReadFields: TypeAlias = Callable[[Collection[int]], Mapping[int, Fields]]
+type ReadFields = Callable[[Collection[int]], Mapping[int, Fields]]
 CACHED_BYTES, ENTRY_BYTES = 32 * 2**20, 512
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -28,7 +28,7 @@ MAX_INLINE_EVENTS = 4_000
 
 # The user's revision, the newest moment of their events, and those in effect as EVENTs. Plain
 # tuples of plain values, because the garbage collector would pause to visit anything else.
-Entry: TypeAlias = tuple[int, int, bytes]
+type Entry = tuple[int, int, bytes]
 
 
 class PackedHistory(NamedTuple):

@@ -36,7 +36,7 @@ def url_of(settings: Settings) -> URL:
             return url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             return url
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         pass  # the library's message may quote the password
     raise DeepCFError(
         "DEEPCF_DATABASE_URL must look like postgresql://user:password@host/database; "

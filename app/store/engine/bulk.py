@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import (
     Column,
@@ -24,7 +24,6 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from app.store.engine.prepared import decode_array, driver, encode_array
 
-Statement = TypeVar("Statement")
 Upsert = sqlite.Insert | postgresql.Insert
 ROWS_PER_STATEMENT = 250
 
@@ -89,7 +88,7 @@ def _compile_json_agg(element: JsonAgg, compiler: SQLCompiler, **options: Any) -
     return f"'[' || group_concat(coalesce({sql}, 'null')) || ']'"
 
 
-def upserts(table: Table, build: Callable[[Upsert], Statement]) -> dict[str, Statement]:
+def upserts[Statement](table: Table, build: Callable[[Upsert], Statement]) -> dict[str, Statement]:
     """An INSERT with an ON CONFLICT clause, by the name of each dialect."""
     return {"sqlite": build(sqlite.insert(table)), "postgresql": build(postgresql.insert(table))}
 

@@ -15,6 +15,7 @@ from sqlalchemy import (
     select,
     update,
 )
+lazy from alembic import command, config, util
 
 from app.errors import DatabaseSetupError, OverloadedError, UnavailableError
 from app.settings import Settings
@@ -124,8 +125,6 @@ class Database:
             return self.backend.truncate_wal(connection, seconds)
 
     def _upgrade(self) -> None:
-        from alembic import command, config, util
-
         with self.backend.write_lock(patient=True), self.connect() as connection:
             connection.begin()
             self.backend.begin_migration(connection)
@@ -158,7 +157,7 @@ class Database:
             with self.backend.engine.connect() as connection:
                 try:
                     yield connection
-                except (from_driver, exc.DBAPIError):
+                except from_driver, exc.DBAPIError:
                     connection.invalidate()  # whatever state it is in, it is not used again
                     raise
         except exc.TimeoutError as error:
@@ -191,7 +190,7 @@ class StatePoller:
                 self._connection, self._pool = engine.connect(), engine.pool
                 self._query = f"SELECT {', '.join(State._fields)} FROM {self._backend.prefix}state"
             return State(*driver(self._connection).execute(self._query).fetchall()[0])
-        except (exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error):
+        except exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error:
             self.close()
             return None
 

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import override
 
 from sqlalchemy import Connection
-from typing_extensions import override
 
 from app.store import schema
 from app.store.engine.database import Database, Transaction

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
+lazy from psycopg import InterfaceError, OperationalError, ProgrammingError, errors
 
 from app.errors import DatabaseSetupError, UnavailableError
 from app.store.engine.backends import BLOCKED, LOCK_SECONDS, cause_of, not_available
@@ -98,8 +99,6 @@ class Postgres:
 
     def explain(self, error: Exception) -> UnavailableError | None:
         """What a driver's error means for the user, unless it is a fault of ours."""
-        from psycopg import InterfaceError, OperationalError, ProgrammingError, errors
-
         match error:
             case errors.LockNotAvailable():
                 return UnavailableError(BLOCKED)

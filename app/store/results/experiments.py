@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 
@@ -16,7 +16,7 @@ from app.store.results.progress import lock_results
 from app.store.schema import experiment_days, experiments, exposures, users
 
 # For each arm: its users, their whole revenue, and then five sums for each of `MEASURES`.
-Sums: TypeAlias = list[list[float]]
+type Sums = list[list[float]]
 MEASURES = ("conversion", "revenue_per_user", "clicks")
 BEFORE_CAP_FACTOR = 3  # the time before an exposure is that much longer than the cap's
 

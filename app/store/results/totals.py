@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Integer, bindparam, cast, func, select
 
@@ -14,8 +14,8 @@ from app.store.id_map import item_ids_of
 from app.store.schema import daily_results
 from deepcf.data.events import DAY
 
-Grouping: TypeAlias = Literal["placements", "days", "positions", "items", "models"]
-Dimension: TypeAlias = Literal["model", "position", "item"]
+Grouping = Literal["placements", "days", "positions", "items", "models"]
+Dimension = Literal["model", "position", "item"]
 UNITS = 10_000  # of revenue, in one of the shop's currency
 _columns = daily_results.c
 FIGURES = list(_columns)[4:]

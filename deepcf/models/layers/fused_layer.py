@@ -20,7 +20,7 @@ def fused_first_layer(
     inputs = (users.contiguous(), items.contiguous(), index.contiguous(), own, other)
     if not torch.is_grad_enabled():
         return _hidden(inputs, extra)
-    hidden: Tensor = _FusedFirstLayer.apply(*inputs, extra)  # type: ignore[no-untyped-call]
+    hidden: Tensor = _FusedFirstLayer.apply(*inputs, extra)
     return hidden
 
 

@@ -27,7 +27,7 @@ class Projection:
     value: Tensor  # [..., hidden]
     log_mass: Tensor  # [..., 1]
 
-    def at(self, index: Tensor) -> "Projection":
+    def at(self, index: Tensor) -> Projection:
         return Projection(
             functional.embedding(index, self.value), functional.embedding(index, self.log_mass)
         )

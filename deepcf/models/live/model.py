@@ -2,7 +2,7 @@
 
 import mmap
 import sys
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,9 +27,7 @@ from deepcf.models.live.text_features import (
     add_text_scores,
 )
 from deepcf.topk import best_allowed
-
-if TYPE_CHECKING:
-    from deepcf.models.live.ann_index import AnnIndex
+lazy from deepcf.models.live.ann_index import AnnIndex
 
 # From this many items, a checkpoint has an index, and a list does not score every item.
 MIN_INDEXED_ITEMS = 60_000
@@ -81,8 +79,6 @@ class DeepCFLive(Model[LiveQuery]):
     def export_serving_state(self) -> dict[str, Tensor]:
         if self.n_items < MIN_INDEXED_ITEMS or not HAS_FAISS:
             return {}
-        from deepcf.models.live.ann_index import AnnIndex
-
         return {
             "normed": self.normed,
             "q": self.q,
@@ -95,8 +91,6 @@ class DeepCFLive(Model[LiveQuery]):
         if not HAS_FAISS:
             self.prepare()
             return
-        from deepcf.models.live.ann_index import AnnIndex
-
         n_items, width = self.n_items, self.config.gmf_size
         shapes = {
             "normed": (n_items, width),

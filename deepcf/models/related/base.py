@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -79,10 +79,7 @@ class Subject:
         return self.model.vectors(self.live, items)
 
 
-Kind = TypeVar("Kind", bound=Subject)
-
-
-class RelatedItems(Scorer[list[Kind]], Generic[Kind]):
+class RelatedItems[Kind: Subject](Scorer[list[Kind]]):
     score_all_is_exact, scores_untrained = False, True
 
     @abstractmethod

@@ -45,7 +45,7 @@ class HeadExamples:
     target: Tensor  # [examples, size], each target's weight
 
     @classmethod
-    def join(cls, parts: list["HeadExamples"]) -> Self:
+    def join(cls, parts: list[HeadExamples]) -> Self:
         names = [field.name for field in fields(cls)]
         return cls(*(torch.cat([getattr(part, name) for part in parts]) for name in names))
 
