@@ -1,4 +1,4 @@
-"""The `deepcf` command. Each command imports what it needs when it runs, so `--help` is quick."""
+"""The `deepcf` command. Its modules import the service lazily, so `--help` is quick."""
 
 import signal
 import sys

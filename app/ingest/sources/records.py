@@ -8,7 +8,7 @@ from deepcf.errors import DeepCFError
 
 # A batch at a time, with their line numbers or their places.
 type Records = Iterator[list[tuple[int, object]]]
-type Keys = dict[str, "Keys"]
+type Keys = dict[str, Keys]
 # Past these, further nested fields are not noticed.
 MAX_LEVELS, MAX_KEYS, MAX_FIELDS = 5, 1_000, 20_000
 
