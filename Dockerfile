@@ -15,11 +15,11 @@ RUN pip install --no-compile .
 
 # A third of the libraries' size is tests, headers and symbols.
 WORKDIR /opt/deepcf/lib/python3.15/site-packages
-RUN rm -r torch/test torch/include pyarrow/include pyarrow/*flight* \
+RUN rm -rf torch/test torch/include pyarrow/include pyarrow/*flight* \
  && find torch/bin -mindepth 1 ! -name torch_shm_manager -delete \
  && find . -type d -name tests -prune -exec rm -r {} + \
  && strip --strip-unneeded torch/lib/libtorch_cpu.so torch/lib/libtorch_python.so \
-    llvmlite/binding/*.so pyarrow/lib*.so.* uvloop/*.so
+    llvmlite/binding/*.so pyarrow/lib*.so.* uvloop/*.so kiwisolver/*.so fontTools/*/*.so
 # This stores bytecode for just the modules that are used, and shows that they still load.
 RUN python -c "import app.cli, app.api.server, app.api.factory, app.jobs.worker, app.jobs.train, \
 app.ingest.sources.parquet_file, training.pipeline, training.evaluation.report, alembic.command, \

@@ -16,6 +16,7 @@ def test_each_worker_sees_the_last_write_and_all_stop_cleanly(shell, activate):
         assert process.wait(30) == 0
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_the_demo_serves_its_own_shop_and_leaves_the_users_data_alone(shell, database):
     with shell.serve(command="demo") as (client, _):
         answer = top(client, "1", k=3)

@@ -74,7 +74,7 @@ def test_the_walkthrough(shell, datasets):
 def test_movielens_imports_trains_and_personalises_a_new_user(shell, datasets):
     assert shell.json("import", datasets / "ml-latest-small/ratings.csv")["stored"] == 100_836
     shell.run("import-items", datasets / "ml-latest-small/movies.csv")
-    scored = shell.json("train")["scores"]["models"]
+    scored = shell.json("train", "--epochs", 4)["scores"]["models"]
     ndcg = {name: one["views"]["new"]["ndcg"]["value"] for name, one in scored.items()}
     assert ndcg.pop("deepcf-a-live") > max(2 * ndcg["trending"], 0.9 * max(ndcg.values()))
     with shell.serve() as (client, _):

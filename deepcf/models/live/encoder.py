@@ -108,8 +108,7 @@ class HistoryEncoder(nn.Module):
         sums, mass = _pool(
             histories.offsets,
             histories.events.item,
-            event_buckets(histories.events),
-            histories.decay_weights(self.rates),
+            *self._buckets_and_weights(histories),
             normed.detach().numpy(),
             more.detach().numpy(),
             (self.usual_gain + self.kind_gain).detach().numpy(),
@@ -119,6 +118,19 @@ class HistoryEncoder(nn.Module):
         if not histories.lengths.all():  # with nothing to go by, only the items' biases count
             p[torch.from_numpy(histories.lengths == 0), :-1] = 0
         return p
+
+    def _buckets_and_weights(self, histories: Histories) -> tuple[Ints, Floats]:
+        """An encoder that was trained on orders alone takes a weakened input for no taste at all.
+
+        So it reads a view as a purchase, which weighs less in the pools if there are real ones.
+        """
+        buckets, weights = event_buckets(histories.events), histories.decay_weights(self.rates)
+        browsed = buckets == Role.BROWSED.value
+        if browsed.any() and not self.kind_shift[Role.BROWSED].any():
+            has_more = histories.total(~browsed * histories.events.weight) > 0
+            weights[:, browsed & has_more[histories.row]] *= INITIAL_GAINS[Role.BROWSED]
+            buckets[browsed] = Role.CONSUMED
+        return buckets, weights
 
     def _dropout(self, x: Tensor) -> Tensor:
         return dropout(x, self.config.dropout * self.training)

@@ -212,6 +212,7 @@ def test_a_bad_definition_is_refused_with_its_field(api):
     assert ok(api.get("/placements")) == {"placements": []}
 
 
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 def test_the_commands_round_trip_write_a_mailing_and_survive_an_export(stocked, shell, tmp_path):
     shell.run("placements", "add", "email", "cart")
     text = shell.run("placements", "export").stdout

@@ -45,6 +45,7 @@ def lines(api, user_id="ann"):
 
 
 @pytest.mark.parametrize("library", [segment.analytics, rudderstack.analytics, None])
+@pytest.mark.filterwarnings("ignore:'asyncio.iscoroutinefunction':DeprecationWarning:backoff")
 def test_the_real_libraries_deliver_a_visit_a_login_and_an_order(guarded, library):
     host, failures = str(guarded.base_url), []
     if library is None:

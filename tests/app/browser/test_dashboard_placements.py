@@ -17,11 +17,11 @@ def test_a_placement_is_added_previewed_saved_and_restored(shop, page):
     choose(page, "Preview for", "u1")
     expect(listed(page, "Preview")).to_have_text(best[:6])
 
-    for _ in range(3):
+    for _ in range(3):  # in Firefox, `fill` now and then appends to a number
         page.get_by_label("Length").press("ArrowDown")
     add_filter(page, "Without attribute", "brand", "acme")
     choose(page, "Pin an item", "g0-7")
-    page.get_by_label("Position").fill("2")
+    page.get_by_label("Position").press("ArrowUp")
     page.get_by_label("Ends before").fill("2999-03-01")
     page.get_by_label("Position").focus()
     wanted = [best[1], "g0-7", best[2]]

@@ -8,7 +8,7 @@ import torch
 
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
-from deepcf.data.events import Events
+from deepcf.data.events import Events, Role
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.ranking.constraints import RankRequest
 from tests.support.planted import (
@@ -122,3 +122,16 @@ def test_it_stores_its_scores_beside_the_yardsticks(checkpoint):
         "buy-again",
         "itemknn",
     }
+
+
+def test_a_model_of_orders_alone_reads_a_visitors_views_in_full_and_a_customers_in_part():
+    model = planted_checkpoint("deepcf-a-live").model
+
+    def vector(*roles):
+        events = Events.of(0, [1, 2, 40], 0, list(roles))
+        return model.encoder.encode(Histories.of(events), model.normed)
+
+    bought, viewed = Role.CONSUMED, Role.BROWSED
+    torch.testing.assert_close(vector(viewed, viewed, viewed), vector(bought, bought, bought))
+    in_part, in_full = (vector(bought, bought, role) @ model.q[40] for role in (viewed, bought))
+    assert in_part < in_full

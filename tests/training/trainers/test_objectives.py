@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -75,7 +77,8 @@ def test_training_and_serving_compute_the_same_user_vector():
         rng.integers(0, 2, size),
         rng.integers(1, 9, size),
     )
-    history, encoder = Histories.of(events), model.encoder
+    history, encoder = Histories.of(events), copy.deepcopy(model.encoder)
+    encoder.kind_shift.data.normal_(0, 0.1)  # as if it had been trained on every kind of event
     moved = np.stack([np.diff(history.step, prepend=0), history.gap_days], 1).astype(np.float32)
     with torch.no_grad():
         x = encoder.inputs(model.normed[events.item], torch.tensor(event_buckets(events)).long())
