@@ -188,7 +188,8 @@ def test_workers_share_metrics_log_json_and_finish_their_requests(shell, activat
         body = json.dumps(EVENT).encode()
         with socket.create_connection(("127.0.0.1", client.base_url.port)) as held:
             held.sendall(
-                b"POST /interactions HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer s3cret\r\n"
+                b"POST /interactions HTTP/1.1\r\nHost: localhost\r\n"
+                b"Authorization: Bearer s3cret\r\n"
                 b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
             )
             assert b" 100 " in held.recv(100)
