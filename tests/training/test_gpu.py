@@ -40,9 +40,7 @@ def test_it_learns_the_planted_groups_as_well_as_a_cpu(run, name):
     assert on_gpu.value > lead(planted_checkpoint(name)).low
 
 
-@pytest.mark.parametrize("static_terms", [0, 10**6])
-def test_it_learns_a_catalogues_text_with_and_without_a_graph(run, monkeypatch, static_terms):
-    monkeypatch.setattr("training.trainers.live.next_item.MAX_STATIC_TERMS", static_terms)
+def test_it_learns_a_catalogues_text(run):
     checkpoint = train(described.snapshot(), LIVE, Options(), run)
     text = torch.nn.functional.normalize(checkpoint.model.encoder.described)
     printer, other_printer, mower = (
@@ -75,7 +73,7 @@ class Chase(Objective):
         return (self.network[0] - batch).square().sum()
 
 
-def test_replayed_steps_equal_a_cpus_even_after_an_interruption(run, tmp_path):
+def test_its_steps_equal_a_cpus_even_after_an_interruption(run, tmp_path):
     def stop_in_the_second_epoch(progress):
         if progress.share > 0.5:
             raise KeyboardInterrupt

@@ -17,7 +17,6 @@ from deepcf.errors import DeepCFError
 from deepcf.runtime import training_steps
 from training.engine import distributed
 from training.engine.context import RunContext, has_bfloat16
-from training.engine.cuda_graph import GraphedStep
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import LoopState, load_state, save_state
 
@@ -33,9 +32,6 @@ MIN_RELATIVE_GAIN = 0.003
 
 class Objective(nn.Module, ABC):
     """A network with its training data. Calling it on a batch gives the loss."""
-
-    # Whether, on a GPU, every step has the same shapes and never makes the host wait.
-    static = True
 
     def __init__(self, network: nn.Module, steps: int) -> None:
         super().__init__()
@@ -121,18 +117,14 @@ class _Stepper:
         self.objective, self.fit_config, self.run, self.anneal = objective, fit_config, run, anneal
         self.module = distributed.wrap_ddp(objective)
         self.average = nn.Module() if anneal else copy.deepcopy(objective.network)
-        groups = objective.parameter_groups(fit_config)
-        self.rates = [group.get("lr", fit_config.learning_rate) for group in groups]
-        graphed = run.device.type == "cuda" and objective.static and distributed.world_size() == 1
         self.optimizer = torch.optim.AdamW(
-            # A graph would keep a plain number as it was when the graph was captured.
-            [group | {"lr": torch.zeros((), device=run.device)} for group in groups],
+            objective.parameter_groups(fit_config),
+            lr=fit_config.learning_rate,
             betas=(0.9, 0.98),
             weight_decay=fit_config.weight_decay,
             fused=True,
-            capturable=graphed,
         )
-        self.step = GraphedStep(self._step) if graphed else self._step
+        self.rates = [group["lr"] for group in self.optimizer.param_groups]
         self.bfloat16 = has_bfloat16(run.device)
         self.steps = objective.steps
         self.started = self.lapped = time.monotonic()
@@ -148,8 +140,8 @@ class _Stepper:
                 break
             factor = min(1.0, number / WARM_UP_STEPS) * (max(1 - share, 0) if self.anneal else 1)
             for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
-                group["lr"].fill_(rate * factor)
-            total += self.step(batch)
+                group["lr"] = rate * factor
+            total += self._step(batch)
             done += 1
             if not self.anneal and (done % AVERAGE_EVERY == 0 or done == self.steps):
                 self._update_average(number)

@@ -89,7 +89,7 @@ def test_training_and_serving_compute_the_same_user_vector():
 
 
 @pytest.mark.parametrize("name", ["deepcf-a-live", "deepcf-a"])
-def test_a_training_step_never_waits_for_the_device(name):
+def test_a_training_step_with_no_text_never_waits_for_the_device(name):
     """Tensors on the meta device have no values, so any step that reads one raises."""
     histories = Histories.of(planted_events())
     model = trainer_for(

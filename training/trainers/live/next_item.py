@@ -25,9 +25,6 @@ MIN_STEPS = 20
 # Positions in a batch are held in 16 bits.
 MAX_BATCH = 2**14
 OWN_DROPOUT = 0.2
-# With up to this many terms in the catalogue, a GPU reads all of them in each step. Picking out
-# those of the batch would make the host wait.
-MAX_STATIC_TERMS = 2_000_000
 DENSE_RATE = 0.3  # of the embeddings' learning rate
 # How much a target counts: one that the user had before (the repeat signals rank those), and one
 # at the very end of its history, which is most like serving.
@@ -66,7 +63,7 @@ class NextItem(Objective):
         events, config = histories.events, encoder.config
         self.size = -(-min(config.batch_size, len(events), MAX_BATCH) // BLOCK) * BLOCK
         super().__init__(encoder, steps=max(-(-len(events) // self.size), MIN_STEPS))
-        self.encoder, self.static = encoder, len(bags.rows) <= MAX_STATIC_TERMS
+        self.encoder = encoder
         new_user, new_step = run_starts(histories.row), run_starts(histories.step)
         self.has_sets = config.as_sets > 0 or bool((new_user[:-1] & ~new_step[1:]).any())
         self.has_dislikes = bool((events.role == Role.DISLIKED).any())
@@ -154,12 +151,8 @@ class NextItem(Objective):
         encoder = self.encoder
         if not encoder.config.terms:
             return encoder.sides(functional.embedding(items, encoder.items), None)
-        if self.static and not items.is_cpu:
-            places, own = items, encoder.items[:]
-            bags = Bags(self.bag_offsets, self.bag_rows, self.bag_weights)
-        else:
-            items, places = items.unique(return_inverse=True)
-            own, bags = functional.embedding(items, encoder.items), self._bags(items)
+        items, places = items.unique(return_inverse=True)
+        own, bags = functional.embedding(items, encoder.items), self._bags(items)
         kept = torch.rand(len(own), device=own.device) >= OWN_DROPOUT
         kept |= bags.offsets.diff() == 0
         own = torch.cat([own[:, :-1] * kept[:, None], own[:, -1:]], 1)  # but never their bias
