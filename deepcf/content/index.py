@@ -82,11 +82,11 @@ def _withdraw(index: TextIndex, keys: Ints) -> None:
         for term in index.packed[index.spans[key, 0] : index.spans[key, 1]]:
             row = buckets[term >> WEIGHT_BITS]
             row[FREQUENCY] -= 1
-            last = row[START] + row[SIZE] - 1
-            for at in range(last, row[START] - 1, -1):
-                if postings[at] == key:
-                    postings[at], row[SIZE] = postings[last], row[SIZE] - 1
-                    break
+            listed, end = postings[row[START] : row[START] + row[SIZE]], np.int32(0)
+            for at in range(len(listed)):  # with no early exit, it runs on vector instructions
+                end = max(end, np.int32((at + 1) * (listed[at] == key)))
+            if end:
+                listed[end - 1], row[SIZE] = listed[-1], row[SIZE] - 1
 
 
 @kernel

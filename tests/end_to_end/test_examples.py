@@ -32,7 +32,7 @@ PAGES = {
 }
 # These install software, need Docker, a cluster or several GPUs, or take hours.
 NOT_RUN = re.compile(
-    r"(make|\S*pip|python3 -m venv|docker|kubectl|helm|torchrun) |python -m benchmarks\."
+    r"(make|\S*pip|python3.11 -m venv|docker|kubectl|helm|torchrun) |python -m benchmarks\."
 )
 # By test_real_data.py and test_backup.py. The last names each shop's files, which
 # test_known_exports.py reads.
