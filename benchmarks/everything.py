@@ -38,7 +38,7 @@ def calls(users: list[str], items: list[str], turn: int) -> dict[str, Call]:
         "Save a placement": Call("PUT", "/placements/row-0", {"k": 10 + turn, "explore": 0.1}),
         "A placement that explores": Call("GET", f"/placements/row-0/items?user_id={user}"),
         "A page of 20 rows": Call("POST", "/pages", {"placements": ROWS, "user_id": user}),
-        "A report by item": Call("GET", "/reports/item"),
+        "A report by item": Call("GET", "/reports/items"),
         "A visit of 5,000 items": Call("POST", "/recommendations", {"history": many[:5000]}),
         "Rerank of 5,000": Call("POST", f"/users/{user}/rerank", {"items": many[:5000]}),
         "A batch of 1,000 users": Call(

@@ -8,7 +8,6 @@ from app.cli.context import open_app
 from app.cli.output import Json, result, table
 from training import cli
 lazy from app.store import jobs
-lazy from app.store.jobs import JobResponse
 
 commands = typer.Typer(
     help="Queue, follow and cancel the worker's trainings.", no_args_is_help=True
@@ -44,5 +43,5 @@ def cancel(job_id: JobId, json: Json = False) -> None:
     result(job, f"Cancelled the job {job.id}.", as_json=json)
 
 
-def _detail(job: JobResponse) -> str:
+def _detail(job: jobs.JobResponse) -> str:
     return f"{job.progress.stage} {job.progress.share:.0%}" if job.progress else job.message or ""

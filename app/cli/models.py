@@ -15,7 +15,6 @@ from training.engine.progress import progress_bar
 lazy from app.jobs.train import TrainRequest, train_and_register
 lazy from app.registry import versions
 lazy from app.registry.register import Registration, register
-lazy from app.registry.versions import describe_versions
 lazy from deepcf.checkpoint import Checkpoint
 
 commands = typer.Typer()
@@ -75,7 +74,7 @@ commands.add_typer(jobs.commands, name="jobs")
 def list_(json: Json = False) -> None:
     """Every version that is kept, newest first, with its validation score."""
     with open_app() as (_, database), database.read() as transaction:
-        listed = describe_versions(transaction)
+        listed = versions.describe_versions(transaction)
     rows = []
     for one in listed:
         own, lead = one.scores.primary_metrics(one.model), one.scores.ndcg_delta(one.model)

@@ -65,14 +65,9 @@ class ListBuilder:
         shown: Sequence[Ints],
     ) -> list[tuple[ItemList, list[int]]]:
         """Each list with its items' keys, and as yet with no cursor or fields."""
-        kind, histories = (
-            queries[0].kind,
-            list(map(self.with_request_history, queries, histories, strict=True)),
-        )
-        scorer, subjects = (
-            self.scorer(kind),
-            list(map(self.subject, queries, histories, strict=True)),
-        )
+        kind, scorer = queries[0].kind, self.scorer(queries[0].kind)
+        histories = list(map(self.with_request_history, queries, histories, strict=True))
+        subjects = list(map(self.subject, queries, histories, strict=True))
         requests, warnings = zip(
             *map(self.request, queries, shown, histories, strict=True), strict=True
         )

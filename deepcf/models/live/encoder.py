@@ -120,9 +120,11 @@ class HistoryEncoder(nn.Module):
         return p
 
     def _buckets_and_weights(self, histories: Histories) -> tuple[Ints, Floats]:
-        """An encoder that was trained on orders alone takes a weakened input for no taste at all.
+        """Each event's bucket, and its weight in each pool.
 
-        So it reads a view as a purchase, which weighs less in the pools if there are real ones.
+        An encoder that was trained without views would give a user who has only browsed about the
+        same vector as anyone else. So it reads a view as a purchase, which weighs less in the pools
+        if the history has real purchases too.
         """
         buckets, weights = event_buckets(histories.events), histories.decay_weights(self.rates)
         browsed = buckets == Role.BROWSED.value
