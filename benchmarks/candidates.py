@@ -19,8 +19,8 @@ from deepcf.checkpoint import Checkpoint
 from deepcf.data.histories import Histories, SeenWindow
 from deepcf.data.provenance import Provenance
 from deepcf.models.live import model as live
-from deepcf.ranking.constraints import RankRequest
-from deepcf.ranking.ranker import MAX_HISTORY_LENGTH, Ranker
+from deepcf.ranking.constraints import Eligibility, RankRequest
+from deepcf.ranking.ranker import Ranker
 from deepcf.runtime import tune_for_training
 from training.data.timeline import Timeline
 from training.engine.context import RunContext
@@ -33,17 +33,17 @@ K, PAIRS_PER_BATCH = 10, 20_000
 @torch.inference_mode()
 def kept(model: live.DeepCFLive, exact: Ranker, histories: Histories, share: float) -> float:
     """With a filter that keeps this share of the items."""
-    ranker, found = Ranker(model, exact.keys[: model.n_items], exact.trend), []
-    allowed = np.random.default_rng(0).random(len(exact.keys)) < share
-    allowed &= exact.confirmed()
+    keys, view = exact.live.keys, exact.live
+    ranker, found = Ranker(model, keys[: model.n_items], exact.trend, view.content), []
+    allowed = (np.random.default_rng(0).random(len(keys)) < share) & exact.confirmed()
+    request = RankRequest(K, allowed, variants=True, diversity=0)
     for row in np.flatnonzero(model.can_score(histories)):
         history, scores = histories.take(np.array([row])), np.empty(len(allowed), np.float32)
-        indexed = history.with_items(exact.index(history.events.item)).latest(MAX_HISTORY_LENGTH)
-        query = exact.model.encode(indexed, exact.live)
+        query = exact.model.encode(exact.indexed(history, exact.model), view)
         parts = torch.arange(len(allowed))[None].split(PAIRS_PER_BATCH, 1)
-        scores[exact.keys] = torch.cat([exact.model.predict(query, part) for part in parts], 1)[0]
-        scores[~allowed] = scores[history.events.item[history.seen(SeenWindow(0))]] = -np.inf
-        (served,) = ranker.top(history, [RankRequest(K, allowed)], SeenWindow(0))
+        scores[keys] = torch.cat([exact.model.predict(query, part) for part in parts], 1)[0]
+        scores[~Eligibility(history, SeenWindow(0), view)(0, request)] = -np.inf
+        (served,) = ranker.top(history, [request], SeenWindow(0))
         found.append(np.isin(np.argpartition(scores, -K)[-K:], served.items).mean())
     return float(np.mean(found))
 

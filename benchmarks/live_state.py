@@ -60,7 +60,7 @@ def measure(installation: Installation) -> None:
             with database.read() as transaction:
                 catalogued = np.ones(transaction.state.next_item, dtype=bool)
                 live.follow(transaction, Roles({}), catalogued, None)
-            live.trend.leaders(400)
+            live.trend.leaders()
             seconds.append(time.perf_counter() - started)
             with database.write() as transaction:
                 event = Interaction(f"u{number}", f"i{number}", time=now())

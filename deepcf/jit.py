@@ -12,10 +12,13 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba.extending import intrinsic
 
 # Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 ROOT_HALF_BITS = 0x3F3504F3
+CACHE_LINE = 64
 
 
 @cache
@@ -34,6 +37,29 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # there is no folder to write to, as on a read-only file system
         return cast(Function, numba.njit(**OPTIONS)(function))
+
+
+@kernel
+def prefetch(array: np.ndarray, row: int | np.integer) -> None:
+    """Has the CPU start to load a row of a contiguous array, so that several loads overlap.
+
+    The row need not exist.
+    """
+    start, size = array.ctypes.data + row * array.strides[0], array.strides[0]
+    for offset in range(0, size, CACHE_LINE):
+        _prefetch_line(start + offset)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _prefetch_line(_: object, address: Any) -> Any:
+    def emit(context: Any, builder: Any, _: object, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        # To be read, kept in every level of cache, and as data.
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), *map(flag, (0, 3, 1))])
+
+    return numba.void(address), emit
 
 
 @kernel

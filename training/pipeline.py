@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from deepcf.arrays import run_starts
+from deepcf.arrays import distinct
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.data.events import Events
@@ -79,14 +79,10 @@ def train_model(
     split = split_for_validation(events, run.seed)
     items = Numbering.of(split.with_catalogue(catalogue or split))
     split, n_items = items.apply_to_split(split), len(items.keys)
-    users = events.user[events.weight > 0]
+    users = distinct(events.user[events.weight > 0])
     histories = Histories.of(split.train)
     config = config_for(name, options, histories, n_items, run.deadline - started)
     start_or_continue(run, config)
-    trainer = trainer_for(
-        name, config, users[run_starts(users)], n_items, run.seed, items.descriptions
-    )
-    trainer.model.confirmed = torch.from_numpy(items.confirmed(histories, n_items))
     shuffled = np.random.default_rng(run.seed).permutation(np.unique(split.holdout.user))
     reported_users = shuffled[::EVAL_USER_STEP]
     eval_users = reported_users[: max(MAX_EVAL_CELLS // n_items, 100)]
@@ -101,6 +97,8 @@ def train_model(
     # Evaluating the model takes about as long as the baselines did.
     reserve = time.monotonic() - before
 
+    trainer = trainer_for(name, config, users, n_items, run.seed, items.descriptions)
+    trainer.model.confirmed = torch.from_numpy(items.confirmed(histories, n_items))
     cases = ValidationCases.of(split, run.seed, MAX_VALIDATION_CASES)
     validation = cases[~np.isin(cases.users, reported_users)]
     first_round = replace(

@@ -107,4 +107,4 @@ def _snapshot(
         snapshot = read_snapshot(transaction, settings.roles)
     resumed = resumes(snapshot, state)
     snapshot.save(saved)
-    return snapshot, resumed
+    return Snapshot.load(saved), resumed

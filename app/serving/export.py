@@ -45,12 +45,24 @@ async def lists_for(listed: Lister, user_ids: list[str]) -> Lists:
 
 async def lists_for_all(service: Service, listed: Lister, progress: ProgressCallback) -> Lists:
     """For every user who existed when it began."""
-    key, end = -1, await service.read(lambda reading: reading.state.next_user)
-    while users := await service.read(partial(user_ids_after, key=key, end=end)):
-        key = max(users)
-        async for one in lists_for(listed, list(users.values())):
-            yield one
-        progress("recommending", key / end)
+    end = await service.read(lambda reading: reading.state.next_user)
+
+    async def after(key: int, *, preload: bool) -> dict[int, str]:
+        users = await service.read(partial(user_ids_after, key=key, end=end))
+        if users and preload:
+            await service.preload(list(users.values()))
+        return users
+
+    users = await after(-1, preload=False)
+    while users:
+        following = asyncio.create_task(after(key := max(users), preload=True))
+        try:
+            async for one in lists_for(listed, list(users.values())):
+                yield one
+            progress("recommending", key / end)
+            users = await following
+        finally:
+            following.cancel()
 
 
 async def write_lists(lists: Lists, path: Path | None, more_columns: Sequence[str]) -> int:

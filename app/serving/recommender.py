@@ -83,7 +83,9 @@ class Recommender:
         self.recommend([RecommendQuery(Filters(cap=[Cap("category", 1)]))])
         exploration.warm_up()
 
-    def refresh(self, user_ids: Sequence[str] = ()) -> dict[str, PackedHistory | PendingHistory]:
+    def refresh(
+        self, user_ids: Sequence[str] = (), loaded: Loaded | None = None
+    ) -> dict[str, PackedHistory | PendingHistory]:
         """Catches up with every write that has been acknowledged, and gives these histories."""
         with self._database.read() as transaction:
             known, state = self._cache.state, transaction.state
@@ -92,6 +94,8 @@ class Recommender:
             ):
                 self._reset()  # restored from a backup, or failed over to a lagging standby
             self._cache.refresh(transaction)
+            if loaded:
+                self._cache.adopt(transaction, loaded)
             return self._cache.histories.read(transaction, set(user_ids))
 
     def recommend(self, queries: Sequence[Query]) -> list[Answer | Exception]:

@@ -31,6 +31,7 @@ from app.serving.model_loader import ModelLoader
 from app.serving.process_pool import DbProcessPool
 from app.serving.recommender import PendingHistory, Query, Recommender
 from app.serving.recorder import Recorder
+from app.serving.state.history_cache import load_histories
 from app.serving.status import Status, shell_command
 from app.settings import Settings
 from app.store.engine.database import Database, Transaction
@@ -129,6 +130,12 @@ class Service:
             )
             done, fitting = done + step, step * PART_SECONDS / (time.monotonic() - started)
             step = max(1, min(round(fitting), READ_BATCH_SIZE))
+
+    async def preload(self, user_ids: Sequence[str]) -> None:
+        """Has another process read these histories, while this one goes on serving."""
+        reading = self._pool.submit(load_histories, self.settings.roles, user_ids)
+        take = partial(self._recommender.refresh, loaded=await asyncio.wrap_future(reading))
+        await self._call(self._reads.thread, take)
 
     async def why_not(self, query: RecommendQuery, item_id: str) -> WhyNot:
         find = partial(self._recommender.why_not, query, item_id)

@@ -13,7 +13,7 @@ from deepcf.activity.clock import elapsed
 from deepcf.activity.tables import HOUR, ITEM, NEWER, OLDER, USER, WEIGHT, Tables
 from deepcf.arrays import Bools, Floats, Ints
 from deepcf.data.events import DAY, EARLIEST_TIME, ROLE_WEIGHTS
-from deepcf.jit import kernel
+from deepcf.jit import kernel, prefetch
 from deepcf.topk import top_k_indices
 
 # Next to the user's last step, or to their recent items: a count of people that fades with time,
@@ -107,6 +107,8 @@ def _add_neighbours(
             if not entry or (timed_only[event] and latest[entry] <= EARLIEST_TIME):
                 break
             person, moment = entries[entry, USER], latest[entry]
+            prefetch(entries, entries[entry, OLDER + ITEM])
+            prefetch(latest, entries[entry, OLDER + ITEM])
             if entries[entry, WEIGHT] > 0 and person != user:
                 if not met[person]:
                     peers[n_peers], met[person], n_peers = person, n_peers + 1, n_peers + 1

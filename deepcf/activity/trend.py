@@ -10,7 +10,7 @@ from deepcf.activity.counts import counts_since
 from deepcf.activity.state import NO_KEYS, Activity, PerItem, Version
 from deepcf.activity.tables import ALL_TIME, ITEM, N_COUNTS, Tables
 from deepcf.arrays import Bools, Floats, Ints, distinct
-from deepcf.data.events import DAY
+from deepcf.data.events import DAY, EARLIEST_TIME
 from deepcf.jit import kernel
 from deepcf.topk import IDENTITY_KEYS, top_k_indices
 
@@ -20,6 +20,27 @@ ENOUGH_PEOPLE, STEEPNESS = 12.0, 3
 CACHED_WINDOWS = 8
 # An item that several people had, and then nobody for this many active days, has stopped selling.
 DORMANT_DAYS = 70
+N_BEST = 2_000  # so that a filter still leaves some
+
+
+class _Best:
+    """The items with the highest values, in order. While those only rise, few need a new look."""
+
+    def __init__(self, activity: Activity, values: PerItem) -> None:
+        self._activity, self._values = activity, values
+        self._version: Version | None = None
+        self._best: Ints = NO_KEYS
+
+    def __call__(self) -> Ints:
+        values, changed = self._values(), self._activity.changed_since(self._version)
+        if changed is None:
+            everything = np.ones(len(values), dtype=bool)
+            self._best = top_k_indices(values, IDENTITY_KEYS, everything, N_BEST)
+        elif len(changed):
+            best = distinct(np.append(self._best, changed))
+            self._best = best[np.argsort(-values[best], kind="stable")[:N_BEST]]
+        self._version = self._activity.version
+        return self._best
 
 
 class Trend:
@@ -31,7 +52,8 @@ class Trend:
         self._weights: Floats = np.zeros(N_COUNTS)
         self._version: Version | None = None
         self._scores = self._blended()
-        self._leaders: tuple[PerItem | None, Version | None, Ints] = None, None, NO_KEYS
+        self._leaders = _Best(activity, self._scores)
+        self.youngest = _Best(activity, PerItem(activity, partial(_youth, activity)))
         self._windows = LRUCache[int, PerItem](CACHED_WINDOWS)
 
     @property
@@ -49,20 +71,13 @@ class Trend:
         if not np.array_equal(weights := _weights(self.peaks), self._weights):
             self._weights = weights
             self._scores = self._blended()
+            self._leaders = _Best(self.activity, self._scores)
         return self._scores()
 
-    def leaders(self, count: int) -> Ints:
-        """The items with the best scores. While scores only rise, few need a second look."""
-        scores = self.scores()
-        source, version, best = self._leaders
-        changed = self.activity.changed_since(version)
-        if source is not self._scores or changed is None or len(best) != min(count, len(scores)):
-            best = top_k_indices(scores, IDENTITY_KEYS, np.ones(len(scores), dtype=bool), count)
-        elif len(changed):
-            best = distinct(np.append(best, changed))
-            best = best[np.argsort(-scores[best], kind="stable")[:count]]
-        self._leaders = self._scores, self.activity.version, best
-        return best
+    def leaders(self) -> Ints:
+        """The items with the best scores, best first."""
+        self.scores()
+        return self._leaders()
 
     def within(self, span: int) -> Floats:
         """By the people of the last `span` microseconds. The usual trend breaks ties."""
@@ -81,6 +96,13 @@ class Trend:
     def _blended(self) -> PerItem:
         activity, weights = self.activity, self._weights  # a cycle would keep the tables alive
         return PerItem(activity, lambda items: _blend(activity.tables.counts, weights, items))
+
+
+def _youth(activity: Activity, items: Ints) -> Floats:
+    """Higher for an item that was first seen later, once a second person has had it."""
+    tables = activity.tables
+    first_seen = np.where(tables.people[items] > 1, tables.first_seen[items], EARLIEST_TIME)
+    return (first_seen - activity.clock).astype(np.float32)
 
 
 def _people_within(activity: Activity, span: int, items: Ints) -> Floats:

@@ -10,7 +10,7 @@ from deepcf.activity.pairs import Pairs, find_pairs
 from deepcf.activity.state import NO_KEYS, Version
 from deepcf.activity.tables import ITEM
 from deepcf.activity.trend import Trend
-from deepcf.arrays import Floats, Ints
+from deepcf.arrays import Bools, Floats, Ints
 from deepcf.content.descriptions import Content
 from deepcf.data.histories import Histories
 
@@ -53,8 +53,13 @@ class LiveView:
         """A zero for each item, which a kernel may use and must then restore."""
         return self.activity.tables.cursors[ITEM]
 
-    def leaders(self, count: int) -> Ints:
-        return self.indices(self.trend.leaders(count))
+    def first_allowed(self, keys: Ints, allowed: Bools, count: int) -> Ints:
+        """The indices of the first `count` of these keys that are allowed by index."""
+        for some in (keys[: 2 * count], keys):
+            items = self.indices(some)
+            if len(items := items[allowed[items]]) >= count:
+                break
+        return items[:count]
 
     def indices(self, keys: Ints) -> Ints:
         """Of keys that exist."""

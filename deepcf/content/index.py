@@ -9,7 +9,7 @@ import numpy as np
 
 from deepcf.arrays import Floats, Ints
 from deepcf.content.terms import BUCKETS, FIRST_LABEL, WEIGHT_BITS, Terms
-from deepcf.jit import kernel, log1p
+from deepcf.jit import kernel, log1p, prefetch
 
 # A bucket's columns: how many items have it, and where its posting list lies.
 FREQUENCY, START, SIZE, ROOM = range(4)
@@ -58,7 +58,9 @@ class TextIndex(NamedTuple):
             if not size:
                 return self
             index = index._replace(buckets=np.zeros((BUCKETS, 4), np.int32))
-        _withdraw(index, keys)
+        before = index.terms_of(keys)
+        _withdraw(index, keys, *before.without(terms))
+        index.sizes[DESCRIBED] += np.count_nonzero(terms.lengths) - np.count_nonzero(before.lengths)
         if index.sizes[PACKED] + size > len(index.packed):
             kept = index.terms_of(np.arange(len(index.spans)))  # less those that were replaced
             packed = np.pad(kept.packed, (0, size + (len(kept.packed) + size) // 8))
@@ -67,7 +69,7 @@ class TextIndex(NamedTuple):
         start = index.sizes[PACKED]
         index.packed[start : start + size], index.sizes[PACKED] = terms.packed, start + size
         index.spans[keys], index.scales[:] = start + _spans(terms.offsets), 0
-        return index._replace(postings=_post(index, keys))
+        return index._replace(postings=_post(index, keys, *terms.without(before)))
 
 
 def _spans(offsets: Ints) -> Ints:
@@ -75,11 +77,10 @@ def _spans(offsets: Ints) -> Ints:
 
 
 @kernel
-def _withdraw(index: TextIndex, keys: Ints) -> None:
+def _withdraw(index: TextIndex, keys: Ints, offsets: Ints, lost: Ints) -> None:
     buckets, postings = index.buckets, index.postings
-    for key in keys:
-        index.sizes[DESCRIBED] -= index.spans[key, 1] > index.spans[key, 0]
-        for term in index.packed[index.spans[key, 0] : index.spans[key, 1]]:
+    for item, key in enumerate(keys):
+        for term in lost[offsets[item] : offsets[item + 1]]:
             row = buckets[term >> WEIGHT_BITS]
             row[FREQUENCY] -= 1
             listed, end = postings[row[START] : row[START] + row[SIZE]], np.int32(0)
@@ -90,15 +91,13 @@ def _withdraw(index: TextIndex, keys: Ints) -> None:
 
 
 @kernel
-def _post(index: TextIndex, keys: Ints) -> Ints:
+def _post(index: TextIndex, keys: Ints, offsets: Ints, gained: Ints) -> Ints:
     """Gives the postings, which are a new array if they had to grow."""
-    buckets, postings, spans, packed = index.buckets, index.postings, index.spans, index.packed
-    for key in keys:
-        index.sizes[DESCRIBED] += spans[key, 1] > spans[key, 0]
-        for term in packed[spans[key, 0] : spans[key, 1]]:
-            buckets[term >> WEIGHT_BITS, FREQUENCY] += 1
-    for key in keys:
-        for term in packed[spans[key, 0] : spans[key, 1]]:
+    buckets, postings = index.buckets, index.postings
+    for term in gained:
+        buckets[term >> WEIGHT_BITS, FREQUENCY] += 1
+    for item, key in enumerate(keys):
+        for term in gained[offsets[item] : offsets[item + 1]]:
             row = buckets[term >> WEIGHT_BITS]
             if row[SIZE] == MAX_POSTINGS:
                 postings[row[START] + key % MAX_POSTINGS] = key
@@ -125,6 +124,7 @@ def cosines(index: TextIndex, sources: Ints, candidates: Ints) -> Floats:
     slots, terms, weights = _profile(index, sources)
     spans, packed, n_sources = index.spans, index.packed, len(sources)
     found = np.zeros((len(candidates), n_sources), dtype=np.float32)
+    _prefetch_terms(index, candidates)
     for at, key in enumerate(candidates):
         scale = _scale(index, key)
         for place in range(spans[key, 0], spans[key, 1]):
@@ -135,6 +135,17 @@ def cosines(index: TextIndex, sources: Ints, candidates: Ints) -> Floats:
                 for source in range(n_sources):
                     found[at, source] += weight * weights[row, source]
     return found
+
+
+@kernel
+def _prefetch_terms(index: TextIndex, keys: Ints) -> None:
+    spans, packed, scales = index.spans, index.packed, index.scales
+    for key in keys:
+        prefetch(spans, key)
+        prefetch(scales, key)
+    for key in keys:
+        prefetch(packed, spans[key, 0])
+        prefetch(packed, spans[key, 1] - 1)
 
 
 @kernel
@@ -170,8 +181,10 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
         for source in range(len(sources)):
             merit[row] += weights[row, source] * shares[source]
         merit[row] *= _weight(terms[row])
-        worth[row] = -merit[row] / np.float32(buckets[terms[row] >> WEIGHT_BITS, SIZE] + 30) ** 0.5
-    found, size = np.empty(min(budget, len(sums)), dtype=np.int32), 0
+        worth[row] = -merit[row] / np.sqrt(
+            np.float32(buckets[terms[row] >> WEIGHT_BITS, SIZE] + 30)
+        )
+    found, size = np.empty(min(budget, len(sums)) + 1, dtype=np.int32), 0
     for best in np.argsort(worth):
         if merit[best] <= 0 or not budget:
             break
@@ -179,8 +192,8 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
         end, length = buckets[bucket, START] + buckets[bucket, SIZE], buckets[bucket, SIZE]
         for at in range(end - min(length, budget), end):
             key = np.uint32(postings[np.uint64(at)])
-            if not sums[key]:
-                found[size], size = key, size + 1
+            prefetch(index.scales, key)
+            found[size], size = key, size + (sums[key] == 0)
             sums[key] += merit[best]
         budget -= min(length, budget)
     means = np.empty(size, dtype=np.float32)
@@ -197,8 +210,11 @@ def _profile(index: TextIndex, sources: Ints) -> tuple[Ints, Ints, Floats]:
     Row 0 is no term. A weight is that of the source's unit vector, times the IDF once more.
     """
     spans, packed, most, size = index.spans, index.packed, 1, 1
+    _prefetch_terms(index, sources)
     for key in sources:
         most += spans[key, 1] - spans[key, 0]
+        for place in range(spans[key, 0], spans[key, 1]):
+            prefetch(index.buckets, packed[place] >> WEIGHT_BITS)
     room = 64
     while room < 8 * most:
         room *= 2

@@ -79,6 +79,12 @@ class Terms(NamedTuple):
     def take(self, rows: Ints) -> Self:
         return self.gathered(self.packed, self.offsets[rows], self.offsets[rows + 1])
 
+    def without(self, others: Terms) -> Self:
+        """Each item's terms, less those that the same item has among `others`."""
+        if not len(others.packed):
+            return self
+        return type(self)(*_without(self.offsets, self.packed, others.offsets, others.packed))
+
     @property
     def labels(self) -> Self:
         kept = self.buckets >= FIRST_LABEL
@@ -225,6 +231,20 @@ def _gathered(packed: Ints, starts: Ints, offsets: Ints) -> Ints:
         for at in range(offsets[row + 1] - offsets[row]):
             gathered[offsets[row] + at] = packed[start + at]
     return gathered
+
+
+@kernel
+def _without(offsets: Ints, packed: Ints, other_offsets: Ints, others: Ints) -> tuple[Ints, Ints]:
+    ends, kept, size = np.zeros_like(offsets), np.empty_like(packed), 0
+    for item in range(len(offsets) - 1):
+        at, end = other_offsets[item], other_offsets[item + 1]
+        for term in packed[offsets[item] : offsets[item + 1]]:
+            while at < end and others[at] < term:
+                at += 1
+            if at == end or others[at] != term:
+                kept[size], size = term, size + 1
+        ends[item + 1] = size
+    return ends, kept[:size]
 
 
 @kernel

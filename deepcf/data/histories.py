@@ -1,7 +1,7 @@
 """Each user's events in order, once returns and dislikes are applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -93,6 +93,10 @@ class Histories:
         """Each event's item replaced, less the events for which that is -1."""
         renamed = replace(self.events, item=item)
         return type(self)(self.users, self.offsets, renamed).where(item >= 0)
+
+    def clear_caches(self) -> None:
+        for name in vars(self).keys() - {field.name for field in fields(self)}:
+            del vars(self)[name]
 
     @cached_property
     def lengths(self) -> Ints:

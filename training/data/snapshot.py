@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from safetensors.numpy import save_file
+lazy from safetensors.torch import load_file
 
 from deepcf.arrays import Ints
 from deepcf.content.descriptions import Descriptions
@@ -48,14 +49,14 @@ class Snapshot:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """It stays mapped from its file, so it gives way when a training needs the memory."""
         try:
-            with safe_open(path, "numpy") as file:
-                header = _Header.model_validate_json(file.get_tensor("header").tobytes())
-                events = Events(*map(file.get_tensor, COLUMNS))
-                catalogued = file.get_tensor("catalogued")
-                terms = Terms(file.get_tensor("term_offsets"), file.get_tensor("terms"))
-                descriptions = Descriptions(terms, file.get_tensor("groups"))
-        except (OSError, SafetensorError, ValueError) as error:
+            columns = {name: one.numpy() for name, one in load_file(path).items()}
+            header = _Header.model_validate_json(columns["header"].tobytes())
+            events, catalogued = Events(*map(columns.__getitem__, COLUMNS)), columns["catalogued"]
+            terms = Terms(columns["term_offsets"], columns["terms"])
+            descriptions = Descriptions(terms, columns["groups"])
+        except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
             raise DeepCFError(
                 f"{path} is not a readable snapshot ({error}); write one with `deepcf snapshot`."
             ) from error

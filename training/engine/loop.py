@@ -17,6 +17,7 @@ from deepcf.errors import DeepCFError
 from deepcf.runtime import training_steps
 from training.engine import distributed
 from training.engine.context import RunContext, has_bfloat16
+from training.engine.optimizer import SparseAdamW
 from training.engine.progress import Epoch, Progress
 from training.engine.resume import LoopState, load_state, save_state
 
@@ -95,7 +96,8 @@ def fit(
             )
             score = distributed.broadcast(validate(averaged.eval()))
             if all(score >= (epoch.score or 0.0) for epoch in curve):
-                best = {name: value.clone() for name, value in averaged.state_dict().items()}
+                best.clear()  # so that there are never two
+                best |= {name: value.clone() for name, value in averaged.state_dict().items()}
         curve.append(Epoch(stage=fit_config.stage, loss=loss, score=score, seconds=step.lap()))
         average = step.average.state_dict()
         save_state(
@@ -117,7 +119,7 @@ class _Stepper:
         self.objective, self.fit_config, self.run, self.anneal = objective, fit_config, run, anneal
         self.module = distributed.wrap_ddp(objective)
         self.average = nn.Module() if anneal else copy.deepcopy(objective.network)
-        self.optimizer = torch.optim.AdamW(
+        self.optimizer = SparseAdamW(
             objective.parameter_groups(fit_config),
             lr=fit_config.learning_rate,
             betas=(0.9, 0.98),
@@ -166,7 +168,7 @@ class _Stepper:
 
     def restore(self, state: LoopState) -> None:
         self.average.load_state_dict(state.average)
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state.moments})
+        self.optimizer.restore(state.moments)
 
     def _step(self, batch: Tensor) -> Tensor:
         self.optimizer.zero_grad()

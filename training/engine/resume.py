@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
@@ -30,6 +31,7 @@ class ResumeKey(BaseModel):
     seed: int
     events: str  # the snapshot's digest
     format: int = FORMAT
+    release: str = version("deepcf")  # which may lay its state out differently
 
 
 def resumable(folder: Path, key: ResumeKey) -> bool:

@@ -1,13 +1,12 @@
 """The quick validation scores that decide how long to train."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from deepcf.arrays import Floats
-from deepcf.data.histories import Histories
 from deepcf.models.id_based.base import IdBasedModel
 from deepcf.ranking.ranker import CELLS_PER_BATCH
 from training.data.negatives import unobserved_items
@@ -27,21 +26,19 @@ class ValidationNdcg:
     def __init__(self, cases: ValidationCases, n_items: int) -> None:
         self.n_items = n_items
         cases = cases[: min(MAX_CASES, MAX_CELLS // n_items)]
-        self.parts = [
-            (part.histories.below(n_items), part.targets.below(n_items))
-            for part in cases.chunks(CELLS_PER_BATCH // n_items)
-        ]
+        parts = list(cases.chunks(CELLS_PER_BATCH // n_items))
+        self.histories = [part.histories.below(n_items) for part in parts]
+        self._targets = [part.targets.below(n_items) for part in parts]
 
     @torch.no_grad()
-    def score(self, score_all: Callable[[Histories], Tensor]) -> float:
+    def score(self, all_scores: Iterable[Tensor]) -> float:
+        """From every item's scores for each batch of `histories`."""
         scores: list[Floats] = [np.zeros(0)]
-        for histories, targets in self.parts:
+        for histories, targets, own in zip(self.histories, self._targets, all_scores, strict=True):
             had = histories.cells(self.n_items)
             wanted = targets.cells(self.n_items)
             wanted = wanted[~np.isin(wanted, had)]
-            retrieval_scores = (
-                score_all(histories).view(-1).index_fill_(0, torch.from_numpy(had), -torch.inf)
-            )
+            retrieval_scores = own.view(-1).index_fill_(0, torch.from_numpy(had), -torch.inf)
             top = (
                 retrieval_scores.view(-1, self.n_items)
                 .topk(min(DEPTH, self.n_items))

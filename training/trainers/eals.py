@@ -42,7 +42,7 @@ class EalsTrainer(Trainer):
             curve and time.monotonic() > run.deadline
         ):
             started, loss = time.monotonic(), self._iterate(pairs)
-            score = metric.score(lambda batch: model.score_all(model.encode(batch)))
+            score = metric.score(map(model.score_all, map(model.encode, metric.histories)))
             if all(score >= (epoch.score or 0) for epoch in curve):
                 best = copy.deepcopy(model.state_dict())
             curve.append(

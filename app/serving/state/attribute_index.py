@@ -9,6 +9,7 @@ from app.schemas.records import Scalar
 from deepcf.arrays import Ints, ranges
 
 FEW_VALUES = 8
+CODES_PER_STEP = 50_000  # of a search that ends once it has found every value
 
 
 class AttributeIndex(NamedTuple):
@@ -43,7 +44,12 @@ class AttributeIndex(NamedTuple):
     def held(self, values: Iterable[str]) -> set[str]:
         """Those of the values that some item has."""
         asked = _coded(listed := list(values))
-        found = np.isin(asked.codes, self.codes[np.isin(self.codes, asked.codes)])
+        found = np.zeros(len(asked.codes), dtype=bool)
+        for start in range(0, len(self.codes), CODES_PER_STEP):
+            some = self.codes[start : start + CODES_PER_STEP]
+            found[~found] = np.isin(asked.codes[~found], some[np.isin(some, asked.codes[~found])])
+            if len(set(asked.keys[found].tolist())) == len(listed):
+                break
         return {listed[at] for at in asked.keys[found]}
 
     def coded(self, codes: Sequence[int]) -> Ints:

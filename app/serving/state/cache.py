@@ -9,7 +9,7 @@ from app.schemas.roles import Roles
 from app.schemas.usual_types import RoleName
 from app.serving.process_pool import DbProcessPool
 from app.serving.state.catalogue import Catalogue
-from app.serving.state.history_cache import HistoryCache
+from app.serving.state.history_cache import HistoryCache, Loaded
 from app.serving.state.live_state import MAX_NEW_EVENTS, LiveState
 from app.store.engine.database import State, Transaction
 from app.store.event_arrays import events_after
@@ -48,6 +48,12 @@ class ServingCache:
             self.histories.extend(new_events)
         self.live.follow(transaction, self.roles, self.catalogue.catalogued, new_events)
         self.state = new
+
+    def adopt(self, transaction: Transaction, loaded: Loaded) -> None:
+        """Takes histories from another process. It must have been refreshed in this transaction."""
+        then, state = loaded.state, transaction.state
+        if then.database_id == state.database_id and _can_follow(then, state):
+            self.histories.adopt(transaction, loaded)
 
     def _read_placements(self, transaction: Transaction) -> None:
         versions = {one.name: one for one in in_force(transaction)}

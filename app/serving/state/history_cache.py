@@ -1,6 +1,6 @@
 """The histories that a worker has lately served, kept in step with the database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,9 +9,11 @@ import numpy as np
 from cachetools import LRUCache
 
 from app.schemas.roles import Roles
+from app.schemas.usual_types import RoleName
 from app.serving.process_pool import DbProcessPool
-from app.store.engine.database import Database, Transaction
+from app.store.engine.database import Database, State, Transaction
 from app.store.event_arrays import events_after, events_of, have_more_events
+from app.store.event_types import read_roles
 from app.store.id_map import User, find_people
 from deepcf.arrays import Ints, offsets_of, run_starts
 from deepcf.data.events import UNORDERED, Events, Role
@@ -39,8 +41,10 @@ class PackedHistory(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    entry: Entry
-    last_interaction: int
+    """What another process has read."""
+
+    entries: dict[int, Entry]  # by owner
+    state: State
 
 
 NO_HISTORY = PackedHistory(-1, b"")
@@ -89,6 +93,15 @@ class HistoryCache:
                 if moments[start] > newest and all(weights[start:end]) and not reversed_:
                     more = packed[start * EVENT.itemsize : end * EVENT.itemsize]
                     self._entries[users[start]] = (revision, moments[end - 1], before + more)
+
+    def adopt(self, transaction: Transaction, loaded: Loaded) -> None:
+        """With the events that have come since. If those are many, it takes nothing."""
+        last = loaded.state.last_interaction
+        if 0 <= (behind := transaction.state.last_interaction - last) < MAX_INLINE_EVENTS:
+            self._entries.update(loaded.entries)
+            if behind:
+                since = events_after(transaction, self._roles, last)
+                self.extend(since[np.isin(since.user, list(loaded.entries))])
 
     def cached(self, user_ids: Collection[str], users_changed: int) -> dict[str, PackedHistory]:
         """The histories that need no query."""
@@ -145,7 +158,7 @@ class HistoryCache:
             if not have_more_events(transaction, [user.owner for user in users], MAX_INLINE_EVENTS):
                 return {**_entries_of(transaction, self._roles, users)}
             if len(users) == 1:
-                self._loading[users[0]] = self._pool.submit(_load_in_pool, self._roles, users[0])
+                self._loading[users[0]] = self._pool.submit(_load_in_pool, self._roles, users)
                 return {users[0].owner: self._loading[users[0]]}
         half = len(users) // 2
         return self._load(transaction, users[:half]) | self._load(transaction, users[half:])
@@ -153,16 +166,14 @@ class HistoryCache:
     def _collect(self, transaction: Transaction, user: User) -> Entry | Future[Loaded]:
         """Had the user's revision changed meanwhile, nobody would ask for this one."""
         future, last = self._loading[user], transaction.state.last_interaction
-        if not future.done() or (not future.exception() and future.result()[1] > last):
+        if not future.done() or (
+            not future.exception() and future.result().state.last_interaction > last
+        ):
             return future
-        entry, loaded = self._loading.pop(user).result()
-        if last - loaded < MAX_INLINE_EVENTS:
-            since = events_after(transaction, self._roles, loaded)
-            self._entries[user.owner] = entry
-            self.extend(since[since.user == user.owner])
-            if longer := self._entries.get(user.owner):
-                return longer
-        return _entries_of(transaction, self._roles, [user])[user.owner]
+        self._entries.pop(user.owner, None)
+        self.adopt(transaction, self._loading.pop(user).result())
+        entry = self._entries.get(user.owner)
+        return entry or _entries_of(transaction, self._roles, [user])[user.owner]
 
 
 def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> dict[int, Entry]:
@@ -182,7 +193,16 @@ def _entries_of(transaction: Transaction, roles: Roles, users: list[User]) -> di
     }
 
 
-def _load_in_pool(database: Database, roles: Roles, user: User) -> Loaded:
+def _load_in_pool(database: Database, roles: Roles, users: list[User]) -> Loaded:
     with database.read() as transaction:
-        entry = _entries_of(transaction, roles, [user])[user.owner]
-        return Loaded(entry, transaction.state.last_interaction)
+        return Loaded(_entries_of(transaction, roles, users), transaction.state)
+
+
+def load_histories(
+    database: Database, overrides: Mapping[str, RoleName], user_ids: Collection[str]
+) -> Loaded:
+    with database.read() as transaction:
+        people = find_people(transaction, user_ids).values()
+        users = list({User(one.key, one.key, one.revision) for one in people})
+        roles = read_roles(transaction, overrides)
+        return Loaded(_entries_of(transaction, roles, users) if users else {}, transaction.state)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from deepcf.arrays import Floats, Ints
 from deepcf.data.histories import Histories
-from deepcf.jit import kernel
+from deepcf.jit import kernel, prefetch
 
 # An event that has faded below this share of the newest one is not worth looking up.
 MIN_STRENGTH = 0.03
@@ -18,8 +18,9 @@ class ItemNeighbours(nn.Module):
 
     def __init__(self, n_items: int, count: int) -> None:
         super().__init__()
-        self.register_buffer("items", torch.zeros(n_items, count, dtype=torch.int32))
-        self.register_buffer("weights", torch.zeros(n_items, count))
+        # Unlike PyTorch's, NumPy's zeros take no memory until they are written to.
+        self.register_buffer("items", torch.from_numpy(np.zeros((n_items, count), np.int32)))
+        self.register_buffer("weights", torch.from_numpy(np.zeros((n_items, count), np.float32)))
 
     def accumulate(
         self, histories: Histories, strength: Floats, scores: Floats, tables: Ints
@@ -64,6 +65,9 @@ def _accumulate(
             source, share = np.uint32(sources[event]), strength[event]
             if abs(share) <= MIN_STRENGTH or source >= len(items):  # an untrained item has none
                 continue
+            following = sources[min(event + 2, len(sources) - 1)]
+            prefetch(items, following)
+            prefetch(weights, following)
             if tables.shape[1]:
                 for at in range(items.shape[1]):
                     column = column_of(tables, row, items[source, at])

@@ -6,7 +6,7 @@ import numpy as np
 
 from deepcf.activity.pairs import N_PAIR, Pair, Pairs
 from deepcf.arrays import Bools, Floats, Ints
-from deepcf.jit import kernel, log1p
+from deepcf.jit import kernel, log1p, prefetch
 from deepcf.models.layers.item_neighbours import column_of
 from deepcf.models.live.feature_names import (
     FIRST_ITEM,
@@ -23,6 +23,7 @@ from deepcf.models.live.feature_names import (
     User,
 )
 from deepcf.models.live.live_features import PEOPLE
+from deepcf.topk import best_allowed
 
 UNTRAINED_FLAG, UNTRAINED_PEOPLE, UNTRAINED_PAIR, SOURCE_PAIR = (
     FIRST_UNTRAINED + one for one in Untrained
@@ -39,20 +40,19 @@ class BatchFeatures(NamedTuple):
     pairs: Pairs
     user: Floats  # [rows, N_USER]
 
-    def top_related(self, row: int, count: int) -> Ints:
-        """A row's own items, and those most related to them."""
-        relatedness = (self.scale[:, row, None] * self.related[:, row]).sum(0)
-        columns = np.flatnonzero(relatedness > 0)
-        if len(columns) > count:
-            columns = columns[np.argpartition(relatedness[columns], -count)[-count:]]
-        columns = np.append(columns, np.flatnonzero(self.user_item_rows[row] > 0))
-        start, end = self.pairs.offsets[row : row + 2]
-        paired = self.pairs.items[start:end]
-        if len(paired) > count:
-            paired = paired[
-                np.argpartition(self.pairs.counts[start:end, PAIR_SHARE], -count)[-count:]
+    def top_related(self, row: int, allowed: Bools, count: int) -> Ints:
+        """A row's own items, and the allowed ones that are most related to them."""
+        items = self.tables[row] if self.tables.shape[1] else np.arange(self.related.shape[2])
+        relatedness = self.scale[:, row] @ self.related[:, row]
+        (columns,), span = (relatedness > 0).nonzero(), slice(*self.pairs.offsets[row : row + 2])
+        shares = self.pairs.counts[span, PAIR_SHARE]
+        return np.concatenate(
+            [
+                items[self.user_item_rows[row] > 0],
+                best_allowed(items[columns], relatedness[columns], allowed, count),
+                best_allowed(self.pairs.items[span], shares, allowed, count),
             ]
-        return np.append(self.tables[row, columns] if self.tables.shape[1] else columns, paired)
+        )
 
 
 @kernel
@@ -72,6 +72,9 @@ def candidate_features(
     for row in range(rows):
         for place in range(offsets[row], offsets[row + 1]):
             places[paired[place]] = place + 1
+        for candidate in candidates[row]:
+            prefetch(item, candidate)
+            prefetch(places, candidate)
         for at in range(count):
             candidate = np.uint32(candidates[row, at])
             column = np.uint32(column_of(tables, row, candidates[row, at]))

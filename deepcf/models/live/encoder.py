@@ -4,6 +4,8 @@ Item embeddings are summed into pools: exponentially decayed sums, by step or by
 A small gated network turns the pools into the vector that GMF multiplies with an item's.
 """
 
+from typing import Final, Literal
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,7 +15,7 @@ from deepcf.arrays import Bools, Floats, Ints
 from deepcf.config import LiveConfig
 from deepcf.data.events import Events, Role
 from deepcf.data.histories import Histories
-from deepcf.jit import kernel
+from deepcf.jit import kernel, prefetch
 from deepcf.models.layers.dropout import dropout
 from deepcf.models.live.term_embeddings import Bags, TermEmbeddings
 
@@ -26,6 +28,9 @@ N_EVENT_BUCKETS = N_ROLE_BUCKETS + len(VALUE_EDGES) + 1
 INITIAL_GAINS: dict[int, float] = {Role.BROWSED: 0.5, Role.DISLIKED: -0.5}
 # A smaller weight in a pool is lost in 32-bit rounding.
 MIN_POOL_WEIGHT = 1e-7
+HISTORY_SIDE: Final = 0
+GMF_SIDE: Final = 1
+ITEMS_PER_BATCH = 20_000  # bounds the memory of intermediate results
 
 
 def event_buckets(events: Events) -> Ints:
@@ -73,8 +78,17 @@ class HistoryEncoder(nn.Module):
             shared = shared + text
         return _normed(shared[:, :-1]), own + shared
 
-    def all_sides(self) -> tuple[Tensor, Tensor]:
-        return self.sides(self.items, self.described if self.config.terms else None)
+    @torch.no_grad()
+    def all_of_side(self, side: Literal[0, 1], bags: Bags | None = None) -> Tensor:
+        """One of every item's `sides`, with the text vectors of training unless it has `bags`."""
+        n_items, text = len(self.items), None
+        vectors = torch.empty(n_items, self.config.gmf_size + side)
+        for start in range(0, n_items, ITEMS_PER_BATCH):
+            rows = slice(start, start + ITEMS_PER_BATCH)
+            if self.config.terms:
+                text = self.described[rows] if bags is None else self.terms(bags.of(rows))
+            vectors[rows] = self.sides(self.items[rows], text)[side]
+        return vectors
 
     @torch.no_grad()
     def describe(self, bags: Bags) -> None:
@@ -155,6 +169,8 @@ def gmf_scores(p: Floats, q: Floats, items: Ints) -> Floats:
     """GMF's scores [rows, candidates], from the users' vectors and every item's."""
     scores = np.empty(items.shape, dtype=np.float32)
     for row in range(len(items)):
+        for item in items[row]:
+            prefetch(q, item)
         for at in range(items.shape[1]):
             item, total = np.uint32(items[row, at]), np.float32(0)
             for index in range(p.shape[1]):
@@ -192,6 +208,7 @@ def _pool(
     mass = np.zeros((rows, len(weights)), dtype=np.float32)
     for row in range(rows):
         for at in range(offsets[row], offsets[row + 1]):
+            prefetch(normed, items[min(at + 4, len(items) - 1)])
             item, bucket = np.uint32(items[at]), np.uint8(buckets[at])
             vector = normed[item] if item < len(normed) else more[item - len(normed)]
             for pool in range(len(weights)):

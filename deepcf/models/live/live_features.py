@@ -9,7 +9,7 @@ from deepcf.activity.view import LiveView
 from deepcf.arrays import Floats, Ints
 from deepcf.data.events import DAY
 from deepcf.data.histories import Histories
-from deepcf.jit import kernel, log1p
+from deepcf.jit import kernel, log1p, prefetch
 from deepcf.models.live.feature_names import N_LIVE, Live, User
 
 # Each feature is log(1 + x), with x in these units.
@@ -47,8 +47,16 @@ def pair_features(live: LiveView, histories: Histories, user: Floats) -> Pairs:
 def _item_features(tables: Tables, clock: int, keys: Ints) -> Floats:
     entries, counts, latest, days = tables.entries, tables.counts, tables.latest, tables.active_days
     people, first_seen, newest = tables.people, tables.first_seen, tables.newest[ITEM]
-    features = np.empty((N_LIVE, len(keys)), dtype=np.float32)
+    features, last = np.empty((N_LIVE, len(keys)), dtype=np.float32), len(keys) - 1
     for at in range(len(keys)):
+        # The way to an item's second-newest event has three steps, each loaded a few items ahead.
+        far = keys[min(at + 12, last)]
+        prefetch(counts, far)
+        prefetch(people, far)
+        prefetch(first_seen, far)
+        prefetch(newest, far)
+        prefetch(entries, newest[keys[min(at + 8, last)]])
+        prefetch(latest, entries[newest[keys[min(at + 4, last)]], OLDER + ITEM])
         key = np.uint32(keys[at])
         for column in range(N_COUNTS):
             features[column, at] = max(counts[key, column], 0.0) * (1 / PEOPLE_UNIT)

@@ -16,7 +16,13 @@ from deepcf.data.histories import Histories
 from deepcf.models.base import Model, check_like
 from deepcf.models.layers.tower import Projection
 from deepcf.models.live.batch_features import BatchFeatures, candidate_features, linear_scores
-from deepcf.models.live.encoder import HistoryEncoder, best_by_gmf, gmf_scores
+from deepcf.models.live.encoder import (
+    GMF_SIDE,
+    HISTORY_SIDE,
+    HistoryEncoder,
+    best_by_gmf,
+    gmf_scores,
+)
 from deepcf.models.live.feature_names import FEATURE_NAMES
 from deepcf.models.live.features import FeatureExtractor
 from deepcf.models.live.head import Head, UserSide
@@ -35,9 +41,9 @@ MIN_INDEXED_ITEMS = 60_000
 MAX_EXCESS_UNTRAINED = 20_000
 # On macOS, Faiss's and PyTorch's wheels each load an OpenMP of their own, which aborts the process.
 HAS_FAISS = sys.platform != "darwin"
-# How many items GMF, the neighbours, the pairs and the trend each put forward then, and how
-# much of the text's index is searched.
-CANDIDATES_PER_SOURCE, INDEXED_POSTINGS_READ = 400, 5_000
+# How many items GMF, the neighbours and the pairs each put forward then, and how much of the text's
+# index is searched. The trend, the text and the youngest items put forward fewer.
+CANDIDATES_PER_SOURCE, INDEXED_POSTINGS_READ = 200, 2_000
 
 
 class LiveQuery(NamedTuple):
@@ -67,10 +73,16 @@ class DeepCFLive(Model[LiveQuery]):
     @torch.no_grad()
     def prepare(self) -> None:
         super().prepare()
-        normed, self.q = self.encoder.all_sides()
-        self.normed, self.index = normed.contiguous(), None
+        self.unprepare()
+        self.normed = self.encoder.all_of_side(HISTORY_SIDE)
+        self.q, self.index = self.encoder.all_of_side(GMF_SIDE), None
         self.item_projections = self.head.project_item(self.q_and_untrained())
         self.item_signals = np.ascontiguousarray(self.signals.item.numpy().T)
+
+    def unprepare(self) -> None:
+        """Frees what `prepare` has made."""
+        for name in ("normed", "q", "item_projections", "item_signals"):
+            vars(self).pop(name, None)
 
     def q_and_untrained(self) -> Tensor:
         """The items' vectors, and then the one that MLP-A takes for any untrained item."""
@@ -172,14 +184,17 @@ class DeepCFLive(Model[LiveQuery]):
         if np.count_nonzero(allowed[found]) < max(count, CANDIDATES_PER_SOURCE // 2):
             wanted = max(count, CANDIDATES_PER_SOURCE)
             found = self._search(query.p.numpy()[row], wanted, allowed[: self.n_items])
-        related = query.batch_features.top_related(row, CANDIDATES_PER_SOURCE)
-        if query.text is not None:
-            keys, cosines = query.text.profiles.closest(
-                query.text.texts, row, INDEXED_POSTINGS_READ
-            )
+        sources = [
+            found,
+            query.batch_features.top_related(row, allowed, CANDIDATES_PER_SOURCE),
+            live.first_allowed(live.trend.leaders(), allowed, CANDIDATES_PER_SOURCE // 2),
+            live.first_allowed(live.trend.youngest(), allowed, CANDIDATES_PER_SOURCE // 4),
+        ]
+        if (text := query.text) is not None:
+            keys, cosines = text.profiles.closest(text.texts, row, INDEXED_POSTINGS_READ)
             alike = best_allowed(live.indices(keys), cosines, allowed, CANDIDATES_PER_SOURCE // 2)
-            related = np.append(related, alike)
-        candidates = np.concatenate([found, related, live.leaders(CANDIDATES_PER_SOURCE)])
+            sources.append(alike)
+        candidates = np.concatenate(sources)
         return distinct(candidates[allowed[candidates]])
 
     @property

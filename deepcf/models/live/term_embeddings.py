@@ -19,6 +19,11 @@ class Bags(NamedTuple):
     rows: Tensor
     weights: Tensor
 
+    def of(self, items: slice) -> Bags:
+        offsets = self.offsets[items.start : items.stop + 1]
+        terms = slice(offsets[0], offsets[-1])
+        return Bags(offsets - offsets[0], self.rows[terms], self.weights[terms])
+
 
 class TermEmbeddings(nn.Module):
     buckets: Tensor  # [terms], sorted

@@ -66,7 +66,7 @@ class Subject:
         keys, found = self.profile.closest(live.content.text, 0, POSTINGS_READ)
         yield best_allowed(live.indices(keys), found, allowed, count)
         yield best_allowed(self.paired, self.pair_shares, allowed, count)
-        yield live.leaders(PER_SOURCE)
+        yield live.first_allowed(live.trend.leaders(), allowed, PER_SOURCE)
         if self.model and self.vectors.any():
             yield self.model.nearest(self.vectors.mean(0), count, allowed)
 

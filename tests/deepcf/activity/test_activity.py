@@ -37,7 +37,7 @@ def events_of(rows):
 def everything(view):
     trend = view.trend
     pairs = view.pairs(Histories.of(Events.of(np.arange(ITEMS) + 99, np.arange(ITEMS))))
-    derived = view.tracked(item_features), trend.scores(), trend.within(HOUR), trend.leaders(2)
+    derived = view.tracked(item_features), trend.scores(), trend.within(HOUR), trend.leaders()[:2]
     return [trend.activity.clock % DAY, *derived, *pairs]
 
 

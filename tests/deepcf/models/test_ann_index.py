@@ -117,7 +117,8 @@ def test_hashed_signals_equal_plain_ones():
     rest = signals.item.numpy(), item_features(view, candidates.ravel()), view.scratch
     features = [candidate_features(one, candidates, gmf > 0, gmf, *rest) for one in (hashed, plain)]
     np.testing.assert_allclose(*features)
-    assert sorted(set(hashed.top_related(1, 50))) == sorted(set(plain.top_related(1, 50)))
+    allowed = np.arange(plain.related.shape[2]) % 3 > 0
+    assert set(hashed.top_related(1, allowed, 50)) == set(plain.top_related(1, allowed, 50))
 
 
 def test_without_faiss_an_indexed_checkpoint_scores_every_item(
@@ -134,3 +135,12 @@ def test_without_faiss_an_indexed_checkpoint_scores_every_item(
     assert model.export_serving_state() == {}
     lists = [ranker.top(HISTORIES, asks, CLOCK) for ranker in (ranker_of(model), exact)]
     assert [one.items.tolist() for one in lists[0]] == [one.items.tolist() for one in lists[1]]
+
+
+@pytest.mark.parametrize("source", ["leaders", "youngest"])
+def test_the_sources_that_suit_everyone_go_on_past_what_a_filter_leaves_out(source):
+    items = np.repeat(np.arange(50), np.arange(50) + 2)  # each is later, and has more people
+    events = Events.of(np.arange(len(items)), items, START + items * 1_000_000)
+    view = LiveView(trend_of(events, 50), np.arange(50))
+    best = getattr(view.trend, source)()
+    assert view.first_allowed(best, np.arange(50) < 9, 3).tolist() == [8, 7, 6]

@@ -24,6 +24,8 @@ from training.trainers.live.prefix_scan import BLOCK, FORGET, running_sums
 MIN_STEPS = 20
 # Positions in a batch are held in 16 bits.
 MAX_BATCH = 2**14
+# With more items, a CPU would spend most of a step on the rows that the batch does not use.
+MAX_DENSE_ITEMS = 12 * MAX_BATCH
 OWN_DROPOUT = 0.2
 DENSE_RATE = 0.3  # of the embeddings' learning rate
 # How much a target counts: one that the user had before (the repeat signals rank those), and one
@@ -84,6 +86,7 @@ class NextItem(Objective):
             bag_rows=bags.rows.numpy(),
             bag_weights=bags.weights.numpy(),
         )
+        histories.clear_caches()
 
     def parameter_groups(self, fit_config: FitConfig) -> list[dict[str, Any]]:
         tables = [self.encoder.items, self.encoder.terms.vectors]
@@ -150,14 +153,19 @@ class NextItem(Objective):
         """Some described items lose their own embedding, so that the text learns to stand alone."""
         encoder = self.encoder
         if not encoder.config.terms:
-            return encoder.sides(functional.embedding(items, encoder.items), None)
+            return encoder.sides(self._rows(items), None)
         items, places = items.unique(return_inverse=True)
-        own, bags = functional.embedding(items, encoder.items), self._bags(items)
+        own, bags = self._rows(items), self._bags(items)
         kept = torch.rand(len(own), device=own.device) >= OWN_DROPOUT
         kept |= bags.offsets.diff() == 0
         own = torch.cat([own[:, :-1] * kept[:, None], own[:, -1:]], 1)  # but never their bias
         normed, q = encoder.sides(own, encoder.terms(bags))
         return normed.index_select(0, places), q.index_select(0, places)
+
+    def _rows(self, items: Tensor) -> Tensor:
+        table = self.encoder.items
+        sparse = len(table) > MAX_DENSE_ITEMS and table.is_cpu and distributed.world_size() == 1
+        return functional.embedding(items, table, sparse=sparse)
 
     def _bags(self, items: Tensor) -> Bags:
         starts = self.bag_offsets[items]

@@ -1,6 +1,8 @@
 """Trains `deepcf-a-live`: the encoder on the past, and then the head on the held-out events."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +13,7 @@ from deepcf.config import Pool
 from deepcf.content.descriptions import Descriptions
 from deepcf.content.terms import Terms
 from deepcf.data.histories import Histories
-from deepcf.models.live.encoder import HistoryEncoder
+from deepcf.models.live.encoder import GMF_SIDE, HISTORY_SIDE, HistoryEncoder
 from deepcf.models.live.model import DeepCFLive
 from deepcf.models.live.term_embeddings import Bags
 from training.data.validation import ValidationCases
@@ -87,6 +89,7 @@ class LiveTrainer(Trainer):
         run.report(Progress("signals"))
         n_items = max(int(histories.events.item[histories.events.weight > 0].max()) + 1, kept)
         torch.manual_seed(run.seed)
+        self.model.unprepare()
         self.model, histories = resized(self.model, n_items, kept), histories.below(n_items)
         signals = self.model.signals
         signals.fit(histories)
@@ -101,9 +104,8 @@ class LiveTrainer(Trainer):
         self, histories: Histories, was_holdout: Bools, fit_config: FitConfig, run: RunContext
     ) -> list[Epoch]:
         encoder, bags = self.model.encoder, self._bags()
-        curve = fit(NextItem(encoder, bags, histories, was_holdout), fit_config, run)
-        encoder.describe(bags)
-        return curve
+        with _describing_afterwards(encoder, bags):
+            return fit(NextItem(encoder, bags, histories, was_holdout), fit_config, run)
 
     def _terms(self) -> Terms:
         return self.descriptions.take(np.arange(self.model.n_items)).terms
@@ -122,15 +124,26 @@ def _fit_encoder(
 ) -> list[Epoch]:
     @torch.no_grad()
     def validate(averaged: HistoryEncoder) -> float:
-        averaged.describe(bags)
-        normed, q = averaged.all_sides()
-        return metric.score(lambda batch: averaged.encode(batch, normed) @ q.T)
+        normed = averaged.all_of_side(HISTORY_SIDE, bags)
+        users = [averaged.encode(batch, normed) for batch in metric.histories]
+        del normed
+        q = averaged.all_of_side(GMF_SIDE, bags)
+        return metric.score(p @ q.T for p in users)
 
     config, deadline = encoder.config, run.deadline_at(0.75)
     fit_config = FitConfig(
         stage, config.epochs, config.learning_rate, config.weight_decay, deadline=deadline
     )
-    return fit(NextItem(encoder, bags, histories), fit_config, run, validate)
+    with _describing_afterwards(encoder, bags):
+        return fit(NextItem(encoder, bags, histories), fit_config, run, validate)
+
+
+@contextmanager
+def _describing_afterwards(encoder: HistoryEncoder, bags: Bags) -> Iterator[None]:
+    """Meanwhile it has no text vectors, of which training would keep three outdated copies."""
+    encoder.described = encoder.described.new_zeros(0, encoder.described.shape[1])
+    yield
+    encoder.describe(bags)
 
 
 class WarmTrainer(LiveTrainer):
