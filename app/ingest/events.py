@@ -1,10 +1,11 @@
 """`deepcf import`: checks every file, and then stores their rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import compress
 from pathlib import PurePath
+from threading import Event
 
 import numpy as np
 
@@ -89,7 +90,10 @@ def _store_file(
             batch = file.parser.read(cells, target.oldest)
             void += [spool.put(batch.void)] if batch.void else []
             notes |= dict.fromkeys(storing.result() if storing else ())
-            storing = storer.submit(_store, file, batch, log, target)
+            inserting = Event()
+            storing = storer.submit(_store, file, batch, log, target, inserting.set)
+            storing.add_done_callback(partial(_set, inserting))
+            inserting.wait()  # reading on before that would only take the GIL from the storer
             target.progress(f"storing {PurePath(file.name).name}", share)
         notes |= dict.fromkeys(storing.result() if storing else ())
     if void:
@@ -122,7 +126,17 @@ def _commits(batches: Iterator[tuple[Cells, float]]) -> Iterator[tuple[Cells, fl
         yield Cells.join(held), 1.0
 
 
-def _store(file: EventFile, batch: ParsedBatch, log: ImportLog, target: ImportContext) -> list[str]:
+def _set(event: Event, _: object) -> None:
+    event.set()
+
+
+def _store(
+    file: EventFile,
+    batch: ParsedBatch,
+    log: ImportLog,
+    target: ImportContext,
+    on_insert: Callable[[], None],
+) -> list[str]:
     report, records, accepted = target.report, batch.records, batch.accepted
     report.reject(file.name, batch.rejected)
     report.skip(batch.skipped)
@@ -130,7 +144,7 @@ def _store(file: EventFile, batch: ParsedBatch, log: ImportLog, target: ImportCo
     report.count(changed, out_of=len(records) - len(refused))
     report.reject(file.name, (Rejected(records[at][0], reason) for at, reason in refused.items()))
     with target.database.write() as transaction:
-        interactions = _as_stored_before(transaction, batch)
+        interactions, transaction.on_insert = _as_stored_before(transaction, batch), on_insert
         statuses = log.add_events(transaction, interactions)
     stored = statuses.count(WriteStatus.STORED)
     report.summary.guest_rows += sum(row.user_id is None for row in interactions)

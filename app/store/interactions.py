@@ -155,6 +155,8 @@ def _insert(
     users, items = _users_of(transaction, rows), ensure_items(transaction, item_ids)
     item_keys = map(items.__getitem__, item_ids)
     values = list(zip(count(first), (user.key for user in users), item_keys, *content, prints))
+    if transaction.on_insert:
+        transaction.on_insert()
     inserted = insert_new(connection, list(interactions.c), values)
     duplicates = []
     new: Collection[int] = range(first, first + len(rows))

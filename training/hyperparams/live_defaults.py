@@ -16,8 +16,8 @@ HALF_LIFE_DAYS = 30.0
 SMALL, LARGE, LARGE_CONFIG_SECONDS = 120_000, 4_000_000, 2e-4
 # Events for each item, from which a wider and then a deeper encoder does better.
 WIDE_DENSITY, DEEP_DENSITY = 40, 150
-# Events to pass over in the first round at most: for small data, and for the rest.
-SMALL_WORK, WORK = 1_000_000, 14_000_000
+# Events to pass over in the first round at most: for small data, a wide encoder, and the rest.
+SMALL_WORK, WIDE_WORK, WORK = 1_000_000, 9_000_000, 14_000_000
 # Short histories can afford more neighbours for each event, if the table stays small.
 SHORT_HISTORY, MANY_ITEMS = 30, 50_000
 MAX_NEIGHBOURS = 30_000_000
@@ -36,6 +36,7 @@ def live_settings(
     pools = [Pool(per_step=-math.log(decay)) for decay in STEP_DECAYS] if ordered else [Pool()]
     if ordered and histories.gap_days.any():
         pools.append(Pool(per_day=math.log(2) / HALF_LIFE_DAYS))
+    work = SMALL_WORK if n_events < SMALL else WIDE_WORK if wide else WORK
     return {
         "gmf_size": 128 if wide else 64,
         "gated_layers": ((192, 192) if density > DEEP_DENSITY else (128,)) if wide else (64,),
@@ -50,8 +51,8 @@ def live_settings(
         "neighbours": 300
         if large_config and n_events < SHORT_HISTORY * len(histories) and n_items < MANY_ITEMS
         else int(np.clip(MAX_NEIGHBOURS // n_items, 30, 100)),
-        "learning_rate": 0.003 if wide else 0.005,
-        "epochs": int(np.clip((SMALL_WORK if n_events < SMALL else WORK) / n_events, 3, 24)),
+        "learning_rate": 0.006 if wide else 0.005,
+        "epochs": int(np.clip(work / n_events, 3, 24)),
     }
 
 

@@ -43,8 +43,11 @@ class Caps:
     def fitting(self, keys: Ints, k: int) -> tuple[Ints, Ints]:
         """The first k places that fit, and the values that then fill a cap."""
         fixed = len(self._beside)
-        values = self._values_of(np.concatenate([self._beside, keys], dtype=np.int32))
-        places, full = _choose(values, self._limits, fixed + len(keys), fixed + k, fixed)
+        for some in (keys[: 3 * k], keys):  # the first few are usually enough
+            values = self._values_of(np.concatenate([self._beside, some], dtype=np.int32))
+            places, full = _choose(values, self._limits, fixed + len(some), fixed + k, fixed)
+            if len(places) == fixed + k or len(some) == len(keys):
+                break
         return places[fixed:] - fixed, values[full]
 
     def _values_of(self, keys: Ints) -> Ints:
@@ -92,7 +95,9 @@ def _choose(values: Ints, limits: np.ndarray, count: int, k: int, fixed: int) ->
     chosen, full = np.empty(k, dtype=np.int64), np.zeros(len(values), dtype=np.bool_)
     size = end = 0
     for place in range(count):
-        start, fits = end, size < k
+        if size == k:
+            break
+        start, fits = end, True
         while end < len(values) and values[end, 0] == place:
             fits = fits and used.get((values[end, 1], values[end, 2]), 0) < limits[values[end, 1]]
             end += 1

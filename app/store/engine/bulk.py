@@ -125,5 +125,6 @@ def insert_new(
         else:
             arrays.append(f"%s::{column.type.compile(connection.dialect)}[]")
             texts.append(f"{{{text[1:-1]}}}")
-    sql = f"INSERT {into} SELECT * FROM unnest({', '.join(arrays)}) ON CONFLICT DO NOTHING"
+    selected = ", ".join(f"unnest({array})" for array in arrays)  # in FROM, it would store the rows
+    sql = f"INSERT {into} SELECT {selected} ON CONFLICT DO NOTHING"
     return int(driver(connection).execute(sql, texts).rowcount)

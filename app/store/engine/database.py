@@ -1,6 +1,6 @@
 """Connections, migrations, and the two kinds of transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -51,6 +51,7 @@ class State(NamedTuple):
 class Transaction:
     connection: Connection
     state: State
+    on_insert: Callable[[], None] | None = None  # is told when only the database has work left
 
     def set_state(self, **changes: int | str | None) -> None:
         _setting(*changes).run(

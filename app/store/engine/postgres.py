@@ -20,6 +20,9 @@ POSTGRES_TIMEOUTS = {
     "keepalives_interval": 2,
     "tcp_user_timeout": 10_000,
 }
+# The planner takes any array to have ten values. At the default of 4, it would then scan a table of
+# some thousand rows in place of its index, and compare each row with thousands of values.
+RANDOM_PAGE_COST = 1.1
 OWN_SCHEMA = "deepcf"
 FIND_SCHEMA = f"""
     SELECT quote_ident(nspname) FROM pg_namespace n
@@ -65,13 +68,19 @@ class Postgres:
         return schema is not None
 
     def begin_read(self, connection: Connection) -> None:
-        self._run(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ", search_path=self._schema)
+        self._run(
+            connection,
+            "BEGIN ISOLATION LEVEL REPEATABLE READ",
+            search_path=self._schema,
+            random_page_cost=RANDOM_PAGE_COST,
+        )
 
     def begin_write(self, connection: Connection) -> None:
         self._run(
             connection,
             "BEGIN ISOLATION LEVEL READ COMMITTED",
             search_path=self._schema,
+            random_page_cost=RANDOM_PAGE_COST,
             lock_timeout=LOCK_SECONDS * 1000,
             idle_in_transaction_session_timeout=IDLE_SECONDS * 1000,
             tcp_user_timeout=IDLE_SECONDS * 1000,  # for one that stops while it reads an answer
