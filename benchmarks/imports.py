@@ -187,7 +187,7 @@ def main() -> None:
             shutil.rmtree(shop.home, ignore_errors=True)
             shop.run("types", "list")
             source = write(shop.home / "source", count)
-            (first, memory), (again, _) = (shop.measure(command, *source) for _ in range(2))
+            (first, memory, _), (again, *_) = (shop.measure(command, *source) for _ in range(2))
             rates = f"{count / first:,.0f} | {count / again:,.0f}"
             print(f"| {name} | {count:,} | {rates} | {memory:.0f} MiB |", flush=True)
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.request import urlopen
 
 from deepcf_client import Client
@@ -28,6 +29,12 @@ class Server:
     port: int
     pid: int
     seconds_to_start: float
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_mib: float  # at least that of the process that started it
+    own_mib: float  # sampled, and less the mapped files, which the kernel can drop
 
 
 @dataclass(frozen=True)
@@ -49,21 +56,25 @@ class Installation:
 
     def run(self, *arguments: object) -> float:
         """The seconds from its start to its exit."""
-        return self.measure(*arguments)[0]
+        return self.measure(*arguments).seconds
 
-    def measure(self, *arguments: object) -> tuple[float, float]:
-        """The seconds, and the peak memory in MiB, which is at least this process's own."""
+    def measure(self, *arguments: object) -> Usage:
         self.home.mkdir(parents=True, exist_ok=True)
         started, command = time.monotonic(), [*DEEPCF, *map(str, arguments)]
         with (self.home / "command.log").open("w") as log:
             process = subprocess.Popen(
                 command, cwd=self.home, env=self.variables, stdout=log, stderr=log
             )
-            _, status, usage = os.wait4(process.pid, 0)
+            own = 0.0
+            while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+                with suppress(TypeError):  # it has just ended
+                    own = max(own, memory_mib(process.pid, "RssAnon"))
+                time.sleep(0.02)
+        _, status, usage = ended
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
             sys.exit((self.home / "command.log").read_text())
-        return time.monotonic() - started, usage.ru_maxrss / 1024
+        return Usage(time.monotonic() - started, usage.ru_maxrss / 1024, own)
 
     def write(self, name: str, rows: Sequence[dict[str, str]]) -> str:
         """A CSV file for its commands to read."""

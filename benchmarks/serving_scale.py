@@ -49,8 +49,9 @@ def build(installation: Installation, size: int) -> None:
         ("import-items", "items.csv", "--attribute", "price"),
         ("train", "--epochs", "1", "--force"),
     ):
-        seconds, peak = installation.measure(*arguments)
-        print(f"deepcf {arguments[0]}: {seconds:.0f} s, {peak / 1024:.2f} GiB", flush=True)
+        seconds, peak, own = installation.measure(*arguments)
+        memory = f"{peak / 1024:.2f} GiB, or {own / 1024:.2f} without mapped files"
+        print(f"deepcf {arguments[0]}: {seconds:.0f} s, {memory}", flush=True)
     (installation.home / "events.csv").unlink()
 
 

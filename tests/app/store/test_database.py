@@ -6,6 +6,7 @@ from alembic.migration import MigrationContext
 
 from app.settings import Settings
 from app.store.engine.database import Database
+from app.store.id_map import ensure_items, find_items
 from app.store.schema import REVISION, metadata
 from deepcf.errors import DeepCFError
 from tests.support.processes import free_port
@@ -59,3 +60,15 @@ def test_an_old_sqlite_is_named(monkeypatch):
     monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 34, 1))
     with pytest.raises(DeepCFError, match=r"needs 3\.35"), Database.open(Settings()):
         pass
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("kind", ["read", "write"])
+def test_many_ids_are_looked_up_by_index_in_a_table_with_no_statistics(database, kind):
+    with database.write() as transaction:
+        ensure_items(transaction, ids := list(map(str, range(3000))))
+    scans = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relid = 'items'::regclass"
+    with getattr(database, kind)() as transaction:
+        before = transaction.connection.exec_driver_sql(scans).scalar_one()
+        assert len(find_items(transaction, ids)) == len(ids)
+        assert transaction.connection.exec_driver_sql(scans).scalar_one() == before

@@ -17,6 +17,7 @@ from app.serving.state.cache import ServingCache
 from app.serving.state.history_cache import unpack
 from app.store.interactions import add_interactions
 from app.store.items import change_items
+from app.store.users import erase
 from tests.support.lists import ids, post, top
 
 ROLES = {}
@@ -75,6 +76,20 @@ def test_a_long_history_is_read_apart_and_misses_nothing(database, pool, monkeyp
     second = read(database, copy, *users)
     assert second == fresh(database, *users)
     assert len(unpack([second["long"]]).events) == 31
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_histories_that_were_read_ahead_miss_nothing_that_came_since(database, erased):
+    store(database, [Interaction(user, "x", time=1) for user in "abc"])
+    copy, loaded = ServingCache(ROLES, None), history_cache.load_histories(database, ROLES, "abc")
+    store(database, [Interaction("a", "y", time=2), Interaction("b", "x", "dislike", 2)])
+    if erased:
+        erase(database, "c")
+    with database.read() as transaction:
+        copy.refresh(transaction)
+        copy.adopt(transaction, loaded)
+    assert len(copy.histories._entries) == (0 if erased else 2)
+    assert read(database, copy, *"abc") == fresh(database, *"abc")
 
 
 values = st.sampled_from(["red", "1", 1, 2.5, True, -1, -2])
