@@ -85,7 +85,9 @@ def recommend(
                 with database.read() as transaction:
                     own = versions_of(transaction, placement)[0].parsed().filters.fields
                 columns = [*dict.fromkeys(own + asked.fields), "list_id"]
-            async with Service.running(database, settings, online=False) as service:
+            async with Service.running(
+                database, settings, online=False, preloads=everyone
+            ) as service:
                 listed = lister(service, placement, asked)
                 lists = _warning_once(
                     lists_for_all(service, listed, progress)

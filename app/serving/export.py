@@ -47,15 +47,15 @@ async def lists_for_all(service: Service, listed: Lister, progress: ProgressCall
     """For every user who existed when it began."""
     end = await service.read(lambda reading: reading.state.next_user)
 
-    async def after(key: int, *, preload: bool) -> dict[int, str]:
+    async def after(key: int) -> dict[int, str]:
         users = await service.read(partial(user_ids_after, key=key, end=end))
-        if users and preload:
+        if users:
             await service.preload(list(users.values()))
         return users
 
-    users = await after(-1, preload=False)
+    users = await after(-1)
     while users:
-        following = asyncio.create_task(after(key := max(users), preload=True))
+        following = asyncio.create_task(after(key := max(users)))
         try:
             async for one in lists_for(listed, list(users.values())):
                 yield one

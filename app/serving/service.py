@@ -77,7 +77,7 @@ class Service:
     @classmethod
     @asynccontextmanager
     async def running(
-        cls, database: Database, settings: Settings, *, online: bool = True
+        cls, database: Database, settings: Settings, *, online: bool = True, preloads: bool = False
     ) -> AsyncIterator[Self]:
         """Unless `online`, it keeps the model that it starts with, and fails if that is bad."""
         service = cls(database, settings, online=online)
@@ -86,6 +86,8 @@ class Service:
                 stack.enter_context(resource)
             for threads in (service._reads.thread, service._writes.thread, service._threads):
                 stack.enter_context(threads)
+            if preloads:  # the process that reads then starts while the model loads
+                service._pool.submit(load_histories, settings.roles, [])
             if online:
                 await service._loader.follow()
                 recording = (service.recorder.keep_recording, service.recorder.keep_crediting)

@@ -139,6 +139,7 @@ def cosines(index: TextIndex, sources: Ints, candidates: Ints) -> Floats:
 
 @kernel
 def _prefetch_terms(index: TextIndex, keys: Ints) -> None:
+    """And their frequencies, where an item's scale must be computed again."""
     spans, packed, scales = index.spans, index.packed, index.scales
     for key in keys:
         prefetch(spans, key)
@@ -146,6 +147,9 @@ def _prefetch_terms(index: TextIndex, keys: Ints) -> None:
     for key in keys:
         prefetch(packed, spans[key, 0])
         prefetch(packed, spans[key, 1] - 1)
+    for key in keys:
+        for place in range(spans[key, 0], spans[key, 1] * (scales[key] == 0)):
+            prefetch(index.buckets, packed[place] >> WEIGHT_BITS)
 
 
 @kernel
@@ -196,7 +200,11 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
             found[size], size = key, size + (sums[key] == 0)
             sums[key] += merit[best]
         budget -= min(length, budget)
-    means = np.empty(size, dtype=np.float32)
+    means, unscaled = (
+        np.empty(size, dtype=np.float32),
+        found[:size][index.scales[found[:size]] == 0],
+    )
+    _prefetch_terms(index, unscaled)
     for at in range(size):
         key = found[at]
         means[at], sums[key] = min(sums[key] * (index.scales[key] or _scale(index, key)), 1), 0
