@@ -185,9 +185,8 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
         for source in range(len(sources)):
             merit[row] += weights[row, source] * shares[source]
         merit[row] *= _weight(terms[row])
-        worth[row] = -merit[row] / np.sqrt(
-            np.float32(buckets[terms[row] >> WEIGHT_BITS, SIZE] + 30)
-        )
+        postings_of_term = np.float32(buckets[terms[row] >> WEIGHT_BITS, SIZE] + 30)
+        worth[row] = -merit[row] / np.sqrt(postings_of_term)
     found, size = np.empty(min(budget, len(sums)) + 1, dtype=np.int32), 0
     for best in np.argsort(worth):
         if merit[best] <= 0 or not budget:
@@ -200,15 +199,12 @@ def search(index: TextIndex, sources: Ints, shares: Floats, budget: int) -> tupl
             found[size], size = key, size + (sums[key] == 0)
             sums[key] += merit[best]
         budget -= min(length, budget)
-    means, unscaled = (
-        np.empty(size, dtype=np.float32),
-        found[:size][index.scales[found[:size]] == 0],
-    )
-    _prefetch_terms(index, unscaled)
+    found, means = found[:size], np.empty(size, dtype=np.float32)
+    _prefetch_terms(index, found[index.scales[found] == 0])
     for at in range(size):
         key = found[at]
         means[at], sums[key] = min(sums[key] * (index.scales[key] or _scale(index, key)), 1), 0
-    return found[:size], means
+    return found, means
 
 
 @kernel

@@ -40,6 +40,8 @@ def test_a_ready_server_has_no_kernel_left_to_compile(database, settings, shell,
         ok(client.put("/placements/home", json=pinned))
         new = {"item_id": "new", "title": "blue fish tank", "categories": ["a"], "group_id": "g"}
         ok(client.put("/items", json=[new]))
+        ok(client.get("/trending"))
+        ok(client.patch("/items", json=[{"item_id": "new", "title": "red fish tank"}]))
         post(client, "c1", "new")
         post(client, "c1", "new", type="refund")
         for query in ("cap=category:1", "boost=category:a:2", "seen=only", "explain=true"):

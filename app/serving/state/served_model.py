@@ -52,7 +52,8 @@ class ServedModel:
         activity.forget(users[:1])
         content, last = Content(), np.arange(size - 3, size)
         content.grow(size)
-        content.update(last, Descriptions(Terms.of(["a"] * 3, *[[None] * 3] * 3), 0 * last))
+        for title in "ab":  # described, and then edited
+            content.update(last, Descriptions(Terms.of([title] * 3, *[[None] * 3] * 3), 0 * last))
         ranker = Ranker(self._model, np.arange(size - 3), Trend(activity), content)
         allowed, histories = np.arange(size) >= size - 4, Histories.of(events)
         boosted = RankRequest(1, allowed, log_boost=np.zeros(size, np.float32))
