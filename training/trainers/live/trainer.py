@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from deepcf.arrays import Bools
-from deepcf.config import Pool
+from deepcf.config import LiveConfig, Pool
 from deepcf.content.descriptions import Descriptions
 from deepcf.content.terms import Terms
 from deepcf.data.histories import Histories
@@ -30,8 +30,8 @@ from training.trainers.live.vocabulary import with_vocabulary
 
 FEW_EVENTS = 25_000
 REFIT_FRACTION = 1 / 3  # of the first round's epochs
-# A warm start: its epochs, its share of the learning rate, and the older events of each user.
-WARM_EPOCHS, WARM_RATE, WARM_CONTEXT = 1, 0.5, 50
+# A warm start: its epochs, and the older events of each user.
+WARM_EPOCHS, WARM_CONTEXT = 1, 50
 
 
 @dataclass
@@ -77,7 +77,7 @@ class LiveTrainer(Trainer):
         counted = self.count(histories, self.model.n_items, run)
         was_holdout = was_holdout[histories.events.item < self.model.n_items]
         fit_config = FitConfig(
-            "catch-up", epochs, config.learning_rate / 2, config.weight_decay, deadline=run.deadline
+            "catch-up", epochs, _catch_up_rate(config), config.weight_decay, deadline=run.deadline
         )
         return self._catch_up(counted, was_holdout, fit_config, run)
 
@@ -112,6 +112,11 @@ class LiveTrainer(Trainer):
 
     def _bags(self) -> Bags:
         return self.model.encoder.terms.bags(self._terms())
+
+
+def _catch_up_rate(config: LiveConfig) -> float:
+    """For an encoder that is trained already. A wide one is more easily upset."""
+    return config.learning_rate / (4 if config.gmf_size > 64 else 2)
 
 
 def _fit_encoder(
@@ -164,8 +169,11 @@ class WarmTrainer(LiveTrainer):
         if not recent.any():
             return []
         some = counted.where(recent)
-        rate = config.learning_rate * WARM_RATE
         fit_config = FitConfig(
-            "warm start", WARM_EPOCHS, rate, config.weight_decay, deadline=run.deadline
+            "warm start",
+            WARM_EPOCHS,
+            _catch_up_rate(config),
+            config.weight_decay,
+            deadline=run.deadline,
         )
         return self._catch_up(some.take(np.flatnonzero(some.lengths)), new[recent], fit_config, run)
