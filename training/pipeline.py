@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from deepcf.arrays import distinct
+from deepcf.arrays import run_starts
 from deepcf.checkpoint import Checkpoint
 from deepcf.config import ModelName
 from deepcf.data.events import Events
@@ -79,7 +79,8 @@ def train_model(
     split = split_for_validation(events, run.seed)
     items = Numbering.of(split.with_catalogue(catalogue or split))
     split, n_items = items.apply_to_split(split), len(items.keys)
-    users = distinct(events.user[events.weight > 0])
+    users = events.user[events.weight > 0]
+    users = users[run_starts(users)]
     histories = Histories.of(split.train)
     config = config_for(name, options, histories, n_items, run.deadline - started)
     start_or_continue(run, config)

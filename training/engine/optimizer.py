@@ -11,7 +11,7 @@ DECAY_EVERY = 16  # steps, for such a table
 class SparseAdamW(torch.optim.AdamW):
     """Such a table keeps no momentum, which would only spread a row's update over later steps.
 
-    So its state takes a quarter of the memory, and a step's time does not grow with its size.
+    So its state takes a quarter of the memory, and only weight decay passes over all its rows.
     """
 
     @torch.no_grad()
