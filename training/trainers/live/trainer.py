@@ -1,8 +1,7 @@
 """Trains `deepcf-a-live`: the encoder on the past, and then the head on the held-out events."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -104,8 +103,9 @@ class LiveTrainer(Trainer):
         self, histories: Histories, was_holdout: Bools, fit_config: FitConfig, run: RunContext
     ) -> list[Epoch]:
         encoder, bags = self.model.encoder, self._bags()
-        with _describing_afterwards(encoder, bags):
-            return fit(NextItem(encoder, bags, histories, was_holdout), fit_config, run)
+        return _fit_and_describe(
+            NextItem(encoder, bags, histories, was_holdout), bags, fit_config, run
+        )
 
     def _terms(self) -> Terms:
         return self.descriptions.take(np.arange(self.model.n_items)).terms
@@ -139,16 +139,22 @@ def _fit_encoder(
     fit_config = FitConfig(
         stage, config.epochs, config.learning_rate, config.weight_decay, deadline=deadline
     )
-    with _describing_afterwards(encoder, bags):
-        return fit(NextItem(encoder, bags, histories), fit_config, run, validate)
+    return _fit_and_describe(NextItem(encoder, bags, histories), bags, fit_config, run, validate)
 
 
-@contextmanager
-def _describing_afterwards(encoder: HistoryEncoder, bags: Bags) -> Iterator[None]:
-    """Meanwhile it has no text vectors, of which training would keep three outdated copies."""
+def _fit_and_describe(
+    objective: NextItem,
+    bags: Bags,
+    fit_config: FitConfig,
+    run: RunContext,
+    validate: Callable[[HistoryEncoder], float] | None = None,
+) -> list[Epoch]:
+    """The items' text vectors are dropped first, or training would keep three outdated copies."""
+    encoder = objective.encoder
     encoder.described = encoder.described.new_zeros(0, encoder.described.shape[1])
-    yield
+    curve = fit(objective, fit_config, run, validate)
     encoder.describe(bags)
+    return curve
 
 
 class WarmTrainer(LiveTrainer):
